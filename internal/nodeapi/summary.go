@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -44,10 +43,31 @@ type Summary struct {
 	// ShutdownUntil is how long the gates wait for the host to go down.
 	ShutdownUntil Seconds `json:"shutdownUntil,omitempty"`
 	// ConfigError says why the config file is not the one in force.
-	ConfigError string  `json:"configError,omitempty"`
-	Gates       []Gate  `json:"gates"`
-	Probes      []Probe `json:"probes"`
-	Owns        Owned   `json:"owns,omitzero"`
+	ConfigError string `json:"configError,omitempty"`
+	// Ruleset is the one in force. The first release has only ruleset 1, and leaves this out.
+	Ruleset int `json:"ruleset,omitempty"`
+	// NewerRuleset is set while the agent knows a newer ruleset than the one in force.
+	NewerRuleset *RulesetPreview `json:"newerRuleset,omitempty"`
+	// Displaced names the built-in probes that do not run, because one of the
+	// user's own probes has their name or their condition.
+	Displaced []string `json:"displaced,omitempty"`
+	Gates     []Gate   `json:"gates"`
+	Probes    []Probe  `json:"probes"`
+	Owns      Owned    `json:"owns,omitzero"`
+}
+
+// A RulesetPreview says what would change on a node under the newest ruleset.
+type RulesetPreview struct {
+	Ruleset int `json:"ruleset"`
+	// WouldClose lists the gates that are not closed, and would be.
+	WouldClose []GatePreview `json:"wouldClose,omitempty"`
+}
+
+// A GatePreview is a gate that a newer ruleset would close.
+type GatePreview struct {
+	Gate string `json:"gate"`
+	// Causes are the probes that would close it.
+	Causes []string `json:"causes"`
 }
 
 // A Gate is the state of one gate. One whose probes are all absent is left out.
@@ -98,6 +118,9 @@ type Probe struct {
 	Condition string  `json:"condition,omitempty"`
 	Status    Status  `json:"status"`
 	Since     Seconds `json:"since,omitempty"`
+	// MissingFrom names the probe's default gate, if the probe is newer than the
+	// first release and is in no gate because the config lists that gate's probes.
+	MissingFrom string `json:"missingFrom,omitempty"`
 	// Findings are the worst first, and at most MaxFindings.
 	Findings []Finding `json:"findings,omitempty"`
 	// FailsAt or RecoversAt is set while damping holds that change back.
@@ -120,53 +143,6 @@ const MaxFindings = 16
 type LogPosition struct {
 	Seq   uint64        `json:"seq,omitempty"`
 	Stamp time.Duration `json:"stamp,omitempty"`
-}
-
-// A Finding explains itself: which part, what evidence, what to do, how it clears.
-type Finding struct {
-	Reason string `json:"reason"`
-	// Severity is "info", "warn" or "fail".
-	Severity string `json:"severity"`
-	Subject  string `json:"subject"`
-	Message  string `json:"message"`
-	Remedy   string `json:"remedy,omitempty"`
-	Clears   Clears `json:"clears,omitempty"`
-	// Until is the latest that a finding that clears by quiet goes, if no more come.
-	Until   Seconds `json:"until,omitempty"`
-	Certain bool    `json:"certain,omitempty"`
-}
-
-// Text is the message, after the subject unless it starts with that.
-func (f Finding) Text() string {
-	if f.Subject == "" || strings.HasPrefix(f.Message, f.Subject+" ") || strings.HasPrefix(f.Message, f.Subject+":") {
-		return f.Message
-	}
-	return f.Subject + ": " + f.Message
-}
-
-// Clears says how a finding goes away.
-type Clears string
-
-const (
-	ByRecovery Clears = "recovery"
-	ByQuiet    Clears = "quiet"
-	ByReboot   Clears = "reboot"
-	// ByAck is for a repeat offender.
-	ByAck Clears = "acknowledgement"
-)
-
-// Advice completes the sentence "It clears ...".
-func (c Clears) Advice() string {
-	switch c {
-	case ByQuiet:
-		return "after a quiet period, or on acknowledgement"
-	case ByReboot:
-		return "on reboot or acknowledgement"
-	case ByAck:
-		return "only on acknowledgement, since it came back after a reboot"
-	default:
-		return "by itself once the cause is gone"
-	}
 }
 
 // Owned lists the entries of a Node that the agent put there.

@@ -1,0 +1,121 @@
+package nodeapi
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A Finding explains itself: which part, what evidence, what to do, how it clears.
+type Finding struct {
+	Reason string `json:"reason"`
+	// Severity is "info", "warn" or "fail".
+	Severity string `json:"severity"`
+	Subject  string `json:"subject"`
+	Part     Part   `json:"part,omitzero"`
+	Message  string `json:"message"`
+	Remedy   string `json:"remedy,omitempty"`
+	// Action is "none", "inspect", "reset", "reboot" or "replace". The first release leaves it out.
+	Action string `json:"action,omitempty"`
+	Clears Clears `json:"clears,omitempty"`
+	// Until is the latest that a finding that clears by quiet goes, if no more come.
+	Until   Seconds `json:"until,omitempty"`
+	Certain bool    `json:"certain,omitempty"`
+	// Escalated says why the finding is more serious than a single occurrence would be.
+	Escalated Escalated `json:"escalated,omitempty"`
+	// NewerRuleset is set if a newer ruleset than the one in force gives it a higher severity.
+	NewerRuleset RulesetSeverity `json:"newerRuleset,omitzero"`
+}
+
+// A Part is the physical part that a finding is about. What the host does not tell is empty.
+type Part struct {
+	Kind string `json:"kind,omitempty"`
+	// Location is the slot, bay or port, as it is labelled.
+	Location string `json:"location,omitempty"`
+	Serial   string `json:"serial,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Firmware string `json:"firmware,omitempty"`
+}
+
+// String gives all that is known, as in "drive, Bay 3, model PM9A3, serial S64F".
+func (p Part) String() string {
+	var known []string
+	for _, field := range []struct{ label, value string }{
+		{"", p.Kind}, {"", p.Location}, {"model ", p.Model}, {"serial ", p.Serial}, {"firmware ", p.Firmware},
+	} {
+		if field.value != "" {
+			known = append(known, field.label+field.value)
+		}
+	}
+	return strings.Join(known, ", ")
+}
+
+// Escalated is the way in which a finding became more serious.
+type Escalated string
+
+const (
+	// Repeated findings have come in several separate episodes.
+	Repeated Escalated = "repeated"
+	// Lasting findings are in one long episode that is still going on.
+	Lasting Escalated = "lasting"
+)
+
+// A RulesetSeverity is the severity that a finding has from some ruleset on.
+type RulesetSeverity struct {
+	Ruleset  int    `json:"ruleset"`
+	Severity string `json:"severity"`
+}
+
+// Text is Detail, after the subject unless the message starts with that.
+func (f Finding) Text() string {
+	if f.Subject == "" || strings.HasPrefix(f.Message, f.Subject+" ") || strings.HasPrefix(f.Message, f.Subject+":") {
+		return f.Detail()
+	}
+	return f.Subject + ": " + f.Detail()
+}
+
+// Detail is the message, followed by any escalation and by what a newer ruleset would do.
+func (f Finding) Detail() string {
+	var notes []string
+	switch f.Escalated {
+	case Repeated:
+		notes = append(notes, "it keeps coming back")
+	case Lasting:
+		notes = append(notes, "it has not stopped")
+	}
+	switch newer := f.NewerRuleset; newer.Severity {
+	case string(Fail):
+		notes = append(notes, fmt.Sprintf("ruleset %d would fail it", newer.Ruleset))
+	case string(Warn):
+		notes = append(notes, fmt.Sprintf("ruleset %d would warn of it", newer.Ruleset))
+	}
+	if len(notes) == 0 {
+		return f.Message
+	}
+	// Cut a long message here, or a later cut to MaxMessage would take the notes off.
+	return Cut(f.Message, MaxMessage/2) + " (" + strings.Join(notes, "; ") + ")"
+}
+
+// Clears says how a finding goes away.
+type Clears string
+
+const (
+	ByRecovery Clears = "recovery"
+	ByQuiet    Clears = "quiet"
+	ByReboot   Clears = "reboot"
+	// ByAck is for damage that came back soon after a reboot had cleared it.
+	ByAck Clears = "acknowledgement"
+)
+
+// Advice completes the sentence "It clears ...".
+func (c Clears) Advice() string {
+	switch c {
+	case ByQuiet:
+		return "after a quiet period, or on acknowledgement"
+	case ByReboot:
+		return "on reboot or acknowledgement"
+	case ByAck:
+		return "only on acknowledgement, since it came back after a reboot"
+	default:
+		return "by itself once the cause is gone"
+	}
+}
