@@ -7,16 +7,19 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/host"
 )
 
-const searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+const (
+	searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	// maxOutput is how much is kept of each of a command's two streams.
+	maxOutput = 16 << 10
+)
 
 // Exec passes when a command exits 0.
 type Exec struct {
@@ -76,9 +79,11 @@ func (e *Exec) build(env probes.Env, reasons []*probes.Reason) probes.Probe {
 type execCheck struct {
 	Exec
 	agent probes.Env
-	// subject names the program. Its arguments may hold a secret.
+	child host.Child
+	// subject is the program's name without its arguments, which may hold a secret.
 	subject string
-	// problems holds the exit codes that report one. Any other but 0 is unknown.
+	// problems gives the reason for each exit code that reports a problem. Any
+	// other code but 0 makes the probe unknown.
 	problems map[int]*probes.Reason
 }
 
@@ -87,28 +92,28 @@ func (c *execCheck) Check(ctx context.Context, _ probes.Request) (probes.Result,
 	if err != nil {
 		return probes.Result{}, fmt.Errorf("%s was not run: %w", c.subject, err)
 	}
-	out, err := run(ctx, cmd)
+	out, err := c.child.Run(ctx, cmd)
 	if err != nil {
 		return probes.Result{}, fmt.Errorf("%s: %w", c.subject, err)
 	}
 	return c.judge(out)
 }
 
-func (c *execCheck) command() (*exec.Cmd, error) {
+func (c *execCheck) command() (host.Command, error) {
 	h := c.agent.Host
 	switch {
 	case !c.agent.AllowExec:
-		return nil, errors.New("exec checks need the flag --allow-exec")
+		return host.Command{}, errors.New("exec checks need the flag --allow-exec")
 	case c.HostRoot && h.Replayed():
-		return nil, errors.New("hostRoot needs a live host")
+		return host.Command{}, errors.New("hostRoot needs a live host")
 	}
-	cmd := &exec.Cmd{Args: c.Command, SysProcAttr: &syscall.SysProcAttr{}}
+	cmd := host.Command{Args: c.Command, MaxStdout: maxOutput, MaxStderr: maxOutput}
 	env := map[string]string{"PATH": searchPath, "HOST_ROOT": h.Root(), "NODE_NAME": os.Getenv("NODE_NAME")}
 	stat := os.Stat
 	if c.HostRoot {
 		stat, cmd.Dir, env["HOST_ROOT"] = h.Stat, "/", "/"
 		if h.Root() != "/" {
-			cmd.SysProcAttr.Chroot = h.Root()
+			cmd.Chroot = h.Root()
 		}
 	}
 	maps.Copy(env, c.Env)
@@ -135,17 +140,18 @@ func lookPath(program, dirs string, stat func(string) (os.FileInfo, error)) (str
 	return "", errors.New("it is not in the PATH")
 }
 
-func (c *execCheck) judge(out outcome) (result probes.Result, err error) {
-	text := strings.TrimSpace(string(out.stdout))
+func (c *execCheck) judge(out host.Exit) (result probes.Result, err error) {
+	text := strings.TrimSpace(string(out.Stdout))
 	if c.Codes == "nagios" {
-		// What follows the first line's text is detail and performance data, which never stand still.
+		// Drop the detail and performance data. They change with every run, and each
+		// change of a message is a write to the Node.
 		text, _, _ = strings.Cut(text, "\n")
 		text, _, _ = strings.Cut(text, "|")
 		text = strings.TrimSpace(text)
 	}
-	reason, problem := c.problems[out.code]
+	reason, problem := c.problems[out.Code]
 	if c.Output == "json" {
-		if result, err = parseReport(out.stdout, c.subject); err != nil {
+		if result, err = parseReport(out.Stdout, c.subject); err != nil {
 			err = fmt.Errorf("%s: %w", c.subject, err)
 		} else {
 			text = ""
@@ -153,12 +159,12 @@ func (c *execCheck) judge(out outcome) (result probes.Result, err error) {
 	}
 	switch {
 	case problem && !explains(result.Findings, reason.Severity):
-		result.Add(reason.On(c.subject, "%s", cmp.Or(text, out.status)))
-	case !problem && out.code != 0:
-		// The command broke. What it did not get round to printing is not absent.
+		result.Add(reason.On(c.subject, "%s", cmp.Or(text, out.Status)))
+	case !problem && out.Code != 0:
+		// The command broke, so a feature that it did not print may still be there.
 		result.Features = nil
-		err = fmt.Errorf("%s: %s", c.subject, out.status)
-		if detail := cmp.Or(text, strings.TrimSpace(string(out.stderr))); detail != "" {
+		err = fmt.Errorf("%s: %s", c.subject, out.Status)
+		if detail := cmp.Or(text, strings.TrimSpace(string(out.Stderr))); detail != "" {
 			err = fmt.Errorf("%w: %.400s", err, detail)
 		}
 	}

@@ -2,11 +2,7 @@ package custom
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -96,65 +92,14 @@ func TestFeaturesGoOnlyWhenASoundReportLeavesThemOut(t *testing.T) {
 	assert.Equal(t, map[string]string{"custom.mine.fans": "5"}, after(`{"features":{"fans":5}}`, "0"))
 }
 
-// awaitPID returns the id that a script wrote to a file.
-func awaitPID(t *testing.T, file string) (pid int) {
-	t.Helper()
-	require.Eventually(t, func() bool {
-		text, _ := os.ReadFile(file)
-		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-		return pid > 0
-	}, time.Minute, 5*time.Millisecond)
-	return pid
-}
-
-func awaitDeath(t *testing.T, pid int) {
-	t.Helper()
-	assert.Eventually(t, func() bool {
-		stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-		return err != nil || strings.Contains(string(stat), ") Z ") // an orphan is init's to reap
-	}, time.Minute, 5*time.Millisecond)
-}
-
-func TestAnOverrunKillsTheWholeGroup(t *testing.T) {
-	n := execNode(t)
-	script := Exec{Shell: `trap '' TERM; cd "$HOST_ROOT"; sleep 600 & echo $! >child; echo $$ >parent; wait`}
-	check := script.build(n.Env(), []*probes.Reason{commandFailed})
-	ctx, expire := context.WithCancel(t.Context())
-	defer expire()
-	done := make(chan error, 1)
-	go func() {
-		_, err := check.Check(ctx, probes.Request{})
-		done <- err
-	}()
-	child, parent := awaitPID(t, n.Dir+"/child"), awaitPID(t, n.Dir+"/parent")
-	expire()
-	assert.EqualError(t, <-done, "sh: timed out and was killed")
-	assert.NoDirExists(t, "/proc/"+strconv.Itoa(parent))
-	awaitDeath(t, child)
-}
-
-func TestChildrenThatHoldTheOutputBlockNothing(t *testing.T) {
-	n := execNode(t)
-	o := n.Check(build(t, n, Check{Exec: &Exec{Shell: `cd "$HOST_ROOT"
-		sleep 600 & echo $! >background
-		setsid sh -c 'echo $$ >detached; exec sleep 600' &
-		until [ -s detached ]; do sleep 0.01; done
-		echo broken; exit 1`}}))
-	detached := awaitPID(t, filepath.Join(n.Dir, "detached"))
-	assert.NoError(t, syscall.Kill(detached, syscall.SIGKILL), "it outlives the check")
-	assert.Equal(t, []string{"broken"}, messages(o))
-	awaitDeath(t, awaitPID(t, filepath.Join(n.Dir, "background")))
-}
-
-func TestAStreamLosesNothingThatWasWritten(t *testing.T) {
-	for range 500 {
-		s, err := newStream()
-		require.NoError(t, err)
-		_, err = s.writer.WriteString("last words")
-		require.NoError(t, err)
-		require.Equal(t, "last words", string(s.content()))
-		s.close()
-	}
+func TestACommandThatOverrunsIsUnknown(t *testing.T) {
+	script := Exec{Command: []string{"sleep", "600"}}
+	check := script.build(execNode(t).Env(), []*probes.Reason{commandFailed})
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	res, err := check.Check(ctx, probes.Request{})
+	assert.EqualError(t, err, "sleep: timed out and was killed")
+	assert.Empty(t, res.Findings)
 }
 
 func FuzzReport(f *testing.F) {

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,9 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"nodefit.io/nodefit/probes/gpu/nvreport"
@@ -22,11 +19,7 @@ const (
 	helperName = "nodefit-nvml"
 	maxReport  = 1 << 20
 	maxStderr  = 4 << 10
-	// killWait is how long a killed child is given to go.
-	killWait = 500 * time.Millisecond
 )
-
-var errHung = errors.New("no answer in time")
 
 // An answer is the outcome of asking NVML, and the content of answers/gpu/nvml.json.
 type answer struct {
@@ -42,26 +35,29 @@ type answer struct {
 
 func (a answer) began() time.Duration { return time.Duration(a.Uptime * float64(time.Second)) }
 
-// A question is put to one installation of the driver. Paths are the host's.
+// A question names the installation of the driver to ask, and how many GPUs it
+// should list. Paths are the host's.
 type question struct {
 	library, control string
 	gpus             int
 }
 
-// A helper runs nodefit-nvml: one child at a time, and never so often that it burdens the driver.
+// A helper asks NVML through the program nodefit-nvml. Each run of it is a
+// session. Sessions never overlap, and are spaced out so as not to load the driver.
 type helper struct {
 	host      *host.Host
 	config    Config
 	allowExec bool
 
-	exited chan struct{} // closed once the last child is gone
-	hangs  int
+	child host.Child
+	hangs int // sessions in a row that did not end in time
 
-	// The last outcome stands while the driver rests, unless the driver changes.
-	asked  question
-	answer answer
-	err    error
-	pace   pace
+	// Until the backoff allows another session, the same question gets the last
+	// session's answer and error.
+	asked   question
+	answer  answer
+	err     error
+	backoff nvmlBackoff
 }
 
 func (h *helper) ask(ctx context.Context, q question) (answer, error) {
@@ -70,8 +66,8 @@ func (h *helper) ask(ctx context.Context, q question) (answer, error) {
 	}
 	began := h.host.Uptime()
 	if q != h.asked {
-		h.asked, h.pace = q, pace{}
-	} else if began < h.pace.restUntil {
+		h.asked, h.backoff = q, nvmlBackoff{}
+	} else if began < h.backoff.notBefore {
 		return h.answer, h.err
 	}
 	program, err := h.find()
@@ -86,7 +82,7 @@ func (h *helper) ask(ctx context.Context, q question) (answer, error) {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return answer{}, ctx.Err()
-	case errors.Is(err, errHung):
+	case errors.Is(err, host.ErrKilled), errors.Is(err, host.ErrHung):
 		h.hangs++
 		h.answer, h.err = answer{Hangs: h.hangs}, nil
 	case err != nil:
@@ -95,7 +91,7 @@ func (h *helper) ask(ctx context.Context, q question) (answer, error) {
 		h.hangs = 0
 		h.answer, h.err = answer{Report: report, Uptime: began.Seconds()}, nil
 	}
-	h.pace.rest(began, h.host.Uptime(), moodOf(h.answer, h.err, q.gpus))
+	h.backoff.recordSession(began, h.host.Uptime(), driverStateOf(h.answer, h.err, q.gpus))
 	return h.answer, h.err
 }
 
@@ -115,15 +111,11 @@ func (h *helper) find() (string, error) {
 	return program, nil
 }
 
-// run holds one session. A child that is stuck in the driver cannot be killed:
-// it is left to the goroutine that waits for it, and no other starts until it has gone.
+// run runs one session.
 func (h *helper) run(ctx context.Context, program string, q question) (report nvreport.Report, err error) {
-	if h.exited != nil {
-		select {
-		case <-h.exited:
-		default:
-			return report, errHung
-		}
+	// A stuck session counts as a hang even if the driver's files have gone since.
+	if _, stuck := h.child.Stuck(); stuck {
+		return report, host.ErrHung
 	}
 	library, err := h.host.Local(q.library)
 	if err != nil {
@@ -137,56 +129,29 @@ func (h *helper) run(ctx context.Context, program string, q question) (report nv
 	if deadline, ok := ctx.Deadline(); ok {
 		// End before the check does, so that a hang is counted and not just timed out.
 		left := time.Until(deadline)
-		timeout = min(timeout, max(left-2*killWait, left/2))
+		timeout = min(timeout, max(left-2*host.KillWait, left/2))
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	stdout, stderr := &head{room: maxReport}, &head{room: maxStderr}
-	cmd := exec.CommandContext(ctx, program, library, control)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, killWait
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	var runErr error
-	exited := make(chan struct{})
-	h.exited = exited
-	go func() {
-		defer close(exited)
-		// Pdeathsig follows the thread, which must outlive the child.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		runErr = cmd.Run()
-	}()
-	select {
-	case <-exited:
-	case <-ctx.Done():
-		select {
-		case <-exited:
-		case <-time.After(killWait):
-			return report, errHung
+	exit, err := h.child.Run(ctx, host.Command{
+		Path:      program,
+		Args:      []string{program, library, control},
+		Env:       os.Environ(),
+		MaxStdout: maxReport,
+		MaxStderr: maxStderr,
+	})
+	if err != nil {
+		return report, err
+	}
+	if exit.Code != 0 {
+		if line, _, _ := strings.Cut(string(exit.Stderr), "\n"); line != "" {
+			return report, fmt.Errorf("%s: %s", exit.Status, line)
 		}
+		return report, errors.New(exit.Status)
 	}
-	switch {
-	case runErr == nil || errors.Is(runErr, exec.ErrWaitDelay):
-		if err := json.Unmarshal(stdout.kept.Bytes(), &report); err != nil {
-			return report, fmt.Errorf("read its report: %w", err)
-		}
-		return report, nil
-	case ctx.Err() != nil:
-		return report, errHung
+	if err := json.Unmarshal(exit.Stdout, &report); err != nil {
+		return report, fmt.Errorf("read its report: %w", err)
 	}
-	if line, _, _ := strings.Cut(stderr.kept.String(), "\n"); line != "" {
-		return report, fmt.Errorf("%w: %s", runErr, line)
-	}
-	return report, runErr
-}
-
-// A head keeps the start of what is written to it.
-type head struct {
-	kept bytes.Buffer
-	room int
-}
-
-func (h *head) Write(data []byte) (int, error) {
-	h.kept.Write(data[:min(len(data), h.room-h.kept.Len())])
-	return len(data), nil
+	return report, nil
 }

@@ -66,6 +66,7 @@ static void stick(void) {
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	if (fork())
 		return;
+	setsid(); /* or the tracer would be killed with the process group */
 	if (!ptrace(PTRACE_ATTACH, self, 0, 0))
 		fclose(fopen(stuck, "w"));
 	while (!access(stuck, F_OK))

@@ -28,12 +28,12 @@ func TestSessionsInAQuarterHourOfChecksEveryTwoSeconds(t *testing.T) {
 		"a GPU due for reset": {answer: one(nvreport.GPU{Recovery: new(nvreport.Reset)}), takes: quick, least: 15, most: 20},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var p pace
+			var b nvmlBackoff
 			sessions := 0
 			for now := time.Hour; now < time.Hour+15*time.Minute; now += 2 * time.Second {
-				if now >= p.restUntil {
+				if now >= b.notBefore {
 					sessions++
-					p.rest(now, now+tt.takes, moodOf(tt.answer, tt.err, 1))
+					b.recordSession(now, now+tt.takes, driverStateOf(tt.answer, tt.err, 1))
 					now += tt.takes
 				}
 			}
