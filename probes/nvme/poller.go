@@ -4,13 +4,14 @@ import (
 	"context"
 	"time"
 
-	"nodefit.io/nodefit/internal/contain"
+	"nodefit.io/nodefit/probes/host"
 )
 
 const (
-	// patience is how long a check waits for SMART pages. They take milliseconds.
-	patience = 5 * time.Second
-	// hungAfter is when a slow drive becomes a hung one. The kernel waits 60s.
+	// maxPollWait is how long a check waits for SMART pages. They take milliseconds.
+	maxPollWait = 5 * time.Second
+	// hungAfter is how long a request may go unanswered before the drive counts as
+	// hung and not just slow. The kernel's own timeout is 60s.
 	hungAfter = 20 * time.Second
 )
 
@@ -28,89 +29,71 @@ type health struct {
 // cancelled, so a drive is not asked again until it has answered: a hung one
 // holds one goroutine, until the kernel times the request out.
 type poller struct {
-	read     func(controller string) (smart, error)
-	requests map[drive]*request
-	pages    map[drive]*smart
+	read   func(controller string) (smart, error)
+	drives map[driveID]*driveState
 }
 
-// A drive keeps a replacement from inheriting its predecessor's page.
-type drive struct{ name, serial string }
+// A driveID includes the serial number, so that a replacement drive does not
+// inherit the page of the one that had its name.
+type driveID struct{ name, serial string }
 
-type request struct {
-	sent time.Time
-	done chan struct{}
-	// page and err are set before done is closed.
-	page smart
-	err  error
-}
-
-func (r *request) answered() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
+// driveState is what the poller keeps of one drive from check to check.
+type driveState struct {
+	request host.Call[smart]
+	page    *smart // the latest that the drive gave, or nil
 }
 
 // poll returns the health of each controller, in order.
 func (p *poller) poll(ctx context.Context, controllers []controller) []health {
-	requests := make(map[drive]*request, len(controllers))
-	var sent []*request
+	drives := make(map[driveID]*driveState, len(controllers))
+	var asked []*driveState
 	for _, c := range controllers {
-		d := drive{c.name, c.serial}
-		r := p.requests[d]
-		if r == nil && c.live() {
-			r = p.send(c.name)
-			sent = append(sent, r)
+		id := driveID{c.name, c.serial}
+		d := p.drives[id]
+		if d == nil {
+			d = &driveState{}
 		}
-		requests[d] = r
+		drives[id] = d
+		name := c.name
+		if c.live() && d.request.Start(func() (smart, error) { return p.read(name) }, nil) {
+			asked = append(asked, d)
+		}
 	}
-	await(ctx, sent)
+	p.drives = drives
+	awaitAnswers(ctx, asked)
 
 	all := make([]health, len(controllers))
-	pages := make(map[drive]*smart, len(controllers))
 	for i, c := range controllers {
-		d := drive{c.name, c.serial}
-		h := health{page: p.pages[d]}
-		switch r := requests[d]; {
-		case r == nil:
-		case !r.answered():
-			h.waiting = max(time.Since(r.sent), time.Nanosecond)
-		case r.err != nil:
-			h.err, requests[d] = r.err, nil
-		default:
-			h.page, h.fresh, requests[d] = &r.page, true, nil
-		}
-		all[i], pages[d] = h, h.page
+		all[i] = drives[driveID{c.name, c.serial}].collect()
 	}
-	p.requests, p.pages = requests, pages
 	return all
 }
 
-func (p *poller) send(name string) *request {
-	r := &request{sent: time.Now(), done: make(chan struct{})}
-	go func() {
-		defer close(r.done)
-		if err := contain.Call(func() { r.page, r.err = p.read(name) }); err != nil {
-			r.err = err
-		}
-	}()
-	return r
+// collect takes the drive's answer if there is one, however late it came.
+func (d *driveState) collect() health {
+	answer, answered := d.request.Collect()
+	switch {
+	case d.request.Idle() && !answered: // the drive is not live, and was not asked
+		return health{page: d.page}
+	case !answered:
+		return health{page: d.page, waiting: max(d.request.Age(), time.Nanosecond)}
+	case answer.Err != nil:
+		return health{page: d.page, err: answer.Err}
+	}
+	d.page = new(answer.Value)
+	return health{page: d.page, fresh: true}
 }
 
-// await waits for answers, but leaves the check time to report the ones it has.
-func await(ctx context.Context, requests []*request) {
-	limit := patience
+// awaitAnswers uses at most half of the check's remaining time, so that the
+// check can still report the answers that did come.
+func awaitAnswers(ctx context.Context, drives []*driveState) {
+	limit := maxPollWait
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/2)
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	for _, r := range requests {
-		select {
-		case <-r.done:
-		case <-ctx.Done():
-		}
+	for _, d := range drives {
+		_ = d.request.Wait(ctx) // collect reports a drive that has not answered
 	}
 }

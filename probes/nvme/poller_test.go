@@ -46,7 +46,7 @@ func TestAHungDriveDelaysNoOtherAndIsAskedOnce(t *testing.T) {
 
 		start := time.Now()
 		got := p.poll(t.Context(), drives)
-		assert.Equal(t, patience, time.Since(start))
+		assert.Equal(t, maxPollWait, time.Since(start))
 		assert.Equal(t, []string{"DriveSlow"}, reasonsOf(drives[0], got[0]))
 		assert.Equal(t, []string{"DriveReadOnly"}, reasonsOf(drives[1], got[1]))
 
