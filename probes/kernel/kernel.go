@@ -14,6 +14,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/mounts"
 	"nodefit.io/nodefit/probes/internal/setting"
 )
 
@@ -48,7 +49,7 @@ type probe struct {
 func New(env probes.Env, cfg Config) probes.Probe {
 	return &probe{
 		host:      env.Host,
-		storage:   storage{host: env.Host, cfg: cfg},
+		storage:   storage{host: env.Host, locator: mounts.Locator{Host: env.Host, KubeletRoot: cfg.KubeletRoot, Paths: cfg.Paths}},
 		remounted: map[string]bool{},
 		records:   map[*probes.Reason]uint64{},
 	}

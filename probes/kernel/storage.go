@@ -1,18 +1,21 @@
 package kernel
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/blockdev"
+	"nodefit.io/nodefit/probes/internal/mounts"
 )
 
+// These say how old the copy of the mount table may be. The table grows to
+// megabytes with many pods, so it is rarely read while all is well. A fault is
+// judged by a recent copy, which a flood of faults can share.
 const (
-	mountTable = "/proc/1/mountinfo"
-	// The table grows with the pods, to megabytes. A fault is judged by a fresh
-	// one, but a flood of faults shares it.
 	faultMaxAge = 5 * time.Second
 	idleMaxAge  = time.Hour
 )
@@ -24,7 +27,7 @@ type filesystem struct {
 	devices []string
 	// stack is those and every device beneath them.
 	stack []string
-	// folders are why the node needs it.
+	// folders are the needed folders that it holds.
 	folders []string
 }
 
@@ -32,11 +35,11 @@ func (f filesystem) String() string { return "the " + f.kind + " filesystem on "
 
 func (f filesystem) holds() string { return strings.Join(f.folders, ", ") }
 
-// storage knows, from the host's mount table, whom each block device serves.
+// storage knows, from the host's mount table, which block devices hold the node's
+// own folders and which hold pods' volumes.
 type storage struct {
 	host    *host.Host
-	cfg     Config
-	locator locator
+	locator mounts.Locator
 
 	loaded   bool
 	loadedAt time.Duration
@@ -45,7 +48,7 @@ type storage struct {
 	needed []filesystem
 	// volumes holds the names and numbers of devices that are mounted for pods.
 	volumes map[string]bool
-	// ownDisks keeps isOwnDisk's answers.
+	// ownDisks caches isOwnDisk's answers until the next read of the table.
 	ownDisks map[string]bool
 }
 
@@ -62,29 +65,12 @@ func (s *storage) refresh(maxAge time.Duration) {
 }
 
 func (s *storage) load() error {
-	folders, err := s.locator.find(func() []folder { return locateAll(s.host, s.cfg) })
-	if err != nil {
-		return err
-	}
-	kubeletRoot := folders[1].real
-	pods, plugins := path.Join(kubeletRoot, "pods"), path.Join(kubeletRoot, "plugins")
-
 	volumes := map[string]bool{}
-	err = s.host.Scan(mountTable, func(line string) bool {
-		m, ok := parseMount(line)
-		if !ok {
-			return true
-		}
-		for i, f := range folders {
-			// The deepest mount holds the folder, and of equals the last.
-			if within(f.real, m.point) && len(m.point) >= len(f.mount.point) {
-				folders[i].mount = m
-			}
-		}
-		if within(m.point, pods) || within(m.point, plugins) {
+	// Reading the kernel log has no context. Locate has a time limit of its own.
+	folders, err := s.locator.Locate(context.Background(), func(m mounts.Mount, forPod bool) {
+		if forPod {
 			noteVolume(volumes, m)
 		}
-		return true
 	})
 	if err != nil {
 		return err
@@ -93,29 +79,30 @@ func (s *storage) load() error {
 	return nil
 }
 
-// noteVolume copies what it keeps, so as not to hold on to whole lines.
-func noteVolume(volumes map[string]bool, m mount) {
+// noteVolume adds a pod volume's device to volumes. It copies the strings, which
+// would otherwise keep the whole line of the table in memory.
+func noteVolume(volumes map[string]bool, m mounts.Mount) {
 	switch {
-	case m.kind == "devtmpfs": // a raw block volume is a bind mount of its device file
-		volumes[strings.Clone(path.Base(m.root))] = true
-	case strings.HasPrefix(m.source, "/dev/"):
-		volumes[strings.Clone(m.number)] = true
-		volumes[strings.Clone(path.Base(m.source))] = true
+	case m.Type == "devtmpfs": // a raw block volume is a bind mount of its device file
+		volumes[strings.Clone(path.Base(m.Root))] = true
+	case strings.HasPrefix(m.Source, "/dev/"):
+		volumes[strings.Clone(m.Number)] = true
+		volumes[strings.Clone(path.Base(m.Source))] = true
 	}
 }
 
-func filesystemsOf(h *host.Host, folders []folder) []filesystem {
+func filesystemsOf(h *host.Host, folders []mounts.Folder) []filesystem {
 	var all []filesystem
 	for _, f := range folders {
-		devices := devicesOf(h, f.mount)
+		devices := blockdev.OfMount(h, f.Mount)
 		if len(devices) == 0 {
 			continue
 		}
 		i := slices.IndexFunc(all, func(fs filesystem) bool { return fs.devices[0] == devices[0] })
 		if i < 0 {
-			all = append(all, filesystem{kind: f.mount.kind, devices: devices, stack: stackOf(h, devices), folders: []string{f.name}})
-		} else if f.exists && !slices.Contains(all[i].folders, f.name) {
-			all[i].folders = append(all[i].folders, f.name)
+			all = append(all, filesystem{kind: f.Mount.Type, devices: devices, stack: blockdev.Stack(h, devices), folders: []string{f.Name}})
+		} else if f.Exists && !slices.Contains(all[i].folders, f.Name) {
+			all[i].folders = append(all[i].folders, f.Name)
 		}
 	}
 	return all
@@ -145,8 +132,8 @@ func (s *storage) filesystemAbove(device string) (filesystem, bool) {
 func (s *storage) isOwnDisk(disk string) bool {
 	own, known := s.ownDisks[disk]
 	if !known {
-		number, _ := s.host.Text(path.Join(blockDir, disk, "dev"))
-		own = !s.volumes[disk] && !s.volumes[number] && isLocal(s.host, disk)
+		number, _ := blockdev.Number(s.host, disk)
+		own = !s.volumes[disk] && !s.volumes[number] && blockdev.IsLocal(s.host, disk)
 		s.ownDisks[disk] = own
 	}
 	return own

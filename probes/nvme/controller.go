@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/blockdev"
 	"nodefit.io/nodefit/probes/internal/volume"
 )
 
 const (
-	classDir   = "/sys/class/nvme"
-	sectorSize = 512 // the unit of a size in sysfs, whatever the drive's own
+	classDir = "/sys/class/nvme"
 	// identityMaxAge bounds how long a change without a uevent, such as new
 	// firmware or a resized namespace, goes unseen.
 	identityMaxAge = 10 * time.Minute
@@ -138,11 +138,11 @@ func (s *survey) capacity(dir string) (bytes uint64) {
 		if !strings.HasPrefix(entry, "nvme") {
 			continue
 		}
-		sectors, err := s.host.Uint(path.Join(dir, entry, "size"))
+		size, err := blockdev.Size(s.host, path.Join(dir, entry))
 		if err != nil {
 			return 0
 		}
-		bytes += sectors * sectorSize
+		bytes += size
 	}
 	return bytes
 }

@@ -1,0 +1,108 @@
+// Package mounts reads the host's mount table, and finds the mounts that hold
+// the folders that the node needs.
+package mounts
+
+import (
+	"strconv"
+	"strings"
+
+	"nodefit.io/nodefit/probes/host"
+)
+
+// tablePath is the table of the host's first process. The agent's own would be its container's.
+const tablePath = "/proc/1/mountinfo"
+
+// A Mount is one line of the mount table. Its strings share that line's memory:
+// to keep one field of many mounts, use [strings.Clone].
+type Mount struct {
+	// Number is "major:minor". For a filesystem on a block device it is that
+	// device's number, except with btrfs.
+	Number string
+	// Root is the folder or file of the filesystem that is mounted at Point.
+	Root, Point string
+	// Type is the filesystem's, such as "ext4".
+	Type string
+	// Source is what was mounted, such as "/dev/sda2" or "server:/export".
+	Source string
+	// Options belong to this mount alone. SuperOptions belong to the filesystem
+	// (its superblock), and are where "ro" appears after an error.
+	Options, SuperOptions Options
+}
+
+// Options is a list with commas between its items, such as "rw,errors=remount-ro".
+type Options string
+
+// Has reports whether an item is exactly option: "ro" is not in the example above.
+func (o Options) Has(option string) bool {
+	for item := range strings.SplitSeq(string(o), ",") {
+		if item == option {
+			return true
+		}
+	}
+	return false
+}
+
+// Scan passes each mount to visit, in the table's order, and skips lines that
+// it cannot parse. The table grows to megabytes on a node with many pods, so
+// read it rarely. Scan touches none of the mounted filesystems.
+func Scan(h *host.Host, visit func(Mount)) error {
+	return h.Scan(tablePath, func(line string) bool {
+		if m, ok := parse(line); ok {
+			visit(m)
+		}
+		return true
+	})
+}
+
+// parse reads "id parent major:minor root point options [tags...] - type source superoptions".
+func parse(line string) (Mount, bool) {
+	before, after, _ := strings.Cut(line, " - ")
+	var left [6]string
+	var right [3]string
+	if !splitInto(left[:], before) || !splitInto(right[:], after) || !strings.HasPrefix(left[4], "/") {
+		return Mount{}, false
+	}
+	options, _, _ := strings.Cut(left[5], " ")
+	return Mount{
+		Number:       left[2],
+		Root:         unescapeOctal(left[3]),
+		Point:        unescapeOctal(left[4]),
+		Type:         right[0],
+		Source:       unescapeOctal(right[1]),
+		Options:      Options(options),
+		SuperOptions: Options(right[2]),
+	}, true
+}
+
+// splitInto splits text at spaces like [strings.SplitN], but allocates nothing.
+// It reports whether there were enough fields.
+func splitInto(fields []string, text string) (ok bool) {
+	last := len(fields) - 1
+	for i := range last {
+		if fields[i], text, ok = strings.Cut(text, " "); !ok {
+			return false
+		}
+	}
+	fields[last] = text
+	return true
+}
+
+// unescapeOctal undoes the escapes, such as \040, in which the kernel writes white
+// space and backslashes.
+func unescapeOctal(field string) string {
+	if !strings.Contains(field, `\`) {
+		return field
+	}
+	out := make([]byte, 0, len(field))
+	for i := 0; i < len(field); i++ {
+		if field[i] == '\\' && i+4 <= len(field) {
+			if b, err := strconv.ParseUint(field[i+1:i+4], 8, 8); err == nil {
+				out = append(out, byte(b))
+				i += 3
+				continue
+			}
+		}
+		out = append(out, field[i])
+	}
+	return string(out)
+}
