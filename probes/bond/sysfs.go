@@ -1,27 +1,16 @@
 package bond
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"math"
-	"path"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/netdev"
 )
-
-const netDir = "/sys/class/net"
 
 // unknown stands for a number that the kernel does not give.
 const unknown = -1
 
-const (
-	activeBackup = "active-backup"
-	lacp         = "802.3ad"
-)
+const lacp = netdev.LACP
 
 type bond struct {
 	name string
@@ -32,7 +21,7 @@ type bond struct {
 	disabled bool
 	// vacant means up, with no members.
 	vacant bool
-	// down is the driver's own verdict.
+	// down means that the bonding driver says that the bond has no link.
 	down bool
 	// unmonitored means that the driver never notices a lost link.
 	unmonitored bool
@@ -52,114 +41,98 @@ type member struct {
 	markedDown, noCarrier bool
 	// neverUp means that there has been no link since boot.
 	neverUp             bool
-	mbps                int64
+	mbps                int64 // 0 if unknown
 	failures, crcErrors int64
 	port                port
 }
 
 func (m member) hasLink() bool { return m.err == nil && !m.markedDown && !m.noCarrier }
 
-// readBonds never lists netDir, which holds an interface for every pod.
 func readBonds(h *host.Host) ([]bond, error) {
-	names, err := h.Text(path.Join(netDir, "bonding_masters"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	links, err := netdev.Bonds(h)
+	if err != nil {
 		return nil, err
 	}
 	var bonds []bond
-	for name := range strings.FieldsSeq(names) {
-		bonds = append(bonds, readBond(link{h, name}))
+	for _, l := range links {
+		bonds = append(bonds, readBond(l))
 	}
 	return bonds, nil
 }
 
-func readBond(l link) bond {
-	b := bond{name: l.name}
-	members, err := l.text("bonding/slaves")
+func readBond(l netdev.Link) bond {
+	b := bond{name: l.Name}
+	members, err := l.BondMembers()
 	if err != nil {
 		b.err = err
 		return b
 	}
-	flags := l.number("flags")
-	b.disabled = flags != unknown && flags&unix.IFF_UP == 0
-	if members == "" {
-		b.vacant = flags != unknown && !b.disabled
+	enabled, err := l.Enabled()
+	b.disabled = err == nil && !enabled
+	if len(members) == 0 {
+		b.vacant = enabled
 		return b
 	}
-	mode, err := l.text("bonding/mode")
-	if err != nil {
-		b.err = err
+	if b.mode, b.err = l.BondMode(); b.err != nil {
 		return b
 	}
-	b.mode, _, _ = strings.Cut(mode, " ")
-	b.unmonitored = l.number("bonding/miimon") == 0 && l.number("bonding/arp_interval") <= 0
-	if status, _ := l.text("bonding/mii_status"); status == "down" {
-		b.down, b.minLinks = true, l.number("bonding/min_links")
+	b.unmonitored = number(l, "bonding/miimon") == 0 && number(l, "bonding/arp_interval") <= 0
+	if status, _ := l.Text("bonding/mii_status"); status == "down" {
+		b.down, b.minLinks = true, number(l, "bonding/min_links")
 	}
 	switch b.mode {
-	case activeBackup:
-		b.active, _ = l.text("bonding/active_slave")
+	case netdev.ActiveBackup:
+		b.active, _ = l.Text("bonding/active_slave")
 	case lacp:
-		b.aggregator = l.number("bonding/ad_aggregator")
+		b.aggregator = number(l, "bonding/ad_aggregator")
 	}
-	for name := range strings.FieldsSeq(members) {
-		b.members = append(b.members, readMember(link{l.host, name}, b.mode))
+	for _, name := range members {
+		b.members = append(b.members, readMember(netdev.Link{Host: l.Host, Name: name}, b.mode))
 	}
 	return b
 }
 
-func readMember(l link, mode string) member {
+func readMember(l netdev.Link, mode string) member {
 	m := member{
-		name:      l.name,
-		failures:  l.number("bonding_slave/link_failure_count"),
-		crcErrors: l.number("statistics/rx_crc_errors"),
+		name:      l.Name,
+		failures:  number(l, "bonding_slave/link_failure_count"),
+		crcErrors: number(l, "statistics/rx_crc_errors"),
 	}
-	status, err := l.text("bonding_slave/mii_status")
-	carrier := l.number("carrier")
+	status, err := l.Text("bonding_slave/mii_status")
+	carrier := number(l, "carrier")
 	if err != nil && carrier == unknown {
 		m.err = err
 		return m
 	}
 	m.markedDown, m.noCarrier = err == nil && status != "up", carrier == 0
 	if carrier == unknown { // as it is for an interface that has been set down
-		state, _ := l.text("operstate")
+		state, _ := l.Text("operstate")
 		m.noCarrier = state == "down"
 	}
 	if !m.hasLink() {
-		m.neverUp = m.failures <= 0 && l.number("carrier_up_count") == 0
+		m.neverUp = m.failures <= 0 && number(l, "carrier_up_count") == 0
 		return m
 	}
-	m.mbps = l.number("speed")
-	if m.mbps == math.MaxUint16 || m.mbps == math.MaxUint32 { // older spellings of "unknown"
-		m.mbps = unknown
-	}
+	mbps, _ := l.Speed() // an unknown speed is not judged
+	m.mbps = int64(mbps)
 	if mode == lacp {
 		m.port = port{
-			aggregator: l.number("bonding_slave/ad_aggregator_id"),
-			actor:      portState(l.number("bonding_slave/ad_actor_oper_port_state")),
-			partner:    portState(l.number("bonding_slave/ad_partner_oper_port_state")),
+			aggregator: number(l, "bonding_slave/ad_aggregator_id"),
+			actor:      portState(number(l, "bonding_slave/ad_actor_oper_port_state")),
+			partner:    portState(number(l, "bonding_slave/ad_partner_oper_port_state")),
 		}
 		if m.port == (port{unknown, unknown, unknown}) {
-			m.err = fmt.Errorf("%s shows no LACP state", path.Join(netDir, l.name, "bonding_slave"))
+			m.err = fmt.Errorf("%s shows no LACP state", l.Path("bonding_slave"))
 		}
 	}
 	return m
 }
 
-// A link is one interface's folder in sysfs.
-type link struct {
-	host *host.Host
-	name string
-}
-
-func (l link) text(file string) (string, error) {
-	return l.host.Text(path.Join(netDir, l.name, file))
-}
-
-// number is unknown for a file that is missing or holds "N/A", "-1" or nothing.
-func (l link) number(file string) int64 {
-	n, err := l.host.Uint(path.Join(netDir, l.name, file))
-	if err != nil || n > math.MaxInt64 {
+// number returns unknown for a file that is missing or holds "N/A", "-1" or nothing.
+func number(l netdev.Link, file string) int64 {
+	n, err := l.Number(file)
+	if err != nil || n < 0 {
 		return unknown
 	}
-	return int64(n)
+	return n
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,11 +12,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
-)
-
-const (
-	netDir        = "/sys/class/net"
-	virtualNetDir = "/sys/devices/virtual/net"
+	"nodefit.io/nodefit/probes/internal/netdev"
 )
 
 // adapters is what stays the same about the physical interfaces until one is plugged or unplugged.
@@ -61,42 +56,32 @@ func (a *adapters) declare(res *probes.Result, h *host.Host, known probes.Invent
 	return cmp.Or(err, a.declareFirmware(res, h, links))
 }
 
-// find opens nothing of a virtual interface's, since those come and go with pods.
+// find looks for the adapters, unless that has been done.
 func (a *adapters) find(h *host.Host) error {
 	if a.found {
 		return nil
 	}
-	all, err := h.List(netDir)
+	links, err := netdev.Physical(h)
 	if err != nil {
 		return err
 	}
-	virtual, _ := h.List(virtualNetDir) // without it, each is found to have no device
 	found := adapters{found: true, firmware: map[string]string{}}
-	for _, name := range all {
-		if _, skip := slices.BinarySearch(virtual, name); !skip && name != "bonding_masters" {
-			if err := found.add(h, name); err != nil {
-				return err
-			}
+	for _, l := range links {
+		if err := found.add(l); err != nil {
+			return err
 		}
 	}
 	*a = found
 	return nil
 }
 
-func (a *adapters) add(h *host.Host, name string) error {
-	device := path.Join(netDir, name, "device")
-	if physical, err := exists(h, device); !physical {
-		return err
-	}
-	if function, err := exists(h, device+"/physfn"); function || err != nil { // a VF, which pods take
-		return err
-	}
-	functions, err := h.Uint(device + "/sriov_totalvfs")
+func (a *adapters) add(l netdev.Link) error {
+	functions, err := l.Host.Uint(l.Path("device/sriov_totalvfs"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	clock, err := exists(h, device+"/ptp")
-	a.names, a.sriov, a.ptp = append(a.names, name), a.sriov || functions > 0, a.ptp || clock
+	clock, err := l.Has("device/ptp")
+	a.names, a.sriov, a.ptp = append(a.names, l.Name), a.sriov || functions > 0, a.ptp || clock
 	return err
 }
 

@@ -10,6 +10,11 @@ import (
 	"nodefit.io/nodefit/internal/probetest"
 )
 
+const (
+	netDir        = "/sys/class/net"
+	virtualNetDir = "/sys/devices/virtual/net"
+)
+
 func adapter(name string, mbps int) files {
 	dir := netDir + "/" + name
 	return files{dir + "/device/": "", dir + "/speed": fmt.Sprint(mbps), dir + "/carrier": "1", dir + "/carrier_up_count": "1"}

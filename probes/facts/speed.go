@@ -2,18 +2,14 @@ package facts
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/netdev"
 )
 
 // speedsKind lists "eth0=25000" for each adapter, since one that is down does not state its speed.
@@ -48,7 +44,7 @@ func (s speeds) inventory() (parts []string) {
 func readSpeeds(h *host.Host, names []string, before speeds) (now speeds, first error) {
 	now = speeds{}
 	for _, name := range names {
-		mbps, err := readSpeed(h, name)
+		mbps, err := readSpeed(netdev.Link{Host: h, Name: name})
 		if mbps <= 0 && before[name] > 0 {
 			mbps = before[name]
 		}
@@ -57,37 +53,29 @@ func readSpeeds(h *host.Host, names []string, before speeds) (now speeds, first 
 	return now, first
 }
 
-func readSpeed(h *host.Host, name string) (int, error) {
-	mbps, err := linkNumber(h, name, "speed")
+func readSpeed(l netdev.Link) (int, error) {
+	mbps, err := l.Speed()
 	if err != nil {
 		return unknownSpeed, err
 	}
-	if mbps > 0 && mbps != 0xffff { // all ones, at any width, means unknown
+	if mbps > 0 {
 		return mbps, nil
 	}
-	carrier, carrierErr := linkNumber(h, name, "carrier")
-	timesUp, timesErr := linkNumber(h, name, "carrier_up_count")
+	carrier, carrierErr := numberOrZero(l, "carrier")
+	timesUp, timesErr := numberOrZero(l, "carrier_up_count")
 	if err := cmp.Or(carrierErr, timesErr); err != nil || carrier == 0 && timesUp > 0 {
 		return unknownSpeed, err
 	}
 	return noSpeed, nil
 }
 
-// linkNumber returns 0 for a file that does not apply to the interface in its present state.
-func linkNumber(h *host.Host, name, file string) (int, error) {
-	file = path.Join(netDir, name, file)
-	text, err := h.Text(file)
-	if errors.Is(err, unix.EINVAL) || errors.Is(err, fs.ErrNotExist) {
+// numberOrZero returns 0 for a file that does not apply to the interface in its present state.
+func numberOrZero(l netdev.Link, file string) (int64, error) {
+	n, err := l.Number(file)
+	if netdev.NotApplicable(err) {
 		return 0, nil
 	}
-	if err != nil {
-		return 0, err
-	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %.40q is not a number", file, text)
-	}
-	return int(int32(n)), nil
+	return n, err
 }
 
 // A bundle is a bond, or an adapter on its own.
@@ -98,24 +86,27 @@ type bundle struct {
 }
 
 func readBonds(h *host.Host) (bonds []bundle, err error) {
-	names, err := h.Text(netDir + "/bonding_masters")
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	links, err := netdev.Bonds(h)
+	if err != nil {
 		return nil, err
 	}
-	for name := range strings.FieldsSeq(names) {
-		members, membersErr := h.Text(path.Join(netDir, name, "bonding/slaves"))
-		mode, modeErr := word(h, path.Join(netDir, name, "bonding/mode"))
+	for _, l := range links {
+		members, membersErr := l.BondMembers()
+		mode, modeErr := l.BondMode()
 		if err := cmp.Or(membersErr, modeErr); err != nil {
 			return nil, err
 		}
-		mode, _, _ = strings.Cut(mode, " ")
-		bonds = append(bonds, bundle{members: strings.Fields(members), shared: mode != "active-backup" && mode != "broadcast"})
+		if mode == "" {
+			return nil, fmt.Errorf("%s is empty", l.Path("bonding/mode"))
+		}
+		bonds = append(bonds, bundle{members: members, shared: mode != netdev.ActiveBackup && mode != netdev.Broadcast})
 	}
 	return bonds, nil
 }
 
 // fastest returns the best speed of any bond or adapter, and the adapters that
-// make it up. Every member of a bond counts as its fastest, whatever its state.
+// make it up. Every member of a bond counts as being as fast as the fastest one,
+// whatever its state. sure is false if some speed that matters has never been seen.
 func (s speeds) fastest(bundles []bundle) (best int, links []string, sure bool) {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		if !slices.ContainsFunc(bundles, func(b bundle) bool { return slices.Contains(b.members, name) }) {
