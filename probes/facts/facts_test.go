@@ -31,6 +31,7 @@ func x86(vendor, flags string) files {
 }
 
 func dmi(maker, model string) files {
+	const dmiDir = "/sys/class/dmi/id"
 	return files{dmiDir + "/sys_vendor": maker + "\n", dmiDir + "/product_name": model + "\n", dmiDir + "/bios_version": "1.0\n"}
 }
 

@@ -3,27 +3,24 @@ package facts
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/smbios"
 )
 
-const (
-	dmiDir        = "/sys/class/dmi/id"
-	deviceTreeDir = "/sys/firmware/devicetree/base"
-)
+const deviceTreeDir = "/sys/firmware/devicetree/base"
 
 var (
-	// blanks are what firmware says when its maker did not fill a field in.
-	blanks = []string{
+	// placeholders are what firmware says when its maker did not fill a field in.
+	placeholders = []string{
 		"to be filled by o.e.m.", "default string", "system manufacturer", "system product name",
 		"not specified", "not applicable", "unknown", "none", "n/a", "oem", "o.e.m.",
 	}
 	legalForms = []string{"inc", "corp", "corporation", "co", "ltd", "limited", "llc", "gmbh", "computer", "technology", "technologies"}
-	// makers have written their names in more than one way.
+	// makers gives the usual name of each maker that has written it in more than one way.
 	makers = map[string]string{
 		"amazon ec2":                 "amazon",
 		"asustek":                    "asus",
@@ -34,7 +31,7 @@ var (
 		"quanta cloud":               "quanta",
 		"super micro":                "supermicro",
 	}
-	// hypervisors are marks in the maker and model of a virtual machine.
+	// hypervisors are words in the maker or model that show a virtual machine.
 	hypervisors = []string{
 		"qemu", "kvm", "vmware", "virtual", "xen", "openstack", "cloud hypervisor", "dummy-virt",
 		"amazon", "google compute engine", "alibaba cloud", "hetzner vserver",
@@ -69,20 +66,11 @@ func (p platform) virtual() bool {
 }
 
 func readPlatform(h *host.Host) (platform, error) {
-	hasDMI, err := exists(h, dmiDir)
-	if err != nil {
-		return platform{}, err
-	}
-	if !hasDMI {
+	system, err := smbios.ReadSystem(h)
+	if errors.Is(err, smbios.ErrNoTables) {
 		return readDeviceTree(h)
 	}
-	maker, makerErr := h.Text(dmiDir + "/sys_vendor")
-	model, modelErr := h.Text(dmiDir + "/product_name")
-	bios, biosErr := h.Text(dmiDir + "/bios_version")
-	if errors.Is(biosErr, fs.ErrNotExist) {
-		biosErr = nil
-	}
-	return platform{makerName(filled(maker)), filled(model), filled(bios)}, cmp.Or(makerErr, modelErr, biosErr)
+	return platform{makerName(normalize(system.Vendor)), normalize(system.Product), normalize(system.BIOSVersion)}, err
 }
 
 // readDeviceTree takes the maker from the first of a list of "maker,board".
@@ -90,11 +78,12 @@ func readDeviceTree(h *host.Host) (platform, error) {
 	compatible, compatibleErr := word(h, deviceTreeDir+"/compatible")
 	model, modelErr := word(h, deviceTreeDir+"/model")
 	maker, _, _ := strings.Cut(compatible, ",")
-	return platform{maker: filled(maker), model: filled(model)}, cmp.Or(compatibleErr, modelErr)
+	return platform{maker: normalize(maker), model: normalize(model)}, cmp.Or(compatibleErr, modelErr)
 }
 
-func filled(field string) string {
-	if field = strings.ToLower(strings.TrimRight(field, "\x00")); slices.Contains(blanks, field) {
+// normalize returns a field in lower case, or "" if it is a placeholder.
+func normalize(field string) string {
+	if field = strings.ToLower(strings.TrimRight(field, "\x00")); slices.Contains(placeholders, field) {
 		return ""
 	}
 	return field

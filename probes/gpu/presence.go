@@ -11,6 +11,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/pci"
+	"nodefit.io/nodefit/probes/internal/smbios"
 )
 
 const gpusKind = "gpus"
@@ -88,7 +89,9 @@ func takeCensus(h *host.Host, devices []pci.Device, known []string, expected int
 			continue
 		}
 		g := card{d, d.Driver(h)}
-		if g.driven() || slices.Contains(known, d.Address) || d.Class>>8 != classVGA && !portable(h) {
+		// A GPU without a display output is there for work, except in a laptop, whose
+		// second GPU has none either.
+		if g.driven() || slices.Contains(known, d.Address) || d.Class>>8 != classVGA && !smbios.IsPortable(h) {
 			c.cards = append(c.cards, g)
 		} else {
 			spare = append(spare, g)
@@ -116,12 +119,6 @@ func integrated(d pci.Device, devices []pci.Device) bool {
 	return d.Vendor == vendorAMD && d.Class>>8 != classAccelerator && slices.ContainsFunc(devices, func(other pci.Device) bool {
 		return other.Vendor == vendorAMDCPU && strings.HasPrefix(other.Address, slot+".")
 	})
-}
-
-// portable says that the machine is a laptop, whose second GPU has no screen either.
-func portable(h *host.Host) bool {
-	chassis, _ := h.Uint("/sys/class/dmi/id/chassis_type")
-	return slices.Contains([]uint64{8, 9, 10, 14, 30, 31, 32}, chassis) // SMBIOS chassis types
 }
 
 // unidentified tells a failed read from a device whose class really is 0, or that has just gone.

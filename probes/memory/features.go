@@ -8,17 +8,17 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/smbios"
 )
 
 const (
 	hugePagesDir = "/sys/kernel/mm/hugepages"
-	// The SMBIOS Physical Memory Array, and the ACPI table of hardware error sources.
-	memoryArrayPath  = "/sys/firmware/dmi/entries/16-0/raw"
+	// errorSourcesPath is the ACPI table of hardware error sources.
 	errorSourcesPath = "/sys/firmware/acpi/tables/HEST"
 )
 
-// declareECC leaves the feature unknown for want of a controller, since its
-// driver may be about to load.
+// declareECC asks the memory controllers, or without any the firmware. If neither
+// can tell, the feature stays unknown: a controller's driver may be about to load.
 func declareECC(res *probes.Result, h *host.Host, controllers []controller) {
 	if len(controllers) > 0 {
 		res.DeclareBool("memory.ecc", slices.ContainsFunc(controllers, func(c controller) bool { return !c.eccOff }))
@@ -28,14 +28,8 @@ func declareECC(res *probes.Result, h *host.Host, controllers []controller) {
 	if !h.Exists(errorSourcesPath) {
 		return
 	}
-	const correctionByte, none, parity, singleBit, multiBit = 6, 3, 4, 5, 6
-	if array, err := h.ReadFile(memoryArrayPath); err == nil && len(array) > correctionByte {
-		switch array[correctionByte] {
-		case none, parity:
-			res.DeclareBool("memory.ecc", false)
-		case singleBit, multiBit:
-			res.DeclareBool("memory.ecc", true)
-		}
+	if ecc, known := smbios.MemoryECC(h); known {
+		res.DeclareBool("memory.ecc", ecc)
 	}
 }
 

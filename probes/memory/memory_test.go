@@ -168,6 +168,7 @@ func TestMissingSources(t *testing.T) {
 
 func TestFeatures(t *testing.T) {
 	const pool = hugePagesDir + "/hugepages-2048kB/"
+	const memoryArrayPath = "/sys/firmware/dmi/entries/16-0/raw"
 	array := func(correction string) files { return files{memoryArrayPath: "\x10\x17\x00\x10\x03\x03" + correction} }
 	for _, tc := range []struct {
 		name  string
