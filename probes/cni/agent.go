@@ -13,9 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"google.golang.org/grpc"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/dial"
 )
@@ -114,10 +111,7 @@ func askAgent(ctx context.Context, h *host.Host, agent agentSettings, header htt
 	case agent.GRPC != "":
 		a, err = askGRPC(ctx, h, agent.GRPC)
 	case agent.Connect != "":
-		conn, dialErr := dial.Conn(ctx, h, agent.Connect)
-		if err = dialErr; err == nil {
-			conn.Close()
-		}
+		err = dial.Accepts(ctx, h, agent.Connect)
 	default:
 		_, err = h.Stat(agent.File)
 	}
@@ -148,11 +142,9 @@ func askHTTP(ctx context.Context, h *host.Host, endpoint string, header http.Hea
 }
 
 func askGRPC(ctx context.Context, h *host.Host, address string) (answer, error) {
-	return dial.GRPC(ctx, h, address, nil, func(ctx context.Context, conn grpc.ClientConnInterface) (answer, error) {
-		resp, err := healthpb.NewHealthClient(conn).Check(ctx, &healthpb.HealthCheckRequest{})
-		if resp.GetStatus() != healthpb.HealthCheckResponse_SERVING {
-			return answer{unhealthy, "its health service answers " + resp.GetStatus().String()}, err
-		}
-		return answer{Health: healthy}, err
-	})
+	status, err := dial.GRPCHealth(ctx, h, address, nil, "")
+	if status != dial.Serving {
+		return answer{unhealthy, "its health service answers " + string(status)}, err
+	}
+	return answer{Health: healthy}, err
 }

@@ -126,12 +126,11 @@ func (r *registry) identify(ctx context.Context, reg *registrar) (err error) {
 	defer cancel()
 	for _, last := range r.last {
 		if last.info != nil && last.socket == reg.socket && last.bound.Equal(reg.bound) {
-			conn, err := dial.Conn(ctx, r.host, reg.socket)
-			if err != nil {
+			if err := dial.Accepts(ctx, r.host, reg.socket); err != nil {
 				return err
 			}
 			reg.info = last.info
-			return conn.Close()
+			return nil
 		}
 	}
 	reg.info, err = dial.GRPC(ctx, r.host, reg.socket, nil,

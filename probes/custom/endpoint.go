@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/internal/dial"
@@ -91,11 +89,7 @@ func (*tcpSettings) reasons() []probes.Reason { return []probes.Reason{*endpoint
 
 func (t *tcpSettings) build(env probes.Env, reasons []*probes.Reason) probes.Probe {
 	return &endpointCheck{reasons[0], t.Address, func(ctx context.Context) error {
-		conn, err := dial.Conn(ctx, env.Host, t.Address)
-		if err == nil {
-			conn.Close()
-		}
-		return err
+		return dial.Accepts(ctx, env.Host, t.Address)
 	}}
 }
 
@@ -119,14 +113,11 @@ func (g *grpcSettings) build(env probes.Env, reasons []*probes.Reason) probes.Pr
 	if g.TLS {
 		security = &tls.Config{InsecureSkipVerify: true}
 	}
-	health := func(ctx context.Context, conn grpc.ClientConnInterface) (*grpc_health_v1.HealthCheckResponse, error) {
-		return grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: g.Service})
-	}
 	subject := strings.TrimSpace(g.Address + " " + g.Service)
 	return &endpointCheck{reasons[0], subject, func(ctx context.Context) error {
-		answer, err := dial.GRPC(ctx, env.Host, g.Address, security, health)
-		if err == nil && answer.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
-			return fmt.Errorf("answers %s", answer.GetStatus())
+		status, err := dial.GRPCHealth(ctx, env.Host, g.Address, security, g.Service)
+		if err == nil && status != dial.Serving {
+			return fmt.Errorf("answers %s", status)
 		}
 		return err
 	}}

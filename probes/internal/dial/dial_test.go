@@ -47,9 +47,7 @@ func listen(t *testing.T, file string) *net.UnixListener {
 }
 
 func checkHealth(ctx context.Context, h *host.Host, address, service string) error {
-	_, err := GRPC(ctx, h, address, nil, func(ctx context.Context, conn grpc.ClientConnInterface) (*healthpb.HealthCheckResponse, error) {
-		return healthpb.NewHealthClient(conn).Check(ctx, &healthpb.HealthCheckRequest{Service: service})
-	})
+	_, err := GRPCHealth(ctx, h, address, nil, service)
 	return err
 }
 
@@ -74,6 +72,37 @@ func TestGRPCReachesALongPathThroughTheHostsSymlinks(t *testing.T) {
 	err := checkHealth(t.Context(), h, "/run/"+socket, "other")
 	assert.Equal(t, codes.NotFound, status.Code(err))
 	assert.EqualError(t, err, "/run/"+socket+": NotFound: unknown service")
+}
+
+func TestGRPCHealthGivesTheStatusOfTheNamedService(t *testing.T) {
+	h, root := newHost(t)
+	server, service := grpc.NewServer(), health.NewServer()
+	service.SetServingStatus("sick", healthpb.HealthCheckResponse_NOT_SERVING)
+	healthpb.RegisterHealthServer(server, service)
+	go server.Serve(listen(t, root+"/run/s")) //nolint:errcheck // ends with Stop
+	defer server.Stop()
+
+	for name, want := range map[string]ServingStatus{"": Serving, "sick": "NOT_SERVING"} {
+		got, err := GRPCHealth(t.Context(), h, "/run/s", nil, name)
+		assert.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestAcceptsConnectsAndHangsUp(t *testing.T) {
+	h, root := newHost(t)
+	l := listen(t, root+"/run/s")
+	require.NoError(t, Accepts(t.Context(), h, "/run/s"))
+	conn, err := l.Accept()
+	require.NoError(t, err)
+	defer conn.Close()
+	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	sent, err := io.ReadAll(conn)
+	assert.NoError(t, err)
+	assert.Empty(t, sent)
+
+	l.Close()
+	assert.ErrorIs(t, Accepts(t.Context(), h, "/run/s"), syscall.ECONNREFUSED)
 }
 
 func TestErrorsNameOnlyTheHostsPathAndTheCause(t *testing.T) {
