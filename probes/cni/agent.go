@@ -27,9 +27,10 @@ type health string
 const (
 	healthy   health = "healthy"
 	unhealthy health = "unhealthy"
-	// silent is an endpoint without the daemon behind it, which may be dead or merely elsewhere.
+	// silent means that the daemon did not answer at this endpoint. It may be dead,
+	// or its endpoint may have been moved or switched off.
 	silent health = "silent"
-	// hidden is an endpoint that the agent lacks the mount or privilege for.
+	// hidden means that the agent lacks the mount or privilege to ask.
 	hidden health = "hidden"
 )
 
@@ -42,7 +43,7 @@ type answer struct {
 // A daemon is what a check learnt of the daemon behind one plugin.
 type daemon struct {
 	plugin string
-	// configured says that the entry is the user's, who vouches for it.
+	// configured says that the endpoint comes from the user's config, so it must answer.
 	configured bool
 	answer
 	err error

@@ -50,13 +50,14 @@ type plugin struct {
 // A registry reads the kubelet's plugin registry.
 type registry struct {
 	host *host.Host
-	// last keeps what each registrar said, because the usual one logs every question.
+	// last caches each registrar's answer, because node-driver-registrar logs every
+	// request that it gets.
 	last []registrar
 }
 
 type registrar struct {
 	socket string
-	bound  time.Time // tells one registrar from the next on the same path
+	bound  time.Time // when the socket was made, which changes when the registrar restarts
 	info   *registration.PluginInfo
 }
 
@@ -70,14 +71,14 @@ func (r *registry) read(ctx context.Context, dir string) ([]plugin, error) {
 		slices.SortStableFunc(found, func(a, b registrar) int { return b.bound.Compare(a.bound) })
 		found = found[:maxSockets]
 	}
-	plugins, hindrances := make([]plugin, len(found)), make([]error, len(found))
+	plugins, agentErrs := make([]plugin, len(found)), make([]error, len(found))
 	var asking contain.Group
 	for i := range found {
-		asking.Go(func() { plugins[i], hindrances[i] = r.ask(ctx, &found[i]) })
+		asking.Go(func() { plugins[i], agentErrs[i] = r.ask(ctx, &found[i]) })
 	}
 	asking.Wait()
 	r.last = found
-	if err := cmp.Or(append(hindrances, asking.Err())...); err != nil {
+	if err := cmp.Or(append(agentErrs, asking.Err())...); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(plugins, func(p plugin) bool { return p.State == "" }), nil
@@ -119,7 +120,7 @@ func (r *registry) ask(ctx context.Context, reg *registrar) (plugin, error) {
 	return p, nil
 }
 
-// identify sees that the registrar listens, and asks a new one what it registers.
+// identify checks that the registrar listens, and asks a new one what it registers.
 // The protocol's other call, NotifyRegistrationStatus, can make a registrar exit.
 func (r *registry) identify(ctx context.Context, reg *registrar) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -16,7 +16,7 @@ import (
 	"nodefit.io/nodefit/probes/internal/setting"
 )
 
-// An endpointCheck fails when its question meets an error. The config names
+// An endpointCheck fails when ask returns an error. The config names
 // the address, so it is asked under replay too.
 type endpointCheck struct {
 	reason  *probes.Reason
@@ -63,7 +63,7 @@ func (h *httpSettings) build(env probes.Env, reasons []*probes.Reason) probes.Pr
 	for name, value := range h.Headers {
 		request.Header.Set(name, value)
 	}
-	// Only the server is ever named. Tokens hide in the rest of a URL, and a body may echo them.
+	// Only the server is ever named. The rest of a URL may hold a token, and a body may repeat it.
 	u, _ := url.Parse(h.URL) // it is valid
 	server := cmp.Or(h.Socket, u.Host)
 	return &endpointCheck{reasons[0], server, func(ctx context.Context) error {

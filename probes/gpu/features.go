@@ -13,7 +13,7 @@ import (
 // declare sets the gpu.* features. One that depends on a GPU that is gone, or
 // that did not answer, is left unset, so that its label stays as it was.
 func declare(res *probes.Result, f facts, known int) {
-	if f.doubt != nil {
+	if f.identifyErr != nil {
 		return
 	}
 	if len(f.cards) == 0 && known == 0 {

@@ -38,7 +38,7 @@ func New(env probes.Env, config Config) probes.Probe {
 // facts is what one check read.
 type facts struct {
 	uptime time.Duration
-	census
+	busScan
 	amd    []amdGPU
 	nvidia nvidia
 	// manager is looked for only where there are NVSwitches.
@@ -52,11 +52,11 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		return probes.Result{}, fmt.Errorf("list PCI devices: %w", err)
 	}
 	f := facts{uptime: p.host.Uptime()}
-	f.census = takeCensus(p.host, devices, req.Known[gpusKind], p.config.Expect.Count)
-	for _, c := range f.driven(vendorAMD) {
+	f.busScan = scanBus(p.host, devices, req.Known[gpusKind], p.config.Expect.Count)
+	for _, c := range f.withDriver(vendorAMD) {
 		f.amd = append(f.amd, readAMD(p.host, c))
 	}
-	f.nvidia = p.readNVIDIA(ctx, f.driven(vendorNVIDIA))
+	f.nvidia = p.readNVIDIA(ctx, f.withDriver(vendorNVIDIA))
 	if a := f.nvidia.answer; f.switches > 0 && a != nil && len(a.GPUs) > 0 {
 		f.manager = p.manager.find(p.host)
 	}
@@ -74,7 +74,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 
 // judge turns facts into findings, features and readings.
 func judge(res *probes.Result, f facts, config Config, known probes.Inventory, h *history) error {
-	presenceErr := judgePresence(res, f.census, config.Expect.Count, known[gpusKind], h.name)
+	presenceErr := judgePresence(res, f.busScan, config.Expect.Count, known[gpusKind], h.name)
 	for _, g := range f.amd {
 		judgeAMD(res, g, f.uptime)
 	}

@@ -20,9 +20,9 @@ const (
 	vendorNVIDIA = 0x10de
 	vendorAMD    = 0x1002
 	vendorIntel  = 0x8086
-	// vendorAMDCPU makes the other functions of the slot that an AMD CPU's own graphics are in.
+	// vendorAMDCPU is the vendor of the other functions in the slot of an AMD CPU's built-in graphics.
 	vendorAMDCPU = 0x1022
-	// intelGraphics is where every Intel CPU has its own.
+	// intelGraphics is the address of every Intel CPU's built-in graphics.
 	intelGraphics = "0000:00:02.0"
 )
 
@@ -51,35 +51,35 @@ type card struct {
 	driver string
 }
 
-func (c card) driven() bool { return slices.Contains(vendors[c.Vendor].drivers, c.driver) }
+func (c card) hasVendorDriver() bool { return slices.Contains(vendors[c.Vendor].drivers, c.driver) }
 
 // passedThrough says that the device is set aside for a virtual machine.
 func (c card) passedThrough() bool {
 	return strings.Contains(c.driver, "vfio") || c.driver == "pci-stub" || c.driver == "pciback"
 }
 
-// A census is what the PCI bus shows.
-type census struct {
+// A busScan is what the PCI bus shows.
+type busScan struct {
 	cards    []card
 	switches int
-	// doubt is set if a device that may be a GPU could not be identified.
-	doubt error
+	// identifyErr is set if a device that may be a GPU could not be identified.
+	identifyErr error
 }
 
-// driven lists one vendor's GPUs that have its driver.
-func (c census) driven(vendor uint16) []card {
-	return slices.DeleteFunc(slices.Clone(c.cards), func(c card) bool { return c.Vendor != vendor || !c.driven() })
+// withDriver lists one vendor's GPUs that have its driver.
+func (c busScan) withDriver(vendor uint16) []card {
+	return slices.DeleteFunc(slices.Clone(c.cards), func(c card) bool { return c.Vendor != vendor || !c.hasVendorDriver() })
 }
 
-// takeCensus finds the GPUs that are meant for work. One that could as well be
-// there for a screen counts only if it has its vendor's driver, counted before,
-// or is needed to make up the expected number.
-func takeCensus(h *host.Host, devices []pci.Device, known []string, expected int) census {
-	var c census
-	var spare []card
+// scanBus finds the GPUs that are meant for work. One that may only be there
+// for a screen counts if it has its vendor's driver, was counted in an earlier
+// check, or is needed to make up the expected number.
+func scanBus(h *host.Host, devices []pci.Device, known []string, expected int) busScan {
+	var c busScan
+	var maybeDisplay []card
 	for _, d := range devices {
 		if d.Vendor == 0 || d.Class == 0 {
-			c.doubt = cmp.Or(c.doubt, unidentified(h, d))
+			c.identifyErr = cmp.Or(c.identifyErr, identifyError(h, d))
 			continue
 		}
 		if d.Vendor == vendorNVIDIA && d.Class>>8 == classBridge && !(card{d, d.Driver(h)}).passedThrough() {
@@ -91,13 +91,13 @@ func takeCensus(h *host.Host, devices []pci.Device, known []string, expected int
 		g := card{d, d.Driver(h)}
 		// A GPU without a display output is there for work, except in a laptop, whose
 		// second GPU has none either.
-		if g.driven() || slices.Contains(known, d.Address) || d.Class>>8 != classVGA && !smbios.IsPortable(h) {
+		if g.hasVendorDriver() || slices.Contains(known, d.Address) || d.Class>>8 != classVGA && !smbios.IsPortable(h) {
 			c.cards = append(c.cards, g)
 		} else {
-			spare = append(spare, g)
+			maybeDisplay = append(maybeDisplay, g)
 		}
 	}
-	c.cards = append(c.cards, spare[:min(len(spare), max(0, expected-len(c.cards)))]...)
+	c.cards = append(c.cards, maybeDisplay[:min(len(maybeDisplay), max(0, expected-len(c.cards)))]...)
 	return c
 }
 
@@ -121,8 +121,9 @@ func integrated(d pci.Device, devices []pci.Device) bool {
 	})
 }
 
-// unidentified tells a failed read from a device whose class really is 0, or that has just gone.
-func unidentified(h *host.Host, d pci.Device) error {
+// identifyError says why a device has no vendor or class. It is nil if the value
+// really is 0, the device has just gone, or its vendor makes no GPUs.
+func identifyError(h *host.Host, d pci.Device) error {
 	file := "vendor"
 	if d.Vendor != 0 {
 		if _, ok := vendors[d.Vendor]; !ok {
@@ -140,24 +141,24 @@ func unidentified(h *host.Host, d pci.Device) error {
 	}
 }
 
-func judgePresence(res *probes.Result, c census, expected int, known []string, name func(string) string) error {
+func judgePresence(res *probes.Result, c busScan, expected int, known []string, name func(string) string) error {
 	var present []string
 	for _, g := range c.cards {
 		present = append(present, g.Address)
 		want := strings.Join(vendors[g.Vendor].drivers, " or ")
 		switch {
-		case g.driven() || g.passedThrough():
+		case g.hasVendorDriver() || g.passedThrough():
 		case g.driver == "":
 			res.Add(driverMissing.On(g.Address, "%s has no driver; it needs %s", name(g.Address), want))
 		default:
 			res.Add(driverMissing.On(g.Address, "%s is bound to %s; it needs %s", name(g.Address), g.driver, want))
 		}
 	}
-	if c.doubt != nil {
+	if c.identifyErr != nil {
 		if len(present) == 0 || len(present) < max(expected, len(known)) {
-			return fmt.Errorf("count the GPUs: %w", c.doubt)
+			return fmt.Errorf("count the GPUs: %w", c.identifyErr)
 		}
-		res.Unread("pci", c.doubt)
+		res.Unread("pci", c.identifyErr)
 		return nil
 	}
 	if res.Absent = len(present) == 0 && len(known) == 0 && expected == 0; res.Absent {

@@ -13,8 +13,8 @@ import (
 
 const answersDir = "/answers"
 
-// ErrNotRecorded says that a replayed host holds no answer from some source,
-// which is then left out of the judgement.
+// ErrNotRecorded says that a replayed host holds no answer from some source. A
+// probe then judges without that source.
 var ErrNotRecorded = errors.New("not recorded in the capture")
 
 // answer is the content of a file under answers/.
@@ -30,7 +30,8 @@ type failure struct {
 	Expired bool          `json:"timeout,omitempty"`
 }
 
-// unanswered stands in a capture for a call that had not returned by its end.
+// unanswered is recorded before each call and replaced after it, so a capture
+// that is saved while the call hangs replays it as a timeout.
 var unanswered = failure{Text: "no answer when the capture ended", Expired: true}
 
 func failureOf(err error) (f failure) {
@@ -54,21 +55,21 @@ func (f failure) Unwrap() (causes []error) {
 	return causes
 }
 
-// Ask puts a question that no file answers to the host: a socket, an ioctl, a
+// Ask gets a fact from a source that is not a file: a socket, an ioctl or a
 // child process. On a live host it calls ask, and a capture records the outcome
 // as answers/NAME.json. On a replayed host it returns what that file holds:
 // {"value": ...} or {"error": "text", "errno": 111}. The name may hold slashes.
 //
-// T must survive a trip through JSON and hold no secret. Its JSON form is a
+// T must be unchanged by a JSON round trip, and hold no secret. Its JSON form is a
 // stored format: every later release must read it.
 func Ask[T any](h *Host, name string, ask func() (T, error)) (T, error) {
 	if h.Replayed() {
 		return recordedAnswer[T](h, name)
 	}
 	var none T
-	keepAnswer(h.capture, name, none, unanswered)
+	recordAnswer(h.capture, name, none, unanswered)
 	value, err := ask()
-	keepAnswer(h.capture, name, value, err)
+	recordAnswer(h.capture, name, value, err)
 	return value, err
 }
 
@@ -80,7 +81,7 @@ func (h *Host) AskDevice(device string, ask func() ([]byte, error)) ([]byte, err
 	case h.Replayed() && errors.Is(err, ErrNotRecorded):
 		return h.recorded(device)
 	case !h.Replayed() && err == nil:
-		h.capture.keepDevice(device, data)
+		h.capture.recordDevice(device, data)
 	}
 	return data, err
 }

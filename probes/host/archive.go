@@ -59,7 +59,7 @@ func pack(w io.Writer, manifest []byte, entries map[string]entry) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		e := entries[name]
-		if parents[name] { // whatever it was when first seen
+		if parents[name] { // it has entries under it, so it must be a folder
 			e = entry{folder: true}
 		}
 		if err := add(name, e); err != nil {
@@ -105,8 +105,8 @@ func extract(r io.Reader, dir string, limit int64) error {
 		if done {
 			_, err = io.Copy(io.Discard, expanded) // the checksum comes last
 		} else if err == nil {
-			// Folders that the archive leaves unsaid are made too, and count.
-			entries += unsaidFolders(last, header.Name)
+			// Parent folders that the archive does not list are made too, and count.
+			entries += impliedFolders(last, header.Name)
 			if limit -= header.Size; limit < 0 || entries >= maxArchiveEntries {
 				return errTooLarge
 			}
@@ -123,8 +123,9 @@ func extract(r io.Reader, dir string, limit int64) error {
 	}
 }
 
-// unsaidFolders counts the folders above name that are not above, or the same as, the name before it.
-func unsaidFolders(before, name string) (n int) {
+// impliedFolders counts the parent folders that name may need to have made: those
+// that are not on the path of the entry before it.
+func impliedFolders(before, name string) (n int) {
 	before = path.Join("/", before) + "/"
 	for dir := path.Dir(path.Join("/", name)); dir != "/" && n <= maxArchiveDepth && !strings.HasPrefix(before, dir+"/"); dir = path.Dir(dir) {
 		n++
@@ -161,7 +162,7 @@ func extractEntry(root *os.Root, header *tar.Header, content io.Reader) error {
 		}
 	}
 	for cause := err; cause != nil; cause = errors.Unwrap(cause) {
-		err = cause // without the name, which is a stranger's text until it is quoted
+		err = cause // drop the wrappers, which print the untrusted name unquoted
 	}
 	if err != nil {
 		return fmt.Errorf("unpack %.100q: %w", name, err)
@@ -169,7 +170,7 @@ func extractEntry(root *os.Root, header *tar.Header, content io.Reader) error {
 	return nil
 }
 
-// extractFile keeps of the mode only whether the file is a program, which probes judge.
+// extractFile keeps only the executable bits of the mode, because probes check them.
 func extractFile(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600|mode&0o111)
 	if err != nil {

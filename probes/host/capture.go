@@ -14,9 +14,9 @@ import (
 	"sync"
 )
 
-// notRecorded is the target of the dangling symlink that stands for a name
-// that was listed and never opened.
-const notRecorded = "not/recorded"
+// unopenedTarget is for a name that was listed but never opened. A capture stores
+// it as a dangling symlink with this target.
+const unopenedTarget = "not/recorded"
 
 // A Capture collects what is read through a Host. Its unexported methods do
 // nothing on a nil Capture, which is what a Host usually has.
@@ -69,35 +69,37 @@ func (c *Capture) Save(w io.Writer) error {
 	return pack(w, append(described, '\n'), entries)
 }
 
-// A call is a way to look at a path, as capture.json names it.
-type call string
+// A fileOp is an operation on a path, as capture.json names it.
+type fileOp string
 
 const (
-	callRead     call = "read"
-	callList     call = "list"
-	callStat     call = "stat"
-	callReadlink call = "readlink"
-	callResolve  call = "resolve"
+	opRead     fileOp = "read"
+	opList     fileOp = "list"
+	opStat     fileOp = "stat"
+	opReadlink fileOp = "readlink"
+	opResolve  fileOp = "resolve"
 )
 
-// observe makes a call, or fails as it did on the captured host, and records the outcome.
-func observe[T any](h *Host, how call, name string, do func() (T, error)) (value T, err error) {
+// access runs a file operation. Under replay it returns the recorded error
+// instead, if there is one. Under capture it records the path and any error.
+func access[T any](h *Host, op fileOp, name string, do func() (T, error)) (value T, err error) {
 	if h.capture == nil && (h.replay == nil || len(h.replay.Errors) == 0) {
 		return do()
 	}
-	key := string(how) + " " + path.Join("/", name)
-	h.capture.keepError(key, unanswered)
+	key := string(op) + " " + path.Join("/", name)
+	h.capture.recordError(key, unanswered)
 	if h.replay != nil && h.replay.Errors[key].Text != "" {
 		err = h.replay.Errors[key]
 	} else {
 		value, err = do()
 	}
-	h.capture.keepPath(name)
-	h.capture.keepError(key, err)
+	h.capture.recordPath(name)
+	h.capture.recordError(key, err)
 	return value, err
 }
 
-// locked runs f, which must not wait for the host, unless nothing is being captured.
+// locked runs f under the lock, or does nothing on a nil Capture. f must not
+// touch the host, which may hang.
 func (c *Capture) locked(f func()) {
 	if c != nil {
 		c.mu.Lock()
@@ -106,16 +108,16 @@ func (c *Capture) locked(f func()) {
 	}
 }
 
-// keepPath records the folders and symlinks on the way to name, and that it
+// recordPath records the folders and symlinks on the way to name, and that it
 // exists. It returns where name leads, if anywhere.
-func (c *Capture) keepPath(name string) (resolved string) {
+func (c *Capture) recordPath(name string) (resolved string) {
 	if c == nil {
 		return ""
 	}
 	resolved, _ = c.host.resolve(name, func(step, target string) {
 		info, err := os.Lstat(filepath.Join(c.host.root, step))
 		c.locked(func() {
-			if old, ok := c.entries[step]; err == nil && (!ok || old.target == notRecorded) {
+			if old, ok := c.entries[step]; err == nil && (!ok || old.target == unopenedTarget) {
 				c.entries[step] = entry{folder: info.IsDir(), target: target}
 			}
 		})
@@ -123,9 +125,10 @@ func (c *Capture) keepPath(name string) (resolved string) {
 	return resolved
 }
 
-// keepContent keeps the longest of several reads, which for Scan holds the others.
-func (c *Capture) keepContent(name string, data []byte) {
-	if resolved := c.keepPath(name); resolved != "" {
+// recordContent keeps the longest of several reads of a file. Scans may stop at
+// different lines, and the longest includes the others.
+func (c *Capture) recordContent(name string, data []byte) {
+	if resolved := c.recordPath(name); resolved != "" {
 		data = scrub(data)
 		c.locked(func() {
 			if len(data) >= len(c.entries[resolved].content) {
@@ -135,27 +138,28 @@ func (c *Capture) keepContent(name string, data []byte) {
 	}
 }
 
-func (c *Capture) keepListing(dir string, names []string) {
-	if resolved := c.keepPath(dir); resolved != "" {
+func (c *Capture) recordListing(dir string, names []string) {
+	if resolved := c.recordPath(dir); resolved != "" {
 		c.locked(func() {
 			for _, name := range names {
 				name = path.Join(resolved, name)
 				if _, ok := c.entries[name]; !ok {
-					c.entries[name] = entry{target: notRecorded}
+					c.entries[name] = entry{target: unopenedTarget}
 				}
 			}
 		})
 	}
 }
 
-func (c *Capture) keepInfo(name string, info fs.FileInfo) {
+func (c *Capture) recordInfo(name string, info fs.FileInfo) {
 	c.locked(func() {
 		c.files[path.Join("/", name)] = attributes{Mode: info.Mode(), Size: info.Size(), Modified: info.ModTime().UTC()}
 	})
 }
 
-// keepError needs no note of a file that is missing: it is missing from the capture too.
-func (c *Capture) keepError(key string, err error) {
+// recordError stores an operation's error, or clears it. "No such file" is not
+// stored, because the file is missing from the capture too.
+func (c *Capture) recordError(key string, err error) {
 	c.locked(func() {
 		failed, _ := errors.AsType[*fs.PathError](err)
 		if delete(c.errors, key); err != nil && (failed == nil || failed.Op == "read" || !errors.Is(err, fs.ErrNotExist)) {
@@ -164,7 +168,7 @@ func (c *Capture) keepError(key string, err error) {
 	})
 }
 
-func keepAnswer[T any](c *Capture, name string, value T, err error) {
+func recordAnswer[T any](c *Capture, name string, value T, err error) {
 	c.locked(func() {
 		data, err := json.MarshalIndent(answer[T]{value, failureOf(err)}, "", "  ")
 		if err != nil && c.err == nil {
@@ -174,9 +178,9 @@ func keepAnswer[T any](c *Capture, name string, value T, err error) {
 	})
 }
 
-// keepDevice puts a device's answer in the device's place.
-func (c *Capture) keepDevice(device string, data []byte) {
-	resolved := c.keepPath(device)
+// recordDevice puts a device's answer in the device's place.
+func (c *Capture) recordDevice(device string, data []byte) {
+	resolved := c.recordPath(device)
 	c.locked(func() {
 		if resolved == "" {
 			resolved = path.Join("/", device)
@@ -186,8 +190,8 @@ func (c *Capture) keepDevice(device string, data []byte) {
 	})
 }
 
-// keepRecord adds a raw record, without its dictionary. Given nil, it notes that there is a log.
-func (c *Capture) keepRecord(raw []byte) {
+// recordLogLine adds a raw record, without its dictionary. Given nil, it notes that there is a log.
+func (c *Capture) recordLogLine(raw []byte) {
 	c.locked(func() {
 		c.logOpen = true
 		if line, _, _ := bytes.Cut(raw, []byte{'\n'}); len(line) > 0 {

@@ -31,12 +31,12 @@ func (h *Host) ReadFile(name string) ([]byte, error) {
 // ReadRedacted reads a file that may hold secrets. Only what redact returns
 // reaches the caller or a capture.
 func (h *Host) ReadRedacted(name string, redact func([]byte) []byte) ([]byte, error) {
-	data, err := observe(h, callRead, name, func() ([]byte, error) { return h.read(name) })
+	data, err := access(h, opRead, name, func() ([]byte, error) { return h.read(name) })
 	if err != nil {
 		return nil, err
 	}
 	data = redact(data)
-	h.capture.keepContent(name, data)
+	h.capture.recordContent(name, data)
 	return data, nil
 }
 
@@ -89,7 +89,7 @@ func (h *Host) Uint(name string) (uint64, error) {
 // false. A capture holds the lines that were visited.
 func (h *Host) Scan(name string, visit func(line string) bool) error {
 	var visited []byte
-	_, err := observe(h, callRead, name, func() (struct{}, error) {
+	_, err := access(h, opRead, name, func() (struct{}, error) {
 		return struct{}{}, h.scan(name, func(line string) bool {
 			if h.capture != nil {
 				visited = append(append(visited, line...), '\n')
@@ -98,7 +98,7 @@ func (h *Host) Scan(name string, visit func(line string) bool) error {
 		})
 	})
 	if err == nil {
-		h.capture.keepContent(name, visited)
+		h.capture.recordContent(name, visited)
 	}
 	return err
 }
@@ -135,8 +135,8 @@ func (h *Host) Open(name string) (*os.File, error) {
 
 // List returns the names in a folder, sorted.
 func (h *Host) List(dir string) ([]string, error) {
-	names, err := observe(h, callList, dir, func() ([]string, error) { return h.list(dir) })
-	h.capture.keepListing(dir, names)
+	names, err := access(h, opList, dir, func() ([]string, error) { return h.list(dir) })
+	h.capture.recordListing(dir, names)
 	return names, err
 }
 
@@ -172,12 +172,12 @@ func (h *Host) Numbered(dir, prefix string) ([]string, error) {
 
 // Stat describes the file that name leads to.
 func (h *Host) Stat(name string) (fs.FileInfo, error) {
-	info, err := observe(h, callStat, name, func() (fs.FileInfo, error) { return h.stat(name) })
+	info, err := access(h, opStat, name, func() (fs.FileInfo, error) { return h.stat(name) })
 	if err != nil {
 		return nil, err
 	}
 	info = h.replay.describe(name, info)
-	h.capture.keepInfo(name, info)
+	h.capture.recordInfo(name, info)
 	return info, nil
 }
 
@@ -206,7 +206,7 @@ func (h *Host) Missing(name string) bool {
 
 // Readlink returns a symlink's target as written. The target need not exist.
 func (h *Host) Readlink(name string) (string, error) {
-	return observe(h, callReadlink, name, func() (string, error) {
+	return access(h, opReadlink, name, func() (string, error) {
 		dir, base := path.Split(name)
 		dir, err := h.resolve(dir, nil)
 		if err != nil {

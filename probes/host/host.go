@@ -2,8 +2,15 @@
 // its kernel log and its events. A Host is live or replayed, and a probe that
 // reads only through it works the same on both. It never writes to the host.
 //
+// A live host is the running machine. A capture is a recording of everything that
+// probes read from one, and a replayed host answers from such a recording, or from
+// a folder laid out like one.
+//
 // Paths are the host's own, such as "/sys/class/net". Symlinks, absolute ones
 // too, resolve inside the host's root.
+//
+// Use [Ask] for anything that is not a file, so that a capture records it. Use a
+// [Call] for anything that may hang in the kernel, and a [Child] to run a process.
 package host
 
 import (

@@ -27,25 +27,25 @@ func (h *Host) WatchFiles(ctx context.Context, wake func(), names ...string) {
 	}
 	for ctx.Err() == nil {
 		var poll <-chan time.Time
-		targets, complete := h.arm(watcher, names)
+		targets, complete := h.updateWatches(watcher, names)
 		if !complete {
 			poll = time.After(fallbackPoll)
 		}
 		wake()
-		for rearm := false; !rearm; {
+		for rewatch := false; !rewatch; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-poll:
-				rearm = true
+				rewatch = true
 			case <-overruns:
-				rearm = true
+				rewatch = true
 			case event := <-events:
 				event.Name = filepath.Clean(event.Name)
-				rearm = slices.ContainsFunc(targets, func(target string) bool {
+				rewatch = slices.ContainsFunc(targets, func(target string) bool {
 					return target == event.Name || strings.HasPrefix(target, event.Name+"/")
 				})
-				if !rearm && slices.Contains(targets, filepath.Dir(event.Name)) {
+				if !rewatch && slices.Contains(targets, filepath.Dir(event.Name)) {
 					wake()
 				}
 			}
@@ -53,9 +53,9 @@ func (h *Host) WatchFiles(ctx context.Context, wake func(), names ...string) {
 	}
 }
 
-// arm watches each named folder, or the nearest folder above it that exists.
-// It returns the local paths of the names.
-func (h *Host) arm(watcher *fsnotify.Watcher, names []string) (targets []string, complete bool) {
+// updateWatches watches each named folder, or the nearest folder above it that exists.
+// It returns the local paths of the names, and whether every watch could be added.
+func (h *Host) updateWatches(watcher *fsnotify.Watcher, names []string) (targets []string, complete bool) {
 	if watcher == nil {
 		return nil, false
 	}
@@ -75,7 +75,8 @@ func (h *Host) arm(watcher *fsnotify.Watcher, names []string) (targets []string,
 			}
 		}
 	}
-	// A busy folder such as /run, watched only until ours appeared in it, would cost CPU for ever.
+	// Stop watching a parent once the named folder exists. Events from a busy one,
+	// such as /run, would cost CPU for ever.
 	for _, dir := range stale {
 		_ = watcher.Remove(dir) // it may have gone with its folder
 	}

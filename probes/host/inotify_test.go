@@ -68,9 +68,9 @@ func TestAParentIsWatchedOnlyUntilTheFolderAppears(t *testing.T) {
 	watcher, err := fsnotify.NewWatcher()
 	require.NoError(t, err)
 	defer watcher.Close()
-	h.arm(watcher, []string{"/run/chrony"})
+	h.updateWatches(watcher, []string{"/run/chrony"})
 	assert.Equal(t, []string{filepath.Join(h.Root(), "run")}, watcher.WatchList())
 	lay(t, h.Root(), map[string]string{"run/chrony/": ""})
-	h.arm(watcher, []string{"/run/chrony"})
+	h.updateWatches(watcher, []string{"/run/chrony"})
 	assert.Equal(t, []string{filepath.Join(h.Root(), "run/chrony")}, watcher.WatchList())
 }

@@ -11,8 +11,8 @@ const (
 	logPath = "/dev/kmsg"
 	// maxRecord is the most that the kernel returns for one record.
 	maxRecord = 8 << 10
-	// batch bounds one Read, so that a flood cannot keep its caller from acting on it.
-	batch = 4096
+	// maxRecordsPerRead bounds one Read, so that a flood cannot keep its caller from acting on it.
+	maxRecordsPerRead = 4096
 )
 
 // A logSource yields records in the form of /dev/kmsg.
@@ -39,11 +39,11 @@ func (h *Host) OpenLog() (*Log, error) {
 	source, err := h.openLogSource()
 	if err != nil {
 		if !errors.Is(err, ErrNotRecorded) {
-			keepAnswer(h.capture, logPath, struct{}{}, err)
+			recordAnswer(h.capture, logPath, struct{}{}, err)
 		}
 		return nil, err
 	}
-	h.capture.keepRecord(nil)
+	h.capture.recordLogLine(nil)
 	return &Log{host: h, source: source}, nil
 }
 
@@ -75,9 +75,10 @@ func (h *Host) openLogSource() (logSource, error) {
 // Read passes waiting records to visit, and reports whether more are waiting.
 func (l *Log) Read(visit func(Record)) (more bool, err error) {
 	// The log's clock stops in suspend and drifts from uptime, by hours on some
-	// hosts. So only the backlog is dated by it, and the rest by arrival.
+	// hosts. So it dates only the records from before we caught up. Later ones
+	// are dated by when they are read.
 	now, lag := l.host.Uptime(), l.host.logLag()
-	for range batch {
+	for range maxRecordsPerRead {
 		raw, err := l.source.next()
 		if err != nil {
 			return false, fmt.Errorf("read the kernel log: %w", err)
@@ -98,11 +99,12 @@ func (l *Log) Read(visit func(Record)) (more bool, err error) {
 			rec.At = min(now, rec.Position.Stamp+lag)
 		}
 		if !kernel {
-			// Its text is not ours to keep, but its number shows that nothing was lost.
-			l.host.capture.keepRecord(raw[:bytes.IndexByte(raw, ';')+1])
+			// User space wrote this record, so a capture must not hold its text. It keeps
+			// the sequence number, or a replay would count the record as lost.
+			l.host.capture.recordLogLine(raw[:bytes.IndexByte(raw, ';')+1])
 			continue
 		}
-		l.host.capture.keepRecord(raw)
+		l.host.capture.recordLogLine(raw)
 		visit(rec)
 	}
 	return true, nil

@@ -94,12 +94,12 @@ func TestTheBacklogIsDatedByItsStampsAndTheRestByArrival(t *testing.T) {
 }
 
 func TestAFloodIsReadInBatches(t *testing.T) {
-	l := openLog(t, logHost(t, strings.Repeat("6,0,1,-;x\n", batch+1)))
+	l := openLog(t, logHost(t, strings.Repeat("6,0,1,-;x\n", maxRecordsPerRead+1)))
 	count := 0
 	more, err := l.Read(func(Record) { count++ })
 	require.NoError(t, err)
 	assert.True(t, more)
-	assert.Equal(t, batch, count)
+	assert.Equal(t, maxRecordsPerRead, count)
 	assert.Len(t, drain(t, l), 1)
 }
 

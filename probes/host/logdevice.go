@@ -67,7 +67,7 @@ func (d *logDevice) next() ([]byte, error) {
 func (d *logDevice) wait(ctx context.Context) {
 	_ = d.file.SetReadDeadline(time.Time{}) // an earlier wait may have been cancelled
 	defer context.AfterFunc(ctx, func() { _ = d.file.SetReadDeadline(time.Now()) })()
-	// Any error here is met again, and reported, by the next read.
+	// The next read gets any error again, and reports it.
 	_ = d.conn.Read(func(fd uintptr) bool {
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
 		return n > 0 || err != nil

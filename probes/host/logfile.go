@@ -18,13 +18,13 @@ type logFile struct {
 	lines  *bufio.Reader
 	offset int64
 	line   []byte // the line being read, up to maxRecord
-	// backlog is true until the end is first met. Only then does a last line
+	// backlog is true until the end is first reached. Only then does a last line
 	// without a newline count: later it is a write in progress.
 	backlog bool
-	// atEnd is true between meeting the end and the next read. ending is what
+	// atEnd is true between reaching the end and the next read. lastRead is what
 	// was read last, and shows whether the file was rewritten meanwhile.
-	atEnd  bool
-	ending []byte
+	atEnd    bool
+	lastRead []byte
 
 	changed chan struct{}
 	stop    context.CancelFunc
@@ -47,7 +47,7 @@ func (f *logFile) next() ([]byte, error) {
 	for {
 		piece, err := f.lines.ReadSlice('\n')
 		if len(piece) > 0 {
-			f.ending = append(f.ending[:0], piece...)
+			f.lastRead = append(f.lastRead[:0], piece...)
 		}
 		f.offset += int64(len(piece))
 		f.line = append(f.line, piece[:min(len(piece), maxRecord-len(f.line))]...)
@@ -73,14 +73,14 @@ func (f *logFile) reopenIfReplaced() {
 	if heldErr != nil || namedErr != nil || !named.Mode().IsRegular() {
 		return
 	}
-	ending := make([]byte, len(f.ending))
+	ending := make([]byte, len(f.lastRead))
 	n, _ := f.file.ReadAt(ending, f.offset-int64(len(ending)))
-	if os.SameFile(held, named) && bytes.Equal(ending[:n], f.ending) {
+	if os.SameFile(held, named) && bytes.Equal(ending[:n], f.lastRead) {
 		return
 	}
 	if file, err := f.host.Open(logPath); err == nil {
 		f.file.Close()
-		f.file, f.offset, f.line, f.ending = file, 0, f.line[:0], f.ending[:0]
+		f.file, f.offset, f.line, f.lastRead = file, 0, f.line[:0], f.lastRead[:0]
 		f.lines.Reset(file)
 	}
 }

@@ -17,7 +17,7 @@ import (
 func (h *Host) WatchDevices(ctx context.Context, wake func(), subsystems ...string) {
 	const kernelEvents = 1
 	h.watchNetlink(ctx, unix.NETLINK_KOBJECT_UEVENT, kernelEvents, wake, func(message []byte) bool {
-		return ueventConcerns(message, subsystems)
+		return ueventMatches(message, subsystems)
 	})
 }
 
@@ -25,12 +25,13 @@ func (h *Host) WatchDevices(ctx context.Context, wake func(), subsystems ...stri
 // kind, such as "bond", or to a member of one, until ctx ends.
 func (h *Host) WatchLinks(ctx context.Context, wake func(), kind string) {
 	h.watchNetlink(ctx, unix.NETLINK_ROUTE, unix.RTMGRP_LINK, wake, func(message []byte) bool {
-		return linkEventConcerns(message, kind)
+		return linkEventMatches(message, kind)
 	})
 }
 
-// watchNetlink gives up silently where it cannot listen: events only hasten checks.
-func (h *Host) watchNetlink(ctx context.Context, protocol int, groups uint32, wake func(), concerns func([]byte) bool) {
+// watchNetlink returns without an error if it cannot listen. Events only make
+// checks happen sooner, and the checks still run at their interval.
+func (h *Host) watchNetlink(ctx context.Context, protocol int, groups uint32, wake func(), matches func([]byte) bool) {
 	if h.Replayed() {
 		return
 	}
@@ -51,14 +52,14 @@ func (h *Host) watchNetlink(ctx context.Context, protocol int, groups uint32, wa
 			wake()
 		case err != nil:
 			return
-		case concerns(buf[:n]):
+		case matches(buf[:n]):
 			wake()
 		}
 	}
 }
 
-// ueventConcerns reads "action@path\0KEY=value\0...".
-func ueventConcerns(message []byte, subsystems []string) bool {
+// ueventMatches reads "action@path\0KEY=value\0...".
+func ueventMatches(message []byte, subsystems []string) bool {
 	if bytes.Contains(message, []byte("@/devices/virtual/")) {
 		return false
 	}
@@ -67,7 +68,7 @@ func ueventConcerns(message []byte, subsystems []string) bool {
 	return slices.Contains(subsystems, string(subsystem))
 }
 
-func linkEventConcerns(datagram []byte, kind string) bool {
+func linkEventMatches(datagram []byte, kind string) bool {
 	messages, _ := syscall.ParseNetlinkMessage(datagram)
 	return slices.ContainsFunc(messages, func(m syscall.NetlinkMessage) (found bool) {
 		attrs, err := netlink.NewAttributeDecoder(m.Data[min(len(m.Data), unix.SizeofIfInfomsg):])

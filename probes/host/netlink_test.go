@@ -29,7 +29,7 @@ func TestUeventFilter(t *testing.T) {
 		"change@/devices/platform/x|ACTION=change|OLD_SUBSYSTEM=pci|SUBSYSTEM=power_supply": false,
 		"": false,
 	} {
-		assert.Equal(t, want, ueventConcerns([]byte(strings.ReplaceAll(event, "|", "\x00")), []string{"pci", "net"}), event)
+		assert.Equal(t, want, ueventMatches([]byte(strings.ReplaceAll(event, "|", "\x00")), []string{"pci", "net"}), event)
 	}
 }
 
@@ -93,11 +93,11 @@ func TestPodChurnWakesNoWatcherOfLinksOrDevices(t *testing.T) {
 
 func TestAMemberIsOfItsMastersKind(t *testing.T) {
 	member := linkEvent(t, "igb", "bond")
-	assert.True(t, linkEventConcerns(member, "bond"))
-	assert.True(t, linkEventConcerns(linkEvent(t, "bond", "bridge"), "bond"))
-	assert.False(t, linkEventConcerns(linkEvent(t, "veth", "bridge"), "bond"))
+	assert.True(t, linkEventMatches(member, "bond"))
+	assert.True(t, linkEventMatches(linkEvent(t, "bond", "bridge"), "bond"))
+	assert.False(t, linkEventMatches(linkEvent(t, "veth", "bridge"), "bond"))
 	for cut := range member {
-		assert.False(t, linkEventConcerns(member[:cut], "bond"))
+		assert.False(t, linkEventMatches(member[:cut], "bond"))
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 	formatVersion = 1
 )
 
-// manifest is the content of capture.json: what a tree of plain files cannot say.
+// manifest is the content of capture.json: the facts that plain files cannot hold.
 type manifest struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
@@ -99,7 +99,7 @@ func (h *Host) loadReplay() error {
 }
 
 func parseManifest(data []byte) (m manifest, err error) {
-	// A newer format may not fit our types, and its version is the better complaint.
+	// A newer format may not fit our types, so report its version before any parse error.
 	err = json.Unmarshal(data, &m)
 	if m.Version > formatVersion {
 		return m, fmt.Errorf("the capture has format version %d and this nodefit reads up to %d: use a newer nodefit", m.Version, formatVersion)

@@ -13,7 +13,7 @@ import (
 
 const maxLinks = 40 // the kernel's own limit
 
-// openat2 is a variable so that tests can be a kernel without it.
+// openat2 is a variable so that tests can simulate a kernel without it.
 var openat2 = unix.Openat2
 
 // Local returns the path at which this process finds a file of the host's, for
@@ -28,10 +28,11 @@ func (h *Host) Local(name string) (string, error) {
 
 // Resolve returns the host's path of an existing file, with no symlink in it.
 func (h *Host) Resolve(name string) (string, error) {
-	return observe(h, callResolve, name, func() (string, error) { return h.resolve(name, nil) })
+	return access(h, opResolve, name, func() (string, error) { return h.resolve(name, nil) })
 }
 
-// resolve passes each folder, symlink and file on the way to step, if there is one.
+// resolve follows the symlinks in name without leaving the host's root. If step is
+// not nil, it is called with each folder, symlink and file on the way.
 func (h *Host) resolve(name string, step func(name, target string)) (string, error) {
 	resolved, rest := "/", name
 	for links := 0; rest != ""; {

@@ -5,13 +5,14 @@ import (
 	"sync"
 )
 
-// A secret is one way in which credentials are written, and what stands for them.
+// A secret is one way in which credentials are written, and the text that replaces them.
 type secret struct {
 	pattern     *regexp.Regexp
 	replacement string
 }
 
-// secrets keep JSON and YAML well formed, and REDACTED is also valid base64.
+// secrets lists the patterns. Their replacements keep JSON and YAML well formed,
+// and REDACTED is also valid base64.
 var secrets = sync.OnceValue(func() []secret {
 	const name = `(?i)((?:token|secret|passw(?:or)?d|passphrase|credentials?|key-data|(?:api|access|auth|private|secret|etcd)[_-]?key)`
 	return []secret{

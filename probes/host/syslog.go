@@ -14,7 +14,7 @@ import (
 const (
 	// The call that blocks for new records also consumes them, so we poll. The
 	// kernel walks its whole log for each call, so a long log is polled less
-	// often: within these bounds, as often as one CPU-second an hour pays for.
+	// often. Within these bounds, the interval keeps the cost to one CPU-second an hour.
 	minSyslogPoll = 2 * time.Second
 	maxSyslogPoll = 15 * time.Second
 	// syslogTail is read first; the whole log only if that leaves a gap.
@@ -23,8 +23,8 @@ const (
 )
 
 // syslog reads the log by syslog(2), whose records have no sequence numbers:
-// the last line read keeps our place instead. Timestamps could not, because
-// records from different CPUs are not quite in their order.
+// it finds its place by the text of the last line read. Timestamps would not
+// do, because records from different CPUs can be slightly out of order.
 type syslog struct {
 	readAll func(buf []byte) (int, error)
 	size    int
@@ -32,7 +32,7 @@ type syslog struct {
 	waiting [][]byte
 	last    []byte
 	due     bool
-	cost    time.Duration // of the last look at the tail
+	cost    time.Duration // the CPU time of the last read of the tail
 }
 
 func openSyslog() (*syslog, error) {
@@ -94,7 +94,8 @@ func (s *syslog) poll() error {
 	return nil
 }
 
-// unread returns the lines after the last one read, or all if it has left the log.
+// unread returns the lines after the last one read, or all lines if that one
+// is no longer in the log.
 func (s *syslog) unread() ([]byte, error) {
 	n, err := s.readTail()
 	if err != nil {

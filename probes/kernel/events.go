@@ -15,13 +15,13 @@ const (
 )
 
 // events are the faults that a record shows by itself. Each makes its finding
-// from the part that its pattern caught.
+// from the part that its pattern matched.
 var events = []struct {
 	pattern
 	finding func(part string) probes.Finding
 }{
 	{
-		holding("hard LOCKUP", watchdog+`(?:(?:CPU\d+: )?Watchdog detected hard LOCKUP on cpu (\d+)|`+
+		containing("hard LOCKUP", watchdog+`(?:(?:CPU\d+: )?Watchdog detected hard LOCKUP on cpu (\d+)|`+
 			`CPU (\d+) self-detected hard LOCKUP|CPU \d+ detected hard LOCKUP on other CPUs (\d+))`),
 		func(cpu string) probes.Finding {
 			return hardLockup.On("cpu"+cpu, "CPU %s stopped taking interrupts", cpu)
@@ -29,42 +29,42 @@ var events = []struct {
 	},
 	{
 		// One subject for all CPUs: when a VM is paused, each of them reports it.
-		holding("soft lockup", watchdog+`BUG: soft lockup - CPU#\d+ stuck for \d+s!(?: \[`+taskName+`\])?`),
+		containing("soft lockup", watchdog+`BUG: soft lockup - CPU#\d+ stuck for \d+s!(?: \[`+taskName+`\])?`),
 		func(task string) probes.Finding {
 			return softLockup.On("cpus", "a CPU was stuck in the kernel, running %q", task)
 		},
 	},
 	{
-		holding("INFO: rcu_", `(?:rcu: )?INFO: rcu_\w+ (?:self-detected stall|detected stalls?) on `),
+		containing("INFO: rcu_", `(?:rcu: )?INFO: rcu_\w+ (?:self-detected stall|detected stalls?) on `),
 		func(string) probes.Finding { return rcuStall.On("cpus", "an RCU grace period stalled") },
 	},
 	{
-		starting("INFO: task ", `INFO: task ((?s).{0,15}|kworker/\S+):\d+ blocked (?:in I/O wait )?for more than \d+ seconds`),
+		withPrefix("INFO: task ", `INFO: task ((?s).{0,15}|kworker/\S+):\d+ blocked (?:in I/O wait )?for more than \d+ seconds`),
 		func(task string) probes.Finding {
 			return taskHung.On("tasks", "task %q was blocked in the kernel for too long", task)
 		},
 	},
 	{
-		starting("Out of memory", `Out of memory(?: \(oom_kill_allocating_task\))?: Kill(?:ed)? process \d+(?: \(((?s).{0,15})\))?`),
+		withPrefix("Out of memory", `Out of memory(?: \(oom_kill_allocating_task\))?: Kill(?:ed)? process \d+(?: \(((?s).{0,15})\))?`),
 		func(task string) probes.Finding {
 			return outOfMemory.On("memory", "the node ran out of memory, and the kernel killed %q", task)
 		},
 	},
 	{
-		// The interface is usually a pod's, so it is no subject.
-		starting("unregister_netdevice", `unregister_netdevice: waiting for \S+ to become free`),
+		// The interface is usually a pod's, so it is not used as the subject.
+		withPrefix("unregister_netdevice", `unregister_netdevice: waiting for \S+ to become free`),
 		func(string) probes.Finding {
 			return netdevStuck.On("network", "unregister_netdevice is waiting for an interface to become free")
 		},
 	},
-	{holding("NETDEV WATCHDOG", `NETDEV WATCHDOG: (\S+) \(\S*\): transmit |`+nic+`NETDEV WATCHDOG: CPU: `), stalledNIC},
-	{holding("Unit Hang", nic+`Detected (?:Tx|Hardware) Unit Hang`), stalledNIC},
-	{holding("TX timeout", nic+`TX timeout detected`), stalledNIC},
-	{holding("tx_timeout", nic+`tx_timeout(?:: VSI_| recovery level)`), stalledNIC},
-	{holding("BUG", `BUG: (?:unable to handle |kernel NULL pointer dereference)|kernel BUG at [\w./+-]+:\d+!$`), oops},
-	{starting("Unable to handle", `Unable to handle kernel `), oops},
+	{containing("NETDEV WATCHDOG", `NETDEV WATCHDOG: (\S+) \(\S*\): transmit |`+nic+`NETDEV WATCHDOG: CPU: `), stalledNIC},
+	{containing("Unit Hang", nic+`Detected (?:Tx|Hardware) Unit Hang`), stalledNIC},
+	{containing("TX timeout", nic+`TX timeout detected`), stalledNIC},
+	{containing("tx_timeout", nic+`tx_timeout(?:: VSI_| recovery level)`), stalledNIC},
+	{containing("BUG", `BUG: (?:unable to handle |kernel NULL pointer dereference)|kernel BUG at [\w./+-]+:\d+!$`), oops},
+	{withPrefix("Unable to handle", `Unable to handle kernel `), oops},
 	// The line that counts each oops, on x86 and arm64.
-	{holding(" [#", `(?:Oops|Internal error|general protection fault|invalid opcode|divide error|stack segment)`+
+	{containing(" [#", `(?:Oops|Internal error|general protection fault|invalid opcode|divide error|stack segment)`+
 		`(?:[:,] [\w ,:-]+)?: [0-9a-f]{4,16} \[#\d+\][ A-Z_]*$`), oops},
 }
 

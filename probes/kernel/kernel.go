@@ -85,7 +85,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 }
 
 // countErrors reads ext4's own count, which sees errors whose records were
-// lost. It lasts until fsck, so only growth matters.
+// lost. Only fsck resets the count, so only its growth matters.
 func (p *probe) countErrors(res *probes.Result, f filesystem) {
 	if f.kind != "ext4" {
 		return
@@ -114,7 +114,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 // judgeStorage decides whether what happened to a device is the node's fault.
 func (p *probe) judgeStorage(r storageReport) (probes.Finding, bool) {
 	if r.event == mounted {
-		// Every pod's volume logs this, so an old mount table must do.
+		// Every pod's volume logs this, so do not read the mount table again for it.
 		p.storage.refresh(idleMaxAge)
 		if f, ok := p.storage.filesystemOn(r.device); ok {
 			p.remounted[f.devices[0]] = true
@@ -124,7 +124,7 @@ func (p *probe) judgeStorage(r storageReport) (probes.Finding, bool) {
 	p.storage.refresh(faultMaxAge)
 	if r.event == diskError || r.event == bufferError {
 		if f, ok := p.storage.filesystemAbove(r.device); ok {
-			return diskIOError.On(r.device, "I/O failed on %s, which holds %s", r.device, f.holds()), true
+			return diskIOError.On(r.device, "I/O failed on %s, which holds %s", r.device, f.folderList()), true
 		}
 		if r.event == diskError && p.storage.isOwnDisk(r.device) {
 			return diskIOError.On(r.device, "I/O failed on the local disk %s", r.device), true
@@ -139,9 +139,9 @@ func (p *probe) judgeStorage(r storageReport) (probes.Finding, bool) {
 		return f.errorFinding(), true
 	}
 	p.remounted[f.devices[0]] = false
-	return filesystemFailed.On(f.devices[0], "%s stopped taking writes after an error; it holds %s", f, f.holds()), true
+	return filesystemFailed.On(f.devices[0], "%s stopped taking writes after an error; it holds %s", f, f.folderList()), true
 }
 
 func (f filesystem) errorFinding() probes.Finding {
-	return filesystemError.On(f.devices[0], "%s reported an error; it holds %s", f, f.holds())
+	return filesystemError.On(f.devices[0], "%s reported an error; it holds %s", f, f.folderList())
 }

@@ -14,23 +14,24 @@ import (
 // So a pattern must pin down more than the first 15 bytes, with no wildcard
 // that could span the kernel's own words between those two.
 type pattern struct {
-	// hint is in every match, and spares ordinary records the regexp.
+	// hint is text that every match has. Checking for it first means that the
+	// regexp is not run on ordinary records.
 	hint    string
 	hasHint func(text, hint string) bool
 	re      func() *regexp.Regexp
 }
 
-// starting returns a pattern whose matches all start with hint.
-func starting(hint, expr string) pattern { return pattern{hint, strings.HasPrefix, anchored(expr)} }
+// withPrefix returns a pattern whose matches all start with hint.
+func withPrefix(hint, expr string) pattern { return pattern{hint, strings.HasPrefix, anchored(expr)} }
 
-// holding returns a pattern whose matches all hold hint somewhere.
-func holding(hint, expr string) pattern { return pattern{hint, strings.Contains, anchored(expr)} }
+// containing returns a pattern whose matches all contain hint.
+func containing(hint, expr string) pattern { return pattern{hint, strings.Contains, anchored(expr)} }
 
 func anchored(expr string) func() *regexp.Regexp { return lazy.Regexp(`^(?:` + expr + `)`) }
 
-// match returns the last group that caught anything, which is the part concerned.
+// match returns the last group that matched any text, which names the part concerned.
 func (p pattern) match(text string) (part string, ok bool) {
-	if !p.hasHint(text, p.hint) || namesCpuset(text) {
+	if !p.hasHint(text, p.hint) || isOldCpusetRecord(text) {
 		return "", false
 	}
 	groups := p.re().FindStringSubmatch(text)
@@ -45,8 +46,9 @@ func (p pattern) match(text string) (part string, ok bool) {
 	return part, true
 }
 
-// namesCpuset knows the record in which kernels before 5.0 put only " cpuset="
-// between a process's name and its cgroup's, which a task's name could span.
-func namesCpuset(text string) bool {
+// isOldCpusetRecord recognises a record of kernels before 5.0 that has only " cpuset="
+// between a process's name and its cgroup's. A workload chooses both names, and
+// could use them to forge a match.
+func isOldCpusetRecord(text string) bool {
 	return strings.Contains(text, " cpuset=") && strings.Contains(text, " mems_allowed=")
 }

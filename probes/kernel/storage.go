@@ -33,7 +33,7 @@ type filesystem struct {
 
 func (f filesystem) String() string { return "the " + f.kind + " filesystem on " + f.devices[0] }
 
-func (f filesystem) holds() string { return strings.Join(f.folders, ", ") }
+func (f filesystem) folderList() string { return strings.Join(f.folders, ", ") }
 
 // storage knows, from the host's mount table, which block devices hold the node's
 // own folders and which hold pods' volumes.

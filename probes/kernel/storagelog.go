@@ -12,7 +12,7 @@ type storageEvent int
 
 const (
 	fsFailed    storageEvent = iota // the filesystem takes no more writes
-	fsError                         // the filesystem goes on
+	fsError                         // the filesystem still takes writes
 	mounted                         // a fresh mount, not a remount
 	diskError                       // from the block layer, about a whole disk
 	bufferError                     // from the page cache, about any device
@@ -31,32 +31,32 @@ var storagePatterns = []struct {
 	event storageEvent
 	pattern
 }{
-	{fsFailed, starting("Aborting journal", `Aborting journal on device `+blockName+`-\d+\.$`)},
-	{fsFailed, starting("EXT4-fs", ext4+`(?:Remounting filesystem read-only|shut down requested)|`+
+	{fsFailed, withPrefix("Aborting journal", `Aborting journal on device `+blockName+`-\d+\.$`)},
+	{fsFailed, withPrefix("EXT4-fs", ext4+`(?:Remounting filesystem read-only|shut down requested)|`+
 		ext4Error+`(?: in \w+:\d+: Journal has aborted|: \w+:\d+: (?:comm (?s:.{0,64}): )?Detected aborted journal)$`)},
-	// "error count since last fsck" is a daily reminder of old errors, and no event.
-	{fsError, starting("EXT4-fs", ext4Error+`|`+
+	// "error count since last fsck" is a daily reminder of old errors, not a new error.
+	{fsError, withPrefix("EXT4-fs", ext4Error+`|`+
 		ext4+`(?:(?:previous )?I/O error|failed to convert unwritten extents|Delayed block allocation failed .* with error (?:5|117)$)|`+
 		`EXT4-fs warning \(device `+blockName+`\): ext4_end_bio:\d+: I/O error`)},
-	{mounted, starting("EXT4-fs", ext4+`mounted filesystem`)},
+	{mounted, withPrefix("EXT4-fs", ext4+`mounted filesystem`)},
 
-	{fsFailed, starting("XFS (", xfs+`(?:Filesystem has been shut down|User initiated shutdown|`+
+	{fsFailed, withPrefix("XFS (", xfs+`(?:Filesystem has been shut down|User initiated shutdown|`+
 		`(?:(?:Log |Metadata )?I/O Error|Corruption of|All device paths lost|Block device removal).*Shutting down filesystem)`)},
-	{fsError, starting("XFS (", xfs+`(?:[Mm]etadata (?:I/O error|corruption detected|CRC error)|log I/O error|`+
+	{fsError, withPrefix("XFS (", xfs+`(?:[Mm]etadata (?:I/O error|corruption detected|CRC error)|log I/O error|`+
 		`Corruption detected|Corruption warning|Internal error|writeback error)`)},
-	{mounted, starting("XFS (", xfs+`Ending (?:clean mount|recovery)`)},
+	{mounted, withPrefix("XFS (", xfs+`Ending (?:clean mount|recovery)`)},
 
-	{fsFailed, starting("BTRFS", `BTRFS:? \w+`+btrfsName+`: (?:forced readonly|Transaction aborted)|`+
+	{fsFailed, withPrefix("BTRFS", `BTRFS:? \w+`+btrfsName+`: (?:forced readonly|Transaction aborted)|`+
 		`BTRFS: error`+btrfsName+` in \w+:\d+: `)},
 	// btrfs also logs refused requests as errors, so only damage is named.
-	{fsError, starting("BTRFS", `BTRFS (?:critical|error|warning)`+btrfsName+`: (?:bdev \S+ errs: |csum failed|`+
+	{fsError, withPrefix("BTRFS", `BTRFS (?:critical|error|warning)`+btrfsName+`: (?:bdev \S+ errs: |csum failed|`+
 		`checksum (?:error|verify failed)|parent transid verify failed|bad tree block|corrupt (?:leaf|node)|`+
 		`unable to fixup|lost (?:page|super block) write|(?:block=\d+ )?(?:read|write) time tree block corruption)`)},
-	{mounted, starting("BTRFS", `BTRFS info`+btrfsName+`: first mount of filesystem`)},
+	{mounted, withPrefix("BTRFS", `BTRFS info`+btrfsName+`: first mount of filesystem`)},
 
-	{diskError, holding("error, dev ", `(?:(?:blk_update_request|print_req_error|end_request): )?`+
+	{diskError, containing("error, dev ", `(?:(?:blk_update_request|print_req_error|end_request): )?`+
 		`(?:I/O|timeout|protection|device offline|critical (?:medium|target|space allocation)) error, dev `+blockName+`, sector `)},
-	{bufferError, starting("Buffer I/O error", `Buffer I/O error on dev(?:ice)? `+blockName+`, logical block `)},
+	{bufferError, withPrefix("Buffer I/O error", `Buffer I/O error on dev(?:ice)? `+blockName+`, logical block `)},
 }
 
 func matchStorage(text string) (storageReport, bool) {

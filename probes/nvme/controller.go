@@ -40,10 +40,11 @@ type identity struct {
 	bytes         uint64
 }
 
-// live gives a controller whose state cannot be read the benefit of the doubt.
+// live is also true if the state cannot be read, so that the drive is still asked
+// for its SMART page.
 func (c controller) live() bool { return c.state == "live" || c.stateErr != nil }
 
-// starting reports whether the controller has yet to say what it is.
+// starting reports whether the controller is still being set up, and has no model yet.
 func (c controller) starting() bool {
 	return c.model == "" && (!c.live() && c.state != "dead" || errors.Is(c.stateErr, fs.ErrNotExist))
 }
@@ -59,8 +60,8 @@ func (c controller) String() string {
 	return c.name + " (" + strings.Join(details, ", ") + ")"
 }
 
-// A survey lists controllers, keeping their identities from check to check.
-type survey struct {
+// A controllerLister lists controllers, caching their identities from check to check.
+type controllerLister struct {
 	host         *host.Host
 	volumeModels []string
 	// changed is set by a uevent.
@@ -69,28 +70,28 @@ type survey struct {
 	readAt  time.Duration
 }
 
-func (s *survey) controllers() ([]controller, error) {
-	// A replay sends no uevents, and is edited in drills.
-	if now := s.host.Uptime(); s.changed.Swap(false) || s.host.Replayed() || now-s.readAt > identityMaxAge {
-		s.known, s.readAt = nil, now
+func (l *controllerLister) controllers() ([]controller, error) {
+	// A replay sends no uevents, and its files may be edited while the agent runs.
+	if now := l.host.Uptime(); l.changed.Swap(false) || l.host.Replayed() || now-l.readAt > identityMaxAge {
+		l.known, l.readAt = nil, now
 	}
-	names, err := s.host.Numbered(classDir, "nvme")
+	names, err := l.host.Numbered(classDir, "nvme")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	controllers := make([]controller, 0, len(names))
 	known := make(map[string]identity, len(names))
 	for _, name := range names {
-		id, cached := s.known[name]
+		id, cached := l.known[name]
 		c := controller{name: name, identity: id}
 		if !c.fabric && !c.cloud {
 			// The state comes first: the kernel adds that file after those of the identity.
-			c.state, c.stateErr = s.host.Text(path.Join(classDir, name, "state"))
+			c.state, c.stateErr = l.host.Text(path.Join(classDir, name, "state"))
 		}
 		if !cached {
-			c.identity = s.identify(name)
+			c.identity = l.identify(name)
 		}
-		if (!cached || c.stateErr != nil) && s.host.Missing(path.Join(classDir, name)) {
+		if (!cached || c.stateErr != nil) && l.host.Missing(path.Join(classDir, name)) {
 			continue // unplugged while it was being read
 		}
 		// Namespaces appear a moment after their controller, and a reset may activate new firmware.
@@ -99,21 +100,21 @@ func (s *survey) controllers() ([]controller, error) {
 		}
 		controllers = append(controllers, c)
 	}
-	s.known = known
+	l.known = known
 	return controllers, nil
 }
 
-func (s *survey) identify(name string) identity {
+func (l *controllerLister) identify(name string) identity {
 	dir := path.Join(classDir, name)
 	text := func(file string) string {
-		value, _ := s.host.Text(path.Join(dir, file))
+		value, _ := l.host.Text(path.Join(dir, file))
 		return value
 	}
 	if isFabric(text("transport")) {
 		return identity{fabric: true}
 	}
 	model := text("model")
-	if volume.IsCloud(model, s.volumeModels...) {
+	if volume.IsCloud(model, l.volumeModels...) {
 		return identity{model: model, cloud: true}
 	}
 	return identity{
@@ -122,7 +123,7 @@ func (s *survey) identify(name string) identity {
 		firmware: text("firmware_rev"),
 		address:  text("address"),
 		port:     text("cntlid"),
-		bytes:    s.capacity(dir),
+		bytes:    l.capacity(dir),
 	}
 }
 
@@ -132,13 +133,13 @@ func isFabric(transport string) bool {
 
 // capacity adds up a controller's namespaces: nvme0n1, or nvme0c0n1 with
 // native multipath. It is 0 if any of them cannot be read.
-func (s *survey) capacity(dir string) (bytes uint64) {
-	entries, _ := s.host.List(dir)
+func (l *controllerLister) capacity(dir string) (bytes uint64) {
+	entries, _ := l.host.List(dir)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry, "nvme") {
 			continue
 		}
-		size, err := blockdev.Size(s.host, path.Join(dir, entry))
+		size, err := blockdev.Size(l.host, path.Join(dir, entry))
 		if err != nil {
 			return 0
 		}

@@ -49,7 +49,7 @@ func (c *Config) Validate() error {
 type probe struct {
 	host   *host.Host
 	cfg    Config
-	survey survey
+	lister controllerLister
 	poller poller
 	log    logReader
 }
@@ -60,7 +60,7 @@ func New(env probes.Env, cfg Config) probes.Probe {
 	return &probe{
 		host:   h,
 		cfg:    cfg,
-		survey: survey{host: h, volumeModels: cfg.VolumeModels},
+		lister: controllerLister{host: h, volumeModels: cfg.VolumeModels},
 		poller: poller{read: func(name string) (smart, error) { return readSMART(h, name) }},
 		log:    logReader{host: h, volumeModels: cfg.VolumeModels, volumes: map[string]bool{}, restarted: map[string]bool{}},
 	}
@@ -68,7 +68,7 @@ func New(env probes.Env, cfg Config) probes.Probe {
 
 func (p *probe) Watch(ctx context.Context, wake func()) {
 	p.host.WatchDevices(ctx, func() {
-		p.survey.changed.Store(true)
+		p.lister.changed.Store(true)
 		wake()
 	}, "nvme")
 }
@@ -77,7 +77,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding { return p.log.read(re
 
 func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	var res probes.Result
-	all, err := p.survey.controllers()
+	all, err := p.lister.controllers()
 	if err != nil {
 		return res, err
 	}

@@ -187,7 +187,7 @@ func TestALiveHostsIdentitiesAreKeptUntilAUevent(t *testing.T) {
 	n := probetest.New(t, localDrive("nvme0", "A"))
 	h, err := host.Live(n.Dir)
 	require.NoError(t, err)
-	s := survey{host: h}
+	s := controllerLister{host: h}
 	look := func() string {
 		all, err := s.controllers()
 		require.NoError(t, err)

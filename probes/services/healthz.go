@@ -23,9 +23,9 @@ type health string
 const (
 	healthy   health = "healthy"
 	unhealthy health = "unhealthy"
-	// silent is a port with no kubelet behind it, which may be dead or merely elsewhere.
+	// silent means that no kubelet answered on this port. It may be dead, or listen on another.
 	silent health = "silent"
-	// hidden is an endpoint that the agent lacks the privilege or resources to ask.
+	// hidden means that the agent lacks the privilege or resources to ask.
 	hidden health = "hidden"
 	off    health = "off"
 )

@@ -23,13 +23,14 @@ type Reach string
 
 const (
 	Answered Reach = "answered"
-	// Down blames the runtime.
+	// Down means that the runtime is at fault for not answering.
 	Down Reach = "down"
-	// Hidden blames a missing mount or privilege, or a socket in an unusual place.
+	// Hidden means that the agent cannot reach the runtime: a mount or privilege is
+	// missing, or the socket is in an unusual place.
 	Hidden Reach = "hidden"
 )
 
-// Status is the runtime's account of itself, as a capture records it.
+// Status is what the runtime says about itself, as a capture records it.
 type Status struct {
 	Reach  Reach  `json:"reach"`
 	Socket string `json:"socket,omitempty"`
@@ -51,31 +52,31 @@ type Condition struct {
 // A Client remembers from one check to the next where the runtime is. It holds
 // no connection, and its calls must not overlap.
 type Client struct {
-	host    *host.Host
-	setting string
+	host       *host.Host
+	configured string // the socket from the config, if any
 
-	socket string    // that last answered
-	bound  time.Time // when that socket was made, which tells a restart
-	setup  Setup
+	socket     string    // that last answered
+	socketMade time.Time // changes when the runtime restarts
+	setup      Setup
 }
 
 // New returns a client for the given socket, or if that is empty for the one it finds.
 func New(h *host.Host, socket string) *Client {
 	socket, _ = dial.SocketPath(socket)
-	return &Client{host: h, setting: socket}
+	return &Client{host: h, configured: socket}
 }
 
 // Sockets lists where the runtime usually is, for watching.
 func (c *Client) Sockets(layout kubelet.Layout) []string {
-	if c.setting != "" {
-		return []string{c.setting}
+	if c.configured != "" {
+		return []string{c.configured}
 	}
 	return layout.Runtime().Sockets
 }
 
-// Status asks the runtime. known lists sockets that have answered before: only
-// such a one, or the user's, is missed when it is gone. The error is about the
-// capture, as from host.Ask.
+// Status asks the runtime. known lists sockets that have answered before. A
+// missing socket counts as Down only if it is one of those, or the configured one.
+// The error is only ever about a capture, as from host.Ask.
 func (c *Client) Status(ctx context.Context, layout kubelet.Layout, known []string) (Status, error) {
 	return host.Ask(c.host, "cri", func() (Status, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -87,8 +88,8 @@ func (c *Client) Status(ctx context.Context, layout kubelet.Layout, known []stri
 }
 
 func (c *Client) find(ctx context.Context, layout kubelet.Layout, known []string) Status {
-	if c.setting != "" {
-		return c.try(ctx, c.setting, true)
+	if c.configured != "" {
+		return c.try(ctx, c.configured, true)
 	}
 	best := Status{Reach: Hidden, Problem: "no container runtime's socket is in any of the usual places"}
 	var tried []string
@@ -118,23 +119,23 @@ func (c *Client) find(ctx context.Context, layout kubelet.Layout, known []string
 }
 
 func (c *Client) try(ctx context.Context, socket string, expected bool) Status {
-	var bound time.Time
+	var made time.Time
 	if info, err := c.host.Stat(socket); err == nil {
-		bound = info.ModTime()
+		made = info.ModTime()
 	}
-	restarted := socket != c.socket || !bound.Equal(c.bound)
+	restarted := socket != c.socket || !made.Equal(c.socketMade)
 	s, err := ask(ctx, c.host, socket, restarted)
 	if err == nil {
 		if restarted {
-			c.socket, c.bound, c.setup = socket, bound, s.Setup
+			c.socket, c.socketMade, c.setup = socket, made, s.Setup
 		}
 		s.Reach, s.Socket = Answered, socket
 		return s
 	}
 	s = Status{Reach: Down, Socket: socket, Problem: err.Error()}
 	// Docker's containerd has CRI switched off.
-	stranger := status.Code(err) == codes.Unimplemented && !expected
-	if dial.Hidden(c.host, socket, err) || stranger {
+	withoutCRI := status.Code(err) == codes.Unimplemented && !expected
+	if dial.Hidden(c.host, socket, err) || withoutCRI {
 		s.Reach = Hidden
 	}
 	return s

@@ -1,6 +1,7 @@
 // Package dial talks to the host's servers, over TCP or a unix socket under the
 // host's root. It uses no proxy, bounds every wait and read, and leaves nothing
-// open. Its errors are stable, so they can go into a finding as they are.
+// open. The same fault always gives the same error text, so an error can go into
+// a finding without causing a write to the Node at every check.
 //
 // Everything here is live: a probe wraps its calls in host.Ask.
 package dial
@@ -64,16 +65,17 @@ func ValidateURL(raw string) error {
 	return nil
 }
 
-// Hindered reports whether err blames the agent's privileges or resources, and
-// so says nothing of the server.
+// Hindered reports whether err comes from the agent's own lack of privileges or
+// resources. Such an error says nothing about the server's health.
 func Hindered(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return errors.Is(err, fs.ErrPermission) ||
 		slices.Contains([]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS}, errno)
 }
 
-// Hidden is Hindered, and also true of a path that is missing along with its
-// folder: that is more likely a missing mount than a server that has stopped.
+// Hidden reports whether the agent cannot see the server: it is Hindered, or the
+// socket's whole folder is missing. That is more likely a missing mount than a
+// server that has stopped.
 func Hidden(h *host.Host, address string, err error) bool {
 	file, isFile := SocketPath(address)
 	return Hindered(err) || isFile && errors.Is(err, fs.ErrNotExist) && !h.Exists(path.Dir(file))
@@ -81,10 +83,10 @@ func Hidden(h *host.Host, address string, err error) bool {
 
 // Conn connects to an address. The caller closes the connection.
 func Conn(ctx context.Context, h *host.Host, address string) (net.Conn, error) {
-	ctx, cancel := bounded(ctx)
+	ctx, cancel := withDefaultTimeout(ctx)
 	defer cancel()
 	conn, err := connect(ctx, h, address)
-	return conn, stable(ctx, address, err)
+	return conn, stableError(ctx, address, err)
 }
 
 func connect(ctx context.Context, h *host.Host, address string) (net.Conn, error) {
@@ -109,16 +111,16 @@ func connect(ctx context.Context, h *host.Host, address string) (net.Conn, error
 	return dialer.DialContext(ctx, "unix", local)
 }
 
-func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+func withDefaultTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if _, ok := ctx.Deadline(); ok {
 		return context.WithCancel(ctx)
 	}
 	return context.WithTimeout(ctx, defaultTimeout)
 }
 
-// stable words an error without what differs from one attempt or mount to the
+// stableError rewrites an error without what differs from one attempt or mount to the
 // next: the client's port, the resolver's address, the host's root.
-func stable(ctx context.Context, address string, err error) error {
+func stableError(ctx context.Context, address string, err error) error {
 	if err == nil {
 		return nil
 	}

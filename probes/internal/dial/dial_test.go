@@ -166,7 +166,7 @@ func TestTheAgentsOwnTroubleHidesAServer(t *testing.T) {
 		{"/run/s", syscall.ECONNREFUSED, false},
 		{"/run/s", syscall.EAGAIN, false},
 	} {
-		err := stable(t.Context(), tt.address, &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", tt.errno)})
+		err := stableError(t.Context(), tt.address, &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", tt.errno)})
 		assert.Equal(t, tt.hidden, Hidden(h, tt.address, err), err)
 	}
 }

@@ -28,7 +28,7 @@ func GRPC[T any](ctx context.Context, h *host.Host, address string, config *tls.
 	call func(context.Context, grpc.ClientConnInterface) (T, error),
 ) (T, error) {
 	var none T
-	ctx, cancel := bounded(ctx)
+	ctx, cancel := withDefaultTimeout(ctx)
 	defer cancel()
 	// gRPC would flatten a failure to connect into text, so connect first.
 	conn, err := Conn(ctx, h, address)
@@ -65,11 +65,11 @@ func GRPC[T any](ctx context.Context, h *host.Host, address string, config *tls.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
 	)
 	if err != nil {
-		return none, stable(ctx, address, err)
+		return none, stableError(ctx, address, err)
 	}
 	defer client.Close()
 	answer, err := call(ctx, client)
-	return answer, stable(ctx, address, plainStatus(err))
+	return answer, stableError(ctx, address, shortenStatus(err))
 }
 
 // statusError is a gRPC status in fewer words.
@@ -81,7 +81,7 @@ func (e statusError) Error() string {
 	return fmt.Sprintf("%s: %s", e.status.Code(), e.status.Message())
 }
 
-func plainStatus(err error) error {
+func shortenStatus(err error) error {
 	s, ok := status.FromError(err)
 	switch {
 	case err == nil || !ok:
@@ -94,8 +94,9 @@ func plainStatus(err error) error {
 	return statusError{s}
 }
 
-// fromTransport recognises gRPC's own accounts of a broken connection, which
-// quote the client's port. One about a certificate is worth keeping.
+// fromTransport recognises gRPC's own messages about a broken connection, which
+// include the client's port and so differ each time. It leaves out TLS errors,
+// whose text the operator needs.
 func fromTransport(message string) bool {
 	if strings.Contains(message, "tls: ") {
 		return false

@@ -45,7 +45,7 @@ func (r Response) OK() bool { return r.Status >= http.StatusOK && r.Status < htt
 // and returns any other as it is. Errors name the server, never the rest of the
 // URL, which may hold a token.
 func Get(ctx context.Context, h *host.Host, r Request) (Response, error) {
-	ctx, cancel := bounded(ctx)
+	ctx, cancel := withDefaultTimeout(ctx)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.URL, nil)
 	if err != nil {
@@ -76,11 +76,11 @@ func Get(ctx context.Context, h *host.Host, r Request) (Response, error) {
 	server := cmp.Or(r.Socket, req.URL.Host)
 	resp, err := client.Do(req)
 	if err != nil {
-		return Response{}, stable(ctx, server, withoutURL(err))
+		return Response{}, stableError(ctx, server, withoutURL(err))
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody))
-	return Response{Status: resp.StatusCode, Body: body}, stable(ctx, server, err)
+	return Response{Status: resp.StatusCode, Body: body}, stableError(ctx, server, err)
 }
 
 func sameHost(next *http.Request, via []*http.Request) error {

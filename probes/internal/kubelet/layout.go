@@ -17,9 +17,10 @@ type Layout struct {
 	Configs []string
 	// RuntimeRoots are the container runtime's data folder.
 	RuntimeRoots []string
-	// arguments are the files that may hold the kubelet's flags, weakest first. Any may have drop-ins.
+	// arguments are the files that may hold the kubelet's flags, and later ones override
+	// earlier ones. Any may have drop-ins.
 	arguments []string
-	// marker exists only on this distribution.
+	// marker is a path that exists only on this distribution.
 	marker string
 }
 

@@ -164,7 +164,7 @@ func (s *Settings) mergeFlags(flags string) {
 }
 
 // keepSettings reduces a configuration file to its Settings. An invalid file
-// becomes one that is invalid too, since the parser's errors quote their input.
+// becomes a fixed invalid text, because a parse error could quote a credential.
 func keepSettings(data []byte) []byte {
 	var s Settings
 	if yaml.Unmarshal(data, &s) == nil {

@@ -1,4 +1,4 @@
-// Package retry has a probe look again soon while it waits for something that
+// Package retry checks a probe again soon while it waits for something that
 // raises no event, such as a server that has bound its socket but is not yet ready.
 package retry
 
@@ -14,12 +14,13 @@ import (
 const (
 	firstPause = 50 * time.Millisecond
 	maxPause   = 5 * time.Second
-	// patience is how long a wait can pass for a start-up. After it, the probe's
-	// interval is enough.
-	patience = 5 * time.Minute
+	// maxRetryTime is how long a failure may still be a slow start-up. After it,
+	// the probe is checked only at its usual interval.
+	maxRetryTime = 5 * time.Minute
 )
 
-// A Loop joins a probe's Check, which reports to it, and its Watch, which runs it.
+// A Loop schedules the extra checks. A probe calls Report from its Check, and Run
+// from its Watch.
 type Loop struct {
 	pause chan time.Duration
 
@@ -44,7 +45,7 @@ func (l *Loop) Report(res probes.Result) {
 	for _, f := range res.Findings {
 		l.waiting = l.waiting || f.Reason.Severity == probes.Fail
 	}
-	if waited := time.Since(l.since); l.waiting && waited < patience {
+	if waited := time.Since(l.since); l.waiting && waited < maxRetryTime {
 		select {
 		case l.pause <- min(max(waited/2, firstPause), maxPause):
 		default:

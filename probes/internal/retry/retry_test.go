@@ -39,7 +39,7 @@ func TestRetriesSlowDownEndAndStartAfreshOnAnEvent(t *testing.T) {
 		assert.EqualValues(t, 3, checksIn(200*time.Millisecond))
 		checksIn(time.Minute)
 		assert.EqualValues(t, 12, checksIn(time.Minute))
-		checksIn(patience)
+		checksIn(maxRetryTime)
 		assert.Zero(t, checksIn(time.Hour))
 
 		event()

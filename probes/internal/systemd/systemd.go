@@ -22,7 +22,7 @@ import (
 const (
 	// bootedDir exists when systemd is the init system: see sd_booted(3).
 	bootedDir = "/run/systemd/system"
-	// maxAge is how long the absence of signals is taken to mean no change.
+	// maxAge is how long a reading is reused while no signal reports a change.
 	maxAge      = 5 * time.Minute
 	readTimeout = 5 * time.Second
 )
@@ -98,7 +98,8 @@ func (c *Client) Units(ctx context.Context) ([]Unit, error) {
 	return units, nil
 }
 
-// current asks systemd, unless the watch vouches for the last answer.
+// current asks systemd, unless Watch is running and has seen no change since the
+// last answer.
 func (c *Client) current(ctx context.Context) ([]Unit, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -79,7 +79,7 @@ func (c *Client) follow(ctx context.Context, changed func()) bool {
 	if deadline.Stop(); err != nil {
 		return false
 	}
-	changed() // what happened before now raised no signal
+	changed() // a change before the subscription sent no signal
 	c.watching.Store(true)
 	defer c.watching.Store(false)
 	for signal := range signals { // closed with the connection

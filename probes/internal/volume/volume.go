@@ -1,4 +1,4 @@
-// Package volume tells a cloud's network volumes from the node's own drives.
+// Package volume distinguishes a cloud's network volumes from the node's own drives.
 package volume
 
 import (
