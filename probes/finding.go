@@ -5,57 +5,6 @@ import (
 	"time"
 )
 
-// Severity says how much a finding matters.
-type Severity string
-
-const (
-	Info Severity = "info" // worth knowing; changes nothing
-	Warn Severity = "warn" // usable, but someone should plan work
-	Fail Severity = "fail" // should take no new work
-)
-
-// UnmarshalText accepts the three severities and nothing else.
-func (s *Severity) UnmarshalText(text []byte) error {
-	switch v := Severity(text); v {
-	case Info, Warn, Fail:
-		*s = v
-		return nil
-	}
-	return fmt.Errorf("%q is not a severity: use info, warn or fail", text)
-}
-
-// Clearing says how a finding goes away.
-type Clearing int
-
-const (
-	// ByRecovery is for state that can be read again: the finding stands for
-	// as long as checks report it.
-	ByRecovery Clearing = iota
-	// ByQuiet is for events: the finding stands until Reason.Quiet has passed
-	// without another.
-	ByQuiet
-	// ByReboot is for damage: the finding stands until the node reboots, an
-	// operator acknowledges it, or the probe reports a Repair. Report it as an
-	// event (from the log, or as a Counter): one that every check repeats comes
-	// straight back after an acknowledgement.
-	ByReboot
-)
-
-// A Reason is one kind of finding, declared once. The manual's tables and the
-// advice that operators see come from these declarations.
-type Reason struct {
-	// Name is CamelCase, and becomes the condition's reason.
-	Name     string
-	Severity Severity
-	// Meaning and Remedy are a sentence or two each.
-	Meaning, Remedy string
-	// Certain findings are published at once, without waiting for failAfter.
-	Certain bool
-	Clears  Clearing
-	// Quiet goes with ByQuiet.
-	Quiet time.Duration
-}
-
 // On returns a finding about one part of the node. The message follows the
 // subject and need not repeat it. It must be stable: no live counters or ages.
 // It may quote the host; the agent cleans and cuts it.
@@ -71,9 +20,27 @@ type Finding struct {
 	// from a small set: never a pid, a page address or a pod's interface.
 	Subject string
 	Message string
+	// Part is the physical part, if the finding is about hardware.
+	Part Part
 	// Threshold, for an event or a Counter, is how often it must happen before
 	// it counts. The zero value means that once is enough.
 	Threshold Rate
+}
+
+// A Part tells a technician which piece of hardware to take out. Leave empty
+// what the host does not tell: never guess a slot.
+type Part struct {
+	// Kind is a lower-case word such as "drive", "dimm", "gpu" or "nic".
+	Kind string
+	// Location is the slot, bay or port, as it is labelled.
+	Location                string
+	Serial, Model, Firmware string
+}
+
+// About returns f with its physical part.
+func (f Finding) About(part Part) Finding {
+	f.Part = part
+	return f
 }
 
 // Over returns f with a threshold.
@@ -97,12 +64,4 @@ func (r *Rate) Validate() error {
 		return Invalid("window", "must be longer than 0s")
 	}
 	return nil
-}
-
-// SourceUnreadable is the one reason that all probes share.
-var SourceUnreadable = &Reason{
-	Name:     "SourceUnreadable",
-	Severity: Info,
-	Meaning:  "One of the probe's sources cannot be read, so it judges by the others.",
-	Remedy:   "If the source matters on this node, give the agent the mount or privilege that it needs.",
 }

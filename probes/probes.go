@@ -1,8 +1,17 @@
 // Package probes is the contract between the agent and the checks it runs.
 //
-// A probe reads facts from the host and judges them. Everything that takes
-// time or memory is done for it, once: scheduling, deadlines, damping,
-// latching, counter baselines, rates, the stored inventory and metrics.
+// A probe reads facts from the host and judges them. The agent does the rest
+// for it: config, scheduling, deadlines, damping, gates, metrics and captures.
+// A probe keeps no history of its own, and asks for it instead:
+//
+//	to keep a finding after its evidence has gone   [Reason.Clears]
+//	to notice that an error count rises             [Counter]
+//	to ignore an event unless it is frequent        [Finding.Over]
+//	to treat a repeated or lasting fault as worse   [Escalation]
+//	to notice that a part has gone                  [Result.Track]
+//	to get any other value back at the next check   [Memory]
+//
+// Start with [Definition], which describes a probe to the agent.
 package probes
 
 import (
@@ -49,6 +58,8 @@ type Request struct {
 	// Known is the inventory that earlier checks left, in this boot or the
 	// ones before. It is empty at first and after an acknowledgement.
 	Known Inventory
+	// Memories are the values that earlier checks stored. Read one with [Memory.Recall].
+	Memories Memories
 	// LogErr says why the kernel log cannot be read, if so. The agent already
 	// names that in a finding; it matters to a probe with no other source.
 	LogErr error

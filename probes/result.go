@@ -19,8 +19,10 @@ type Result struct {
 	Repairs  []Repair
 	// Inventory replaces the kinds that it names, and leaves the others.
 	Inventory Inventory
-	Features  Features
-	Readings  []Reading
+	// Memories replaces the values that it names, and leaves the others. Set one with [Memory.Store].
+	Memories Memories
+	Features Features
+	Readings []Reading
 }
 
 // Add records findings.
@@ -59,7 +61,7 @@ type Repair struct {
 }
 
 // An Inventory lists the node's parts by kind, such as "drives". It outlives
-// reboots, so names must too.
+// reboots, so names must too. Anything that is not a part belongs in a [Memory].
 type Inventory map[string][]string
 
 // Remember stores the parts of one kind.

@@ -43,6 +43,7 @@ var featureIgnored = &probes.Reason{
 	Name:     "FeatureIgnored",
 	Severity: probes.Info,
 	Meaning:  "A feature file, or a line of one, is malformed, too large or names a reserved label.",
+	Action:   probes.ActionNone,
 	Remedy:   "Correct the tool that writes the file.",
 }
 

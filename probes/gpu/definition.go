@@ -1,0 +1,21 @@
+package gpu
+
+import (
+	"time"
+
+	"nodefit.io/nodefit/probes"
+)
+
+// Definition describes the probe to the agent.
+var Definition = probes.Definition{
+	Name:      "gpu",
+	Summary:   "Presence, driver, NVML health, Xids",
+	Condition: "GPUReady",
+	Gate:      "gpu",
+	Interval:  time.Minute,
+	Timeout:   45 * time.Second,
+	Ruleset:   probes.FirstRuleset,
+	Reasons:   Reasons,
+	Metrics:   Metrics,
+	New:       probes.Using(New),
+}

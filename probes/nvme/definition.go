@@ -1,0 +1,21 @@
+package nvme
+
+import (
+	"time"
+
+	"nodefit.io/nodefit/probes"
+)
+
+// Definition describes the probe to the agent.
+var Definition = probes.Definition{
+	Name:      "nvme",
+	Summary:   "SMART, controller state, lost drives",
+	Condition: "NVMeReady",
+	Gate:      "hardware",
+	Interval:  time.Minute,
+	Timeout:   10 * time.Second,
+	Ruleset:   probes.FirstRuleset,
+	Reasons:   Reasons,
+	Metrics:   Metrics,
+	New:       probes.Using(New),
+}
