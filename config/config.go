@@ -2,28 +2,25 @@
 package config
 
 import (
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"nodefit.io/nodefit/config/internal/yamlconf"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/probeconf"
 	"nodefit.io/nodefit/internal/verdict"
+	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
-
-// maxSize is also the most that a ConfigMap holds.
-const maxSize = 1 << 20
 
 // DefaultHeartbeat is how often an idle agent writes its Node.
 const DefaultHeartbeat = 30 * time.Minute
 
 // A File is a valid config, before it is applied to any one node.
 type File struct {
+	catalog   catalog
+	ruleset   probes.Ruleset
 	base      *yamlconf.Tree
 	overrides []override
 }
@@ -33,10 +30,22 @@ type Config struct {
 	Policy verdict.Policy
 	// Probes are those that are switched on.
 	Probes []Probe
+	// Notes are sentences about settings that are valid, but may not do what their author expects.
+	Notes []string
+}
+
+// Entries returns the probes in the form in which the agent runs them.
+func (c *Config) Entries() []probeconf.Entry {
+	entries := make([]probeconf.Entry, len(c.Probes))
+	for i, p := range c.Probes {
+		entries[i] = p.entry
+	}
+	return entries
 }
 
 // settings are the keys of the file.
 type settings struct {
+	Ruleset   probes.Ruleset            `yaml:"ruleset"`
 	Mode      nodeapi.Mode              `yaml:"mode"`
 	Heartbeat time.Duration             `yaml:"heartbeat"`
 	Damping   verdict.Damping           `yaml:"damping"`
@@ -78,68 +87,6 @@ func oneOf[T ~string](key string, value T, allowed ...T) error {
 	return probes.Invalid(key, "%.40q is not one of %q", value, allowed)
 }
 
-// Read returns a config file's content. It refuses one that is too large
-// without reading it all.
-func Read(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB, the most that a config may be", path)
-	}
-	return data, nil
-}
-
-// Load reads and parses a config file. An empty path gives the defaults.
-func Load(path string) (*File, error) {
-	if path == "" {
-		return Parse(nil)
-	}
-	data, err := Read(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := Parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return file, nil
-}
-
-// Parse reads YAML or JSON, and checks the whole of it: on its own, and under
-// each of its overrides. An error names the line.
-func Parse(data []byte) (*File, error) {
-	tree, err := yamlconf.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	top := yamlconf.Defaults[settings]()
-	if err := yamlconf.Decode(tree, &top); err != nil {
-		return nil, err
-	}
-	f := &File{base: tree.Without("overrides")}
-	if _, err := resolve(f.base); err != nil {
-		return nil, err
-	}
-	for _, entry := range top.Overrides {
-		o, err := parseOverride(entry)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := resolve(yamlconf.Merge(f.base, o.tree)); err != nil {
-			return nil, err
-		}
-		f.overrides = append(f.overrides, o)
-	}
-	return f, nil
-}
-
 // For returns the config of a node with these labels. Matching overrides apply
 // in order. It fails only if several of them are invalid together.
 func (f *File) For(nodeLabels map[string]string) (*Config, error) {
@@ -147,14 +94,14 @@ func (f *File) For(nodeLabels map[string]string) (*Config, error) {
 	for _, i := range f.Matching(nodeLabels) {
 		tree = yamlconf.Merge(tree, f.overrides[i].tree)
 	}
-	return resolve(tree)
+	return f.resolve(tree)
 }
 
 // Variants returns the config with no override, and then with each on its own.
 func (f *File) Variants() ([]*Config, error) {
 	var variants []*Config
 	for _, o := range append([]override{{}}, f.overrides...) {
-		c, err := resolve(yamlconf.Merge(f.base, o.tree))
+		c, err := f.resolve(yamlconf.Merge(f.base, o.tree))
 		if err != nil {
 			return nil, err
 		}
@@ -163,24 +110,43 @@ func (f *File) Variants() ([]*Config, error) {
 	return variants, nil
 }
 
-func resolve(tree *yamlconf.Tree) (*Config, error) {
+// resolve makes a Config of the file's own keys, or of those with overrides laid over them.
+func (f *File) resolve(tree *yamlconf.Tree) (*Config, error) {
 	s := yamlconf.Defaults[settings]()
 	if err := yamlconf.Decode(tree, &s); err != nil {
 		return nil, err
 	}
-	all, err := resolveProbes(tree, s)
+	set, err := resolveProbes(f.catalog, tree, s)
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Policy: verdict.Policy{Mode: s.Mode, Heartbeat: s.Heartbeat, Taints: s.Taints, Labels: s.Labels.Config}}
-	if c.Policy.Gates, err = resolveGates(tree.Get("gates"), all, s.Taints); err != nil {
+	gates, err := resolveGates(tree.Get("gates"), set, s.Taints, f.ruleset)
+	if err != nil {
 		return nil, err
 	}
-	for _, p := range all {
-		if p.enabled {
+	newestGates, err := resolveGates(tree.Get("gates"), set, s.Taints, probes.LatestRuleset())
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Policy: verdict.Policy{
+		Mode:        s.Mode,
+		Heartbeat:   s.Heartbeat,
+		Taints:      s.Taints,
+		Labels:      s.Labels.Config,
+		Gates:       gates,
+		Ruleset:     f.ruleset,
+		NewestGates: newestGates,
+	}}
+	for _, p := range set.all {
+		if p.entry.Enabled {
+			p.entry.Policy.MissingFrom = missingFrom(p, newestGates)
 			c.Probes = append(c.Probes, p)
-			c.Policy.Probes = append(c.Policy.Probes, p.policy)
+			c.Policy.Probes = append(c.Policy.Probes, p.entry.Policy)
 		}
 	}
+	for _, d := range set.displaced {
+		c.Policy.Displaced = append(c.Policy.Displaced, d.name)
+	}
+	c.Notes = notes(set, c.Policy)
 	return c, nil
 }

@@ -42,7 +42,7 @@ func assertSame(t *testing.T, want, got *Config) {
 	require.Equal(t, names(want.Probes), names(got.Probes))
 	for i, p := range want.Probes {
 		q := got.Probes[i]
-		assert.Equal(t, p.own, q.own, p.Name)
+		assert.Equal(t, p.entry.Builder.Settings(), q.entry.Builder.Settings(), p.Name)
 		assert.Equal(t, []time.Duration{p.Interval, p.Timeout}, []time.Duration{q.Interval, q.Timeout}, p.Name)
 	}
 }
@@ -64,7 +64,8 @@ func TestTheDefaults(t *testing.T) {
 func TestThePrintedDefaultsAreTheDefaults(t *testing.T) {
 	text, err := Default()
 	require.NoError(t, err)
-	assertSame(t, forNode(t, "", nil), forNode(t, text, nil))
+	assertSame(t, forNode(t, "ruleset: latest", nil), forNode(t, text, nil))
+	assert.Regexp(t, `(?m)^ruleset: \d+$`, text, "a saved file must not follow later rulesets by itself")
 }
 
 func TestAConfigAsPeopleSaveIt(t *testing.T) {
@@ -155,13 +156,13 @@ overrides:
   mode: observe
 `
 	base := forNode(t, text, map[string]string{"canary": "true"})
-	assert.Equal(t, 10*time.Second, probeOf(base, "clock").policy.Damping.FailAfter)
+	assert.Equal(t, 10*time.Second, probeOf(base, "clock").entry.Policy.Damping.FailAfter)
 
 	gpu := forNode(t, text, map[string]string{"pool": "gpu"})
 	clock := probeOf(gpu, "clock")
 	assert.Equal(t, nodeapi.Enforce, gpu.Policy.Mode)
 	assert.Equal(t, []time.Duration{7 * time.Second, 3 * time.Second, 20 * time.Second, 5 * time.Minute},
-		[]time.Duration{clock.Interval, clock.Timeout, clock.policy.Damping.FailAfter, clock.policy.Damping.RecoverAfter})
+		[]time.Duration{clock.Interval, clock.Timeout, clock.entry.Policy.Damping.FailAfter, clock.entry.Policy.Damping.RecoverAfter})
 	assert.Equal(t, []string{"cni"}, gateOf(gpu, "network").Probes, "a probe that is switched off is in no gate")
 	assert.True(t, clock.BuildsLike(probeOf(base, "clock")))
 

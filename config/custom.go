@@ -3,13 +3,13 @@ package config
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"nodefit.io/nodefit/config/internal/yamlconf"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/probeconf"
 	"nodefit.io/nodefit/internal/verdict"
+	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/custom"
 )
@@ -60,35 +60,51 @@ func (c conditionSettings) policy(probe string) verdict.ConditionPolicy {
 	return verdict.ConditionPolicy{Type: c.Type, TrueIsProblem: c.Polarity == trueIsProblem, HealthyReason: c.HealthyReason}
 }
 
-func appendCustom(all []Probe, entries *yamlconf.Tree, damping verdict.Damping) ([]Probe, error) {
+// readCustom reads the entries under "custom".
+func readCustom(c catalog, entries *yamlconf.Tree, damping verdict.Damping) (list []Probe, _ error) {
 	for _, name := range entries.Keys() {
 		tree := entries.Get(name)
 		if err := checkName(tree, name); err != nil {
 			return nil, err
 		}
-		if slices.Contains(names(all), name) {
+		if slices.ContainsFunc(c.reserved, func(d probes.Definition) bool { return d.Name == name }) {
 			return nil, tree.Errorf("is the name of a built-in probe")
 		}
-		e, err := readEntry[customSettings](tree, common{Enabled: true, Interval: 30 * time.Second, Timeout: 10 * time.Second, Damping: damping})
+		p, err := readOneCustom(name, tree, damping)
 		if err != nil {
 			return nil, err
 		}
-		checks := e.Own.Checks
-		if err := checks.Validate(); err != nil { // an empty entry has not been through Decode
-			return nil, tree.Errorf("%v", err)
+		taken := p.condition() == nodeapi.ReadyCondition ||
+			slices.ContainsFunc(c.reserved, func(d probes.Definition) bool { return conditionType(d) == p.condition() }) ||
+			slices.ContainsFunc(list, func(earlier Probe) bool { return earlier.condition() == p.condition() })
+		if taken {
+			return nil, tree.Blame("condition.type", "%s is already taken", p.condition())
 		}
-		p := e.probe(func(env probes.Env, _ customSettings) probes.Probe { return custom.New(env, name, checks) }, checks.Reasons(), nil)
-		if err := checkSeverities(tree, p.Reasons); err != nil && !checks.NamesOwnReasons() {
-			return nil, err
-		}
-		p.Name, p.policy.Name, p.policy.Condition = name, name, e.Own.Condition.policy(name)
-		condition := p.policy.Condition.Type
-		if condition == nodeapi.ReadyCondition || slices.ContainsFunc(all, func(q Probe) bool { return q.policy.Condition.Type == condition }) {
-			return nil, tree.Blame("condition.type", "%s is already taken", condition)
-		}
-		all = append(all, p)
+		list = append(list, p)
 	}
-	return all, nil
+	return list, nil
+}
+
+func readOneCustom(name string, tree *yamlconf.Tree, damping verdict.Damping) (Probe, error) {
+	d := probes.Definition{
+		Name: name,
+		New:  probes.Using(func(env probes.Env, s customSettings) probes.Probe { return custom.New(env, name, s.Checks) }),
+	}
+	e, err := probeconf.Read(d, tree, damping)
+	if err != nil {
+		return Probe{}, err
+	}
+	s := e.Builder.Settings().(*customSettings)
+	if err := s.Checks.Validate(); err != nil { // an empty entry has not been through Decode
+		return Probe{}, tree.Errorf("%v", err)
+	}
+	// A custom probe's reasons and condition are known only once its settings are.
+	d.Reasons = s.Checks.Reasons()
+	e.Policy.Reasons, e.Policy.Condition = d.Reasons, s.Condition.policy(name)
+	if err := probeconf.CheckSeverities(tree, d.Reasons); err != nil && !s.Checks.NamesOwnReasons() {
+		return Probe{}, err
+	}
+	return newProbe(d, e), nil
 }
 
 // maxName leaves room for what label, annotation, taint and Lease names add to it.

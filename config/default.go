@@ -5,15 +5,24 @@ import (
 	"fmt"
 	"strings"
 
-	"nodefit.io/nodefit/config/internal/yamlconf"
+	"nodefit.io/nodefit/internal/yamlconf"
+	"nodefit.io/nodefit/probes"
 )
 
 //go:embed default.yaml.tmpl
 var defaultTemplate string
 
-// Default returns an annotated config file that spells out the defaults.
-func Default() (string, error) {
-	c, err := resolve(nil)
+// Default is [Loader.Default] with a zero Loader.
+func Default() (string, error) { return Loader{}.Default() }
+
+// Default returns an annotated config file that spells out the defaults of the newest ruleset.
+func (l Loader) Default() (string, error) {
+	l.Ruleset = probes.LatestRuleset()
+	file, err := l.Parse(nil)
+	if err != nil {
+		return "", err
+	}
+	c, err := file.For(nil)
 	if err != nil {
 		return "", err
 	}
@@ -21,11 +30,11 @@ func Default() (string, error) {
 	for _, p := range c.Probes {
 		if p.HasCondition() {
 			fmt.Fprintf(&list, "  %s:\n    enabled: true\n    interval: %s\n    timeout: %s\n%s",
-				p.Name, yamlconf.FormatDuration(p.Interval), yamlconf.FormatDuration(p.Timeout), yamlconf.Format(p.own, "    "))
+				p.Name, yamlconf.FormatDuration(p.Interval), yamlconf.FormatDuration(p.Timeout), yamlconf.Format(p.entry.Builder.Settings(), "    "))
 		}
 	}
 	for _, g := range c.Policy.Gates {
 		fmt.Fprintf(&gates, "  %s: {probes: [%s]}\n", g.Name, strings.Join(g.Probes, ", "))
 	}
-	return strings.NewReplacer("{{.Probes}}", list.String(), "{{.Gates}}", gates.String()).Replace(defaultTemplate), nil
+	return strings.NewReplacer("{{.Ruleset}}", fmt.Sprint(l.Ruleset), "{{.Probes}}", list.String(), "{{.Gates}}", gates.String()).Replace(defaultTemplate), nil
 }

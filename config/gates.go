@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"nodefit.io/nodefit/config/internal/yamlconf"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
+	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
 
@@ -37,7 +37,6 @@ func (g *gateSettings) SetDefaults() {
 		UnknownTimeout: 5 * time.Minute,
 		PendingTimeout: 15 * time.Minute,
 		Effect:         "NoSchedule",
-		MaxTainted:     nodeapi.Limit{N: 10, Percent: true},
 	}
 }
 
@@ -95,47 +94,61 @@ func (c *requiredCondition) Validate() error {
 	return oneOf("status", c.Status, verdict.StatusTrue, verdict.StatusFalse)
 }
 
-// resolveGates merges the file's gates over the default ones.
-func resolveGates(entries *yamlconf.Tree, all []Probe, keys verdict.TaintKeys) ([]verdict.GatePolicy, error) {
-	var order, known []string
+// resolveGates merges the file's gates over the default ones of a ruleset.
+func resolveGates(entries *yamlconf.Tree, set *probeSet, keys verdict.TaintKeys, ruleset probes.Ruleset) ([]verdict.GatePolicy, error) {
+	var defaultGates []string
 	members := map[string][]string{}
-	for _, p := range all {
-		if p.HasCondition() {
-			known = append(known, p.Name)
+	for _, p := range set.all {
+		if p.gate == "" {
+			continue
 		}
-		if p.gate != "" {
-			order, members[p.gate] = append(order, p.gate), append(members[p.gate], p.Name)
+		defaultGates = append(defaultGates, p.gate)
+		if p.since() <= ruleset {
+			members[p.gate] = append(members[p.gate], p.Name)
 		}
 	}
 	var gates []verdict.GatePolicy
-	for _, name := range distinct(append(order, entries.Keys()...)) {
+	for _, name := range distinct(slices.Concat(defaultGates, entries.Keys())) {
 		tree := entries.Get(name)
 		g := yamlconf.Defaults[gateSettings]()
-		g.Probes = members[name]
+		g.Probes, g.MaxTainted = members[name], defaultBudget(ruleset).maxTainted
 		if err := yamlconf.Decode(tree, &g); err != nil {
 			return nil, err
 		}
 		if err := checkName(tree, name); err != nil {
 			return nil, err
 		}
-		if members[name] == nil && g.Enabled && len(g.Probes)+len(g.Conditions) == 0 {
-			return nil, tree.Errorf("a new gate needs probes or conditions%s", yamlconf.Suggest(name, distinct(order)))
+		if !slices.Contains(defaultGates, name) && g.Enabled && len(g.Probes)+len(g.Conditions) == 0 {
+			return nil, tree.Errorf("a new gate needs probes or conditions%s", yamlconf.Suggest(name, distinct(defaultGates)))
 		}
 		for _, key := range []string{keys.Pending(name), keys.Failed(name)} {
 			if problems := content.IsLabelKey(key); len(problems) > 0 {
 				return nil, tree.Errorf("%q is not a taint key: %s", key, problems[0])
 			}
 		}
-		for i, probe := range g.Probes {
-			if !slices.Contains(known, probe) {
-				return nil, tree.Get("probes").Item(i).Errorf("no probe is called %.40q%s", probe, yamlconf.Suggest(probe, known))
-			}
+		if err := checkMembers(tree.Get("probes"), g.Probes, set); err != nil {
+			return nil, err
 		}
-		if policy := g.policy(name, all); g.Enabled && len(policy.Probes)+len(policy.Conditions) > 0 {
+		if policy := g.policy(name, set.all); g.Enabled && len(policy.Probes)+len(policy.Conditions) > 0 {
 			gates = append(gates, policy)
 		}
 	}
 	return gates, nil
+}
+
+// checkMembers refuses a gate's list if it names anything but a probe with a condition.
+func checkMembers(list *yamlconf.Tree, members []string, set *probeSet) error {
+	known := names(slices.DeleteFunc(slices.Clone(set.all), func(p Probe) bool { return !p.HasCondition() }))
+	for i, name := range members {
+		if slices.Contains(known, name) {
+			continue
+		}
+		if d, ok := set.displacementOf(name); ok {
+			return list.Item(i).Errorf("%v", d)
+		}
+		return list.Item(i).Errorf("no probe is called %.40q%s", name, yamlconf.Suggest(name, known))
+	}
+	return nil
 }
 
 func (g *gateSettings) policy(name string, all []Probe) verdict.GatePolicy {
@@ -150,7 +163,7 @@ func (g *gateSettings) policy(name string, all []Probe) verdict.GatePolicy {
 		Budget:         verdict.Budget{Max: g.MaxTainted, PoolLabel: g.PoolLabel},
 	}
 	for _, p := range all {
-		if p.enabled && slices.Contains(g.Probes, p.Name) {
+		if p.entry.Enabled && slices.Contains(g.Probes, p.Name) {
 			policy.Probes = append(policy.Probes, p.Name)
 		}
 	}

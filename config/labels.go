@@ -4,8 +4,13 @@ import (
 	"time"
 
 	"nodefit.io/nodefit/internal/labels"
+	"nodefit.io/nodefit/internal/probeconf"
+	"nodefit.io/nodefit/internal/verdict"
+	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/featurefiles"
 )
+
+const featureFilesName = "featurefiles"
 
 // labelSettings are the keys under "labels".
 type labelSettings struct {
@@ -13,13 +18,17 @@ type labelSettings struct {
 	FeatureFiles  featurefiles.Config `yaml:"featureFiles"`
 }
 
-// featureFilesProbe is not among the builtins, since its settings are not under "probes".
+// featureFilesProbe is not among the built-ins, since its settings are not under "probes".
 func (s labelSettings) featureFilesProbe() Probe {
-	p := entry[featurefiles.Config]{
+	builder := probes.Using(featurefiles.New)()
+	*builder.Settings().(*featurefiles.Config) = s.FeatureFiles
+	return newProbe(probes.Definition{Name: featureFilesName, Reasons: featurefiles.Reasons}, probeconf.Entry{
+		Name:    featureFilesName,
+		Enabled: s.FeatureFiles.Enabled,
 		// A change to a file wakes it, so the interval only bounds how late an expiry is seen.
-		Common: common{Enabled: s.FeatureFiles.Enabled, Interval: time.Minute, Timeout: 10 * time.Second},
-		Own:    s.FeatureFiles,
-	}.probe(featurefiles.New, featurefiles.Reasons, nil)
-	p.Name, p.policy.Name = "featurefiles", "featurefiles"
-	return p
+		Interval: time.Minute,
+		Timeout:  10 * time.Second,
+		Builder:  builder,
+		Policy:   verdict.ProbePolicy{Name: featureFilesName, Reasons: featurefiles.Reasons},
+	})
 }

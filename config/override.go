@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"nodefit.io/nodefit/config/internal/yamlconf"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/yamlconf"
 )
 
 // An override is laid over the rest of the file on the nodes that it selects.
@@ -34,6 +34,9 @@ func parseOverride(entry *yamlconf.Tree) (override, error) {
 	}
 	if nested := entry.Get("overrides"); nested != nil {
 		return o, nested.Errorf("overrides do not nest")
+	}
+	if ruleset := entry.Get("ruleset"); ruleset != nil {
+		return o, ruleset.Errorf("cannot be set in an override, since it also sets the budget's defaults, on which all agents must agree")
 	}
 	gates := entry.Get("gates")
 	for _, name := range gates.Keys() {

@@ -1,13 +1,12 @@
 package config
 
 import (
-	"reflect"
+	"fmt"
 	"slices"
 	"time"
 
-	"nodefit.io/nodefit/config/internal/yamlconf"
-	"nodefit.io/nodefit/internal/nodeapi"
-	"nodefit.io/nodefit/internal/verdict"
+	"nodefit.io/nodefit/internal/probeconf"
+	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
 
@@ -20,122 +19,101 @@ type Probe struct {
 	// New builds it.
 	New func(probes.Env) probes.Probe
 
-	enabled bool
-	gate    string
-	policy  verdict.ProbePolicy
-	// own is the probe's Config, whatever its type.
-	own any
+	entry probeconf.Entry
+	// gate is its default gate, if any.
+	gate string
+}
+
+func newProbe(d probes.Definition, e probeconf.Entry) Probe {
+	return Probe{
+		Name:     d.Name,
+		Interval: e.Interval,
+		Timeout:  e.Timeout,
+		Reasons:  d.Reasons,
+		Metrics:  d.Metrics,
+		New:      e.Builder.Build,
+		entry:    e,
+		gate:     d.Gate,
+	}
 }
 
 // HasCondition is false for a probe that only declares features.
-func (p Probe) HasCondition() bool { return p.policy.Condition.Type != "" }
+func (p Probe) HasCondition() bool { return p.condition() != "" }
 
 // BuildsLike reports whether a probe built from p can stand in for one built from q.
-func (p Probe) BuildsLike(q Probe) bool { return p.Name == q.Name && reflect.DeepEqual(p.own, q.own) }
-
-// A builtin is a line in the list of probes.
-type builtin struct {
-	name string
-	// condition and gate are empty for a probe that only declares features.
-	condition, gate   string
-	interval, timeout time.Duration
-	read              reader
-}
-
-// A reader reads a probe's entry in the file over the given defaults.
-type reader func(entry *yamlconf.Tree, defaults common) (Probe, error)
-
-// common are the keys that every probe takes.
-type common struct {
-	Enabled    bool                       `yaml:"enabled"`
-	Interval   time.Duration              `yaml:"interval"`
-	Timeout    time.Duration              `yaml:"timeout"`
-	Damping    verdict.Damping            `yaml:"damping"`
-	Severities map[string]probes.Severity `yaml:"severities"`
-}
-
-func (c *common) Validate() error {
-	const least = 100 * time.Millisecond
-	if c.Interval < least {
-		return probes.Invalid("interval", "must be %v or more", least)
+func (p Probe) BuildsLike(q Probe) bool {
+	if p.entry.Builder == nil || q.entry.Builder == nil { // not made from a file, so it has no settings
+		return p.Name == q.Name && p.entry.Builder == q.entry.Builder
 	}
-	if c.Timeout < least {
-		return probes.Invalid("timeout", "must be %v or more", least)
+	return p.entry.BuildsLike(q.entry)
+}
+
+func (p Probe) condition() string { return p.entry.Policy.Condition.Type }
+
+// since is the ruleset that brought the probe.
+func (p Probe) since() probes.Ruleset { return max(p.entry.Policy.Ruleset, probes.FirstRuleset) }
+
+// A probeSet is every probe of one config, whether it is switched on or not.
+type probeSet struct {
+	all []Probe
+	// displaced are the probes that have given way to one of the user's.
+	displaced []displacement
+}
+
+// A displacement is a probe that does not run, because another has its name or its condition.
+type displacement struct{ name, by string }
+
+func (d displacement) String() string {
+	return fmt.Sprintf("the built-in probe %s does not run, because your probe %s has its name or its condition; rename yours to have both", d.name, d.by)
+}
+
+func (s *probeSet) displacementOf(name string) (displacement, bool) {
+	if i := slices.IndexFunc(s.displaced, func(d displacement) bool { return d.name == name }); i >= 0 {
+		return s.displaced[i], true
 	}
-	return nil
+	return displacement{}, false
 }
 
-// entry is a probe's keys: the common ones, and beside them its own.
-type entry[C any] struct {
-	Common common `yaml:",inline"`
-	Own    C      `yaml:",inline"`
-}
-
-func readEntry[C any](tree *yamlconf.Tree, defaults common) (entry[C], error) {
-	e := entry[C]{Common: defaults, Own: yamlconf.Defaults[C]()}
-	err := yamlconf.Decode(tree, &e)
-	return e, err
-}
-
-func (e entry[C]) probe(build func(probes.Env, C) probes.Probe, reasons []*probes.Reason, metrics []*probes.Metric) Probe {
-	return Probe{
-		Interval: e.Common.Interval,
-		Timeout:  e.Common.Timeout,
-		Reasons:  reasons,
-		Metrics:  metrics,
-		New:      func(env probes.Env) probes.Probe { return build(env, e.Own) },
-		enabled:  e.Common.Enabled,
-		policy:   verdict.ProbePolicy{Damping: e.Common.Damping, Severities: e.Common.Severities},
-		own:      e.Own,
+// resolveProbes reads the settings of the catalog's probes, and adds the custom ones.
+func resolveProbes(c catalog, tree *yamlconf.Tree, s settings) (*probeSet, error) {
+	custom, err := readCustom(c, tree.Get("custom"), s.Damping)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// from makes a reader of what a probe's package exports.
-func from[C any](build func(probes.Env, C) probes.Probe, reasons []*probes.Reason, metrics []*probes.Metric) reader {
-	return func(tree *yamlconf.Tree, defaults common) (Probe, error) {
-		e, err := readEntry[C](tree, defaults)
-		if err != nil {
-			return Probe{}, err
+	set := &probeSet{displaced: slices.Clone(c.displaced)}
+	for _, d := range c.definitions {
+		if i := slices.IndexFunc(custom, func(p Probe) bool { return clashes(d, p.Name, p.condition()) }); i >= 0 {
+			set.displaced = append(set.displaced, displacement{name: d.Name, by: custom[i].Name})
+			continue
 		}
-		return e.probe(build, reasons, metrics), checkSeverities(tree, reasons)
-	}
-}
-
-func checkSeverities(entry *yamlconf.Tree, reasons []*probes.Reason) error {
-	known := []string{probes.SourceUnreadable.Name}
-	for _, reason := range reasons {
-		known = append(known, reason.Name)
-	}
-	severities := entry.Get("severities")
-	for _, name := range severities.Keys() {
-		if !slices.Contains(known, name) {
-			return severities.Get(name).Errorf("this probe has no such reason%s", yamlconf.Suggest(name, known))
-		}
-	}
-	return nil
-}
-
-// resolveProbes returns every probe, whether switched on or not.
-func resolveProbes(tree *yamlconf.Tree, s settings) ([]Probe, error) {
-	var all []Probe
-	for _, b := range builtins {
-		p, err := b.read(s.Probes[b.name], common{Enabled: true, Interval: b.interval, Timeout: b.timeout, Damping: s.Damping})
+		e, err := probeconf.Read(d, s.Probes[d.Name], s.Damping)
 		if err != nil {
 			return nil, err
 		}
-		p.Name, p.policy.Name, p.gate = b.name, b.name, b.gate
-		if b.condition != "" {
-			p.policy.Condition.Type = nodeapi.Prefix + b.condition
+		if err := probeconf.CheckSeverities(s.Probes[d.Name], d.Reasons); err != nil {
+			return nil, err
 		}
-		all = append(all, p)
+		set.all = append(set.all, newProbe(d, e))
 	}
-	entries := tree.Get("probes")
+	if err := set.checkNames(tree.Get("probes")); err != nil {
+		return nil, err
+	}
+	set.all = slices.Concat(set.all, []Probe{s.Labels.featureFilesProbe()}, custom)
+	return set, nil
+}
+
+// checkNames refuses settings for a probe that is not in the set.
+func (s *probeSet) checkNames(entries *yamlconf.Tree) error {
 	for _, name := range entries.Keys() {
-		if !slices.Contains(names(all), name) {
-			return nil, entries.Get(name).Errorf("unknown probe%s", yamlconf.Suggest(name, names(all)))
+		if slices.Contains(names(s.all), name) {
+			continue
 		}
+		if d, ok := s.displacementOf(name); ok {
+			return entries.Get(name).Errorf("%v", d)
+		}
+		return entries.Get(name).Errorf("unknown probe%s", yamlconf.Suggest(name, names(s.all)))
 	}
-	return appendCustom(append(all, s.Labels.featureFilesProbe()), tree.Get("custom"), s.Damping)
+	return nil
 }
 
 func names(list []Probe) []string {

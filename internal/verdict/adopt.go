@@ -72,6 +72,7 @@ func (e *Engine) merge(now Moment, from State) {
 func (p *probe) merge(now Moment, theirs *probe) {
 	p.catchUp(theirs)
 	p.Evidence.merge(now, theirs.Evidence)
+	p.configure(p.policy, p.grader)
 	if flap := p.policy.Damping.Flap; theirs.Flap.Hold != nil && p.Flap.Hold == nil {
 		p.Flap = flapScore{Hold: theirs.Flap.Hold, Score: flap.ReleaseAt, At: min(theirs.Flap.At, now.Uptime+flap.MaxHold)}
 	}
@@ -79,7 +80,7 @@ func (p *probe) merge(now Moment, theirs *probe) {
 	if p.Features = theirs.Features; p.last != nil {
 		p.declare(measured) // what this process has not read yet stands as published
 	}
-	p.Ack, p.Told = theirs.Ack, theirs.Told
+	p.Ack, p.EventsSent = theirs.Ack, theirs.EventsSent
 	p.Status, p.Since = theirs.Status, min(theirs.Since, now.Uptime)
 	p.mergeLevel(now.Uptime, theirs)
 }
@@ -91,7 +92,7 @@ func (p *probe) catchUp(theirs *probe) {
 	acknowledged := p.Ack != nil && theirs.Ack != nil && *p.Ack != *theirs.Ack
 	if acknowledged {
 		p.forgetPast()
-		maps.DeleteFunc(ours.Latches, func(_ string, l *latch) bool { return l.Told })
+		maps.DeleteFunc(ours.Latches, func(_ string, l *latch) bool { return l.EventSent })
 	}
 	dismissed := theirs.Evidence.Dismissed
 	if dismissed == nil || ours.dismissed(*dismissed) && !acknowledged {
@@ -108,16 +109,19 @@ func (p *probe) catchUp(theirs *probe) {
 func (e *evidence) merge(now Moment, theirs evidence) {
 	for key, l := range theirs.Latches {
 		if ours := e.Latches[key]; ours != nil {
-			// The published text stands, but its severity may be an override's.
+			// The published text stands, but its severity may be one that the user set.
 			l.Finding.Severity = ours.Finding.Severity
-			ours.Finding, ours.Told = l.Finding, true
+			if ours.Finding.Escalated == nodeapi.Repeated {
+				l.Finding.Escalated = nodeapi.Repeated
+			}
+			ours.Finding, ours.EventSent = l.Finding, true
 		} else {
 			e.keep(key, l)
 		}
 	}
-	for key, at := range theirs.Offences {
-		if _, known := e.Offences[key]; !known { // the Node does not say exactly when
-			put(&e.Offences, key, at)
+	for key, at := range theirs.PastDamage {
+		if _, known := e.PastDamage[key]; !known { // the Node does not say exactly when
+			put(&e.PastDamage, key, at)
 		}
 		if l := e.Latches[key]; l != nil {
 			e.markRepeat(now, l)

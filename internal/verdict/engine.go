@@ -98,7 +98,8 @@ func (e *Engine) Configure(now Moment, policy Policy) {
 		if p.Ack == nil && e.node.UID != "" {
 			p.Ack = new(e.node.Annotations[nodeapi.AckPrefix+pp.Name])
 		}
-		p.policy, e.state.Probes[pp.Name] = pp, p
+		p.configure(pp, policy.graderFor(pp))
+		e.state.Probes[pp.Name] = p
 	}
 	for _, gp := range policy.Gates {
 		g := oldGates[gp.Name]
@@ -126,11 +127,11 @@ func (e *Engine) Record(now Moment, r Report) {
 	}
 }
 
-// Sight takes a finding from the kernel log. Evidence counts even while its
+// RecordLogFinding takes a finding from the kernel log. Evidence counts even while its
 // probe is silenced: the damage is no less real afterwards.
-func (e *Engine) Sight(now Moment, s Sighting) {
+func (e *Engine) RecordLogFinding(now Moment, s Sighting) {
 	if p := e.state.Probes[s.Probe]; p != nil && !p.Evidence.dismissed(s.Position) {
-		p.Evidence.sight(now, s)
+		p.recordLogFinding(now, s)
 		e.unsaved = true
 	}
 }
@@ -146,13 +147,14 @@ type Advice struct {
 	Due bool
 	// Urgent probes are checked every few seconds, as something waits on them.
 	Urgent bool
-	Known  probes.Inventory
+	// Request holds what the next check is to be told of the earlier ones.
+	Request probes.Request
 }
 
 // Advise says how to treat a probe, as of the last Step.
 func (e *Engine) Advise(name string) Advice {
 	p := e.state.Probes[name]
-	advice := Advice{Paused: p.Silence != nil, Due: p.last == nil, Known: p.Inventory}
+	advice := Advice{Paused: p.Silence != nil, Due: p.last == nil, Request: probes.Request{Known: p.Inventory, Memories: p.Memories}}
 	advice.Urgent = p.urgent(e.state.Uptime) && p.policy.Condition.Type != ""
 	for _, g := range e.state.Gates {
 		if g.State == nodeapi.Pending && slices.Contains(g.policy.Probes, name) {
@@ -242,7 +244,9 @@ func (e *Engine) anyPending() bool {
 }
 
 // Findings returns all of a probe's findings as they stand, with no damping and no limit.
-func (e *Engine) Findings(name string) []nodeapi.Finding { return e.state.Probes[name].standing() }
+func (e *Engine) Findings(name string) []nodeapi.Finding {
+	return e.state.Probes[name].standing(e.state.Uptime)
+}
 
 // FlapScore returns a probe's flap score.
 func (e *Engine) FlapScore(name string) float64 {

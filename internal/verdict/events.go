@@ -69,26 +69,37 @@ func (e *Engine) announceProbe(now Moment, p *probe) {
 	}
 }
 
-// takeNews returns the published findings that no Event has told of. A latch
-// is always news; present state only if it is trouble, and the verdict settled.
+// takeNews returns the published findings that need an Event, and notes that they have had it.
+// A latch always gets one. Any other finding gets one only if it is trouble,
+// and the verdict has settled. A finding that escalates gets a second.
 func (p *probe) takeNews(settled bool) (news []nodeapi.Finding) {
 	var told []string
 	for _, f := range p.published() {
 		key := keyOf(f)
+		isNew := false
 		switch l := p.Evidence.Latches[key]; {
-		case l != nil && !l.Told:
-			l.Told, news = true, append(news, f)
-		case l != nil, slices.Contains(p.Told, key):
+		case l != nil:
+			isNew, l.EventSent = !l.EventSent, true
+		case slices.Contains(p.EventsSent, key):
 		case settled && findingLevel(f) > levelOK:
-			news = append(news, f)
+			isNew = true
 		default:
 			continue
 		}
 		told = append(told, key)
+		if f.Escalated != "" {
+			isNew = isNew || !slices.Contains(p.EventsSent, escalationKey(f))
+			told = append(told, escalationKey(f))
+		}
+		if isNew {
+			news = append(news, f)
+		}
 	}
-	p.Told = told
+	p.EventsSent = told
 	return news
 }
+
+func escalationKey(f nodeapi.Finding) string { return "escalated: " + keyOf(f) }
 
 func (e *Engine) announceGate(g *gate, before nodeapi.GateState) {
 	switch {

@@ -30,29 +30,34 @@ type evidence struct {
 	Baselines map[string]uint64 `json:"baselines,omitempty"`
 	Tallies   map[string]tally  `json:"tallies,omitempty"`
 	Latches   map[string]*latch `json:"latches,omitempty"`
-	// Offences date the damage that reboots have cleared.
-	Offences map[string]time.Time `json:"offences,omitempty"`
+	// Episodes are kept for the findings whose reason has an Escalation.
+	Episodes map[string]*episodes `json:"episodes,omitempty"`
+	// PastDamage date the damage that reboots have cleared.
+	PastDamage map[string]time.Time `json:"offences,omitempty"`
 
 	// skipHistory is set when counters were acknowledged and their baselines then lost.
 	skipHistory bool
-	// excused holds the adopted latches that were acknowledged before their evidence
+	// ackedBeforeReread holds the adopted latches that were acknowledged before their evidence
 	// had been read again, with the moment by which they had been published.
-	excused map[string]time.Duration
+	ackedBeforeReread map[string]time.Duration
 	// mildest is at or below the level of every latch, and spares a flood the search for one.
 	mildest level
 }
 
 // A latch is a finding that outlasts its evidence.
 type latch struct {
-	// Finding has the severity that its reason declares, and the first message.
+	// Finding has the first message, and the severity that the ruleset in force
+	// gives it. After a rollback, an older agent publishes that severity as it is.
 	Finding nodeapi.Finding `json:"finding"`
 	Last    time.Duration   `json:"last"`
 	Expires time.Duration   `json:"expires,omitempty"`
 	// Log is the latest record behind it; zero if only a counter is.
 	Log host.Position `json:"log,omitzero"`
-	// Told is set once an Event has announced it.
-	Told bool `json:"told,omitempty"`
+	// EventSent is set once an Event has announced it.
+	EventSent bool `json:"told,omitempty"`
 
+	// reason is nil for a stored latch whose reason the probe does not declare.
+	reason *probes.Reason
 	// adopted is set if it came from the Node. Last is then the second in which that was written.
 	adopted bool
 }
@@ -71,88 +76,14 @@ func put[V any](m *map[string]V, key string, value V) {
 	(*m)[key] = value
 }
 
-// sight takes one finding from the log.
-func (e *evidence) sight(now Moment, s Sighting) {
-	e.Log = s.Position
-	if until, ok := e.excuse(s.Finding); ok && s.At < until {
-		e.Dismissed = new(e.Log)
-	} else if l := e.happen(now, s.Finding, "", s.At, 1); l != nil {
-		l.Log = s.Position
-	}
-}
-
-// excuse looks a finding up in excused. That is nearly always empty, so a flood builds no key for it.
-func (e *evidence) excuse(f probes.Finding) (until time.Duration, ok bool) {
-	if len(e.excused) > 0 {
-		until, ok = e.excused[latchKey(f)]
-	}
-	return until, ok
-}
-
 // dismissed reports whether a record is older than the last clearing of evidence.
 func (e *evidence) dismissed(position host.Position) bool {
 	return e.Dismissed != nil && !position.After(*e.Dismissed)
 }
 
-// count turns a counter's rise into events, and reports whether it had moved.
-func (e *evidence) count(now Moment, c probes.Counter) bool {
-	source := "counter " + c.Key
-	key := findingKey(c.Finding.Reason.Name, c.Finding.Subject) + " " + source
-	last, known := e.Baselines[key]
-	if known && last == c.Value || !known && len(e.Baselines) >= maxBaselines {
-		return false
-	}
-	put(&e.Baselines, key, c.Value)
-	if _, ok := e.excuse(c.Finding); ok {
-		return true
-	}
-
-	rise := c.Value // after a reset, all of it is new
-	switch window := horizon(c.Finding); {
-	case known && c.Value > last:
-		rise = c.Value - last
-	case known:
-	case c.Age <= 0 || e.skipHistory:
-		rise = 0
-	case window > 0 && c.Age > window:
-		rise = uint64(float64(c.Value) * window.Seconds() / c.Age.Seconds())
-	}
-	if rise > 0 {
-		e.happen(now, c.Finding, source, now.Uptime, rise)
-	}
-	return true
-}
-
-// happen records n events, and returns their latch if they raise one.
-func (e *evidence) happen(now Moment, f probes.Finding, source string, at time.Duration, n uint64) *latch {
-	key := latchKey(f)
-	if f.Threshold.Count > 1 && !e.passes(key+" "+source, f.Threshold, at, n) {
-		return nil
-	}
-	var expires time.Duration
-	if f.Reason.Clears != probes.ByReboot {
-		if expires = at + f.Reason.Quiet; expires <= now.Uptime {
-			return nil
-		}
-	}
-	l := e.Latches[key]
-	if l == nil {
-		if len(e.Latches) >= maxLatches && !e.dropMilder(f.Reason.Severity) {
-			return nil
-		}
-		l = &latch{Finding: describe(f)}
-		e.markRepeat(now, l)
-	}
-	// A latch that was adopted from the Node came with any override applied.
-	l.Finding.Severity = string(f.Reason.Severity)
-	e.keep(key, l)
-	l.Last, l.Expires = max(l.Last, at), max(l.Expires, expires)
-	return l
-}
-
 // markRepeat makes damage that a recent reboot failed to cure outlast the next.
 func (e *evidence) markRepeat(now Moment, l *latch) {
-	last, ok := e.Offences[keyOf(l.Finding)]
+	last, ok := e.PastDamage[keyOf(l.Finding)]
 	// A negative age means that a clock is wrong, and errs toward releasing.
 	if age := now.Wall.Sub(last); ok && l.Finding.Clears == nodeapi.ByReboot && age >= 0 && age <= repeatWindow {
 		l.Finding.Clears = nodeapi.ByAck
@@ -192,9 +123,8 @@ func (e *evidence) dropStaleTallies() {
 }
 
 // dropMilder forgets the newest of the mildest latches, if that is milder than
-// severity. So a flood of subjects cannot keep the published ones turning over.
-func (e *evidence) dropMilder(severity probes.Severity) bool {
-	limit := levelOf(nodeapi.Status(severity))
+// limit. So a flood of subjects cannot keep the published ones turning over.
+func (e *evidence) dropMilder(limit level) bool {
 	if limit <= e.mildest {
 		return false
 	}
@@ -222,23 +152,24 @@ func (e *evidence) dismiss(match func(key string, l *latch) bool) {
 	}
 }
 
-// expire clears the latches that have been quiet for long enough.
+// expire clears the latches that have been quiet for long enough, and the episodes that can no longer count.
 func (e *evidence) expire(uptime time.Duration) {
 	maps.DeleteFunc(e.Latches, func(_ string, l *latch) bool { return l.Expires != 0 && l.Expires <= uptime })
+	maps.DeleteFunc(e.Episodes, func(_ string, ep *episodes) bool { return !ep.Reported && ep.Expires < uptime })
 }
 
 // rebooted returns what carries over from the boot that began at booted.
 func (e *evidence) rebooted(now Moment, booted time.Time) evidence {
-	next := evidence{Offences: e.Offences}
+	next := evidence{PastDamage: e.PastDamage, Episodes: e.episodesAfterReboot(now, booted)}
 	for key, l := range e.Latches {
 		switch l.Finding.Clears {
 		case nodeapi.ByAck:
-			put(&next.Latches, key, &latch{Finding: l.Finding, Told: l.Told})
+			put(&next.Latches, key, &latch{Finding: l.Finding, EventSent: l.EventSent})
 		case nodeapi.ByReboot:
-			put(&next.Offences, key, booted.Add(l.Last))
+			put(&next.PastDamage, key, booted.Add(l.Last))
 		}
 	}
-	maps.DeleteFunc(next.Offences, func(_ string, at time.Time) bool { return now.Wall.Sub(at).Abs() > repeatWindow })
+	maps.DeleteFunc(next.PastDamage, func(_ string, at time.Time) bool { return now.Wall.Sub(at).Abs() > repeatWindow })
 	return next
 }
 
@@ -253,15 +184,4 @@ func (l *latch) finding() nodeapi.Finding {
 func roundUp(moment time.Duration) nodeapi.Seconds {
 	const grain = 5 * time.Minute
 	return nodeapi.SecondsOf((moment + grain - 1).Truncate(grain))
-}
-
-// horizon is how far back events can matter to a finding; zero for all of this boot.
-func horizon(f probes.Finding) time.Duration {
-	switch {
-	case f.Threshold.Count > 1:
-		return f.Threshold.Window
-	case f.Reason.Clears == probes.ByQuiet:
-		return f.Reason.Quiet
-	}
-	return 0
 }

@@ -161,8 +161,8 @@ func TestAFloodOfSubjectsIsBoundedAndHidesNoFailure(t *testing.T) {
 	s := newSim(t)
 	for i := range 3 * maxTallies / 2 {
 		s.pass(time.Millisecond)
-		s.engine.Sight(s.now, Sighting{Probe: "a", At: s.now.Uptime, Finding: lockup.On(fmt.Sprint(i), "stuck")})
-		s.engine.Sight(s.now, Sighting{Probe: "a", At: s.now.Uptime, Finding: appFault.On(fmt.Sprint(i), "x").Over(probes.Rate{Count: 9, Window: time.Hour})})
+		s.engine.RecordLogFinding(s.now, Sighting{Probe: "a", At: s.now.Uptime, Finding: lockup.On(fmt.Sprint(i), "stuck")})
+		s.engine.RecordLogFinding(s.now, Sighting{Probe: "a", At: s.now.Uptime, Finding: appFault.On(fmt.Sprint(i), "x").Over(probes.Rate{Count: 9, Window: time.Hour})})
 	}
 	s.sight(damage.On("dimm", "broken"))
 	assert.Equal(t, "False Damage", s.a())
@@ -210,11 +210,11 @@ func TestTheInventoryOutlivesRebootsUntilAcknowledged(t *testing.T) {
 	s := newSim(t, saying("a", Report{Result: probes.Result{Inventory: drives}}))
 	s.says["a"] = blind
 	s.reboot(s.stored())
-	assert.Equal(t, drives, s.engine.Advise("a").Known)
+	assert.Equal(t, drives, s.engine.Advise("a").Request.Known)
 
 	inFlight := Report{Probe: "a", Started: s.now.Uptime, Result: probes.Result{Inventory: drives}}
 	s.pass(time.Second)
 	s.annotate("nodefit.io/ack.a", "1")
 	s.engine.Record(s.now, inFlight)
-	assert.Empty(t, s.engine.Advise("a").Known, "a check from before the acknowledgement must not undo it")
+	assert.Empty(t, s.engine.Advise("a").Request.Known, "a check from before the acknowledgement must not undo it")
 }

@@ -13,12 +13,14 @@ var (
 	checkFailed = &probes.Reason{
 		Name:     "CheckFailed",
 		Severity: probes.Info,
+		Action:   probes.ActionInspect,
 		Meaning:  "The probe could not measure: it lacks a privilege or a source, ran out of time, or crashed.",
 		Remedy:   "Read the message for the cause, and run `nodefit check` on the node.",
 	}
 	flapping = &probes.Reason{
 		Name:     "Flapping",
 		Severity: probes.Fail,
+		Action:   probes.ActionInspect,
 		Meaning:  "The probe keeps failing and recovering, so it is held failed until it has calmed down.",
 		Remedy:   "Look for an intermittent cause, such as a loose cable or a restarting service. Acknowledge the probe once it is mended.",
 		Clears:   probes.ByQuiet,
@@ -32,9 +34,21 @@ func Reasons() []*probes.Reason {
 
 const maxSubject = 128
 
-func subject(f probes.Finding) string { return nodeapi.Cut(nodeapi.Clean(f.Subject), maxSubject) }
+func subject(f probes.Finding) string { return cleanName(f.Subject) }
 
-// describe is the one way in for a probe's text, and cleans it.
+func cleanName(text string) string { return nodeapi.Cut(nodeapi.Clean(text), maxSubject) }
+
+func describePart(p probes.Part) nodeapi.Part {
+	return nodeapi.Part{
+		Kind:     cleanName(p.Kind),
+		Location: cleanName(p.Location),
+		Serial:   cleanName(p.Serial),
+		Model:    cleanName(p.Model),
+		Firmware: cleanName(p.Firmware),
+	}
+}
+
+// describe converts a probe's finding to the published form. All text from a probe is cleaned here.
 func describe(f probes.Finding) nodeapi.Finding {
 	clears := nodeapi.ByRecovery
 	switch f.Reason.Clears {
@@ -47,8 +61,10 @@ func describe(f probes.Finding) nodeapi.Finding {
 		Reason:   f.Reason.Name,
 		Severity: string(f.Reason.Severity),
 		Subject:  subject(f),
+		Part:     describePart(f.Part),
 		Message:  nodeapi.Clean(f.Message),
 		Remedy:   nodeapi.Clean(f.Reason.Remedy),
+		Action:   string(f.Reason.ActionOrDefault()),
 		Clears:   clears,
 		Certain:  f.Reason.Certain,
 	}
@@ -75,7 +91,14 @@ func findingLevel(f nodeapi.Finding) level {
 	return levelOf(nodeapi.Status(f.Severity))
 }
 
-func compareSeverity(a, b nodeapi.Finding) int { return cmp.Compare(findingLevel(a), findingLevel(b)) }
+// newestLevel is the level that a finding would have under the newest ruleset.
+func newestLevel(f nodeapi.Finding) level {
+	return max(findingLevel(f), levelOf(nodeapi.Status(f.NewerRuleset.Severity)))
+}
+
+func compareSeverity(a, b nodeapi.Finding) int {
+	return cmp.Or(cmp.Compare(findingLevel(a), findingLevel(b)), cmp.Compare(newestLevel(a), newestLevel(b)))
+}
 
 // rank sorts findings worst first, in an order that does not depend on the
 // order found, and merges those that are the same.

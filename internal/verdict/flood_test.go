@@ -12,12 +12,12 @@ import (
 func BenchmarkSightingsOnEverNewSubjects(b *testing.B) {
 	for _, repeats := range []int{1, 20} {
 		b.Run(fmt.Sprint(repeats, " each"), func(b *testing.B) {
-			var e evidence
+			var p probe
 			for i := 0; b.Loop(); i++ {
 				f := lockup.On(fmt.Sprint("cpu", i/repeats), "is stuck")
 				f.Threshold = probes.Rate{Count: 10, Window: time.Hour}
 				at := time.Duration(i) * time.Microsecond
-				e.sight(Moment{Uptime: at}, Sighting{Finding: f, At: at})
+				p.recordLogFinding(Moment{Uptime: at}, Sighting{Finding: f, At: at})
 			}
 		})
 	}

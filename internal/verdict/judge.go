@@ -10,11 +10,12 @@ import (
 // judge brings the verdict up to date. comingUp says that a gate is waiting for it.
 func (p *probe) judge(now time.Duration, comingUp bool) {
 	p.Evidence.expire(now)
+	p.gradeLatches(now)
 	p.Flap.release(now, p.policy.Damping.Flap)
 	if p.Silence != nil {
 		return
 	}
-	findings := p.standing()
+	findings := p.standing(now)
 	raw, certain := worst(findings)
 	d := &p.Damper
 	if p.last == nil {
@@ -31,12 +32,12 @@ func (p *probe) judge(now time.Duration, comingUp bool) {
 	d.observe(raw, now)
 	p.score(now, onset, findings)
 	switch {
-	case comingUp, p.Forgiven && raw < d.Level:
+	case comingUp, p.SkipRecoveryDelay && raw < d.Level:
 		d.set(raw)
 	case certain > d.Level && (d.Decided || certain == raw):
 		d.set(certain)
 	}
-	p.Forgiven = false
+	p.SkipRecoveryDelay = false
 	d.settle(p.last.ended, p.policy.Damping)
 	p.account(findings)
 }
@@ -78,17 +79,19 @@ func (p *probe) account(measured []nodeapi.Finding) {
 }
 
 // standing returns the findings as they are now, before any damping.
-func (p *probe) standing() []nodeapi.Finding {
+func (p *probe) standing(now time.Duration) []nodeapi.Finding {
 	var findings []nodeapi.Finding
 	for _, l := range p.Evidence.Latches {
 		findings = append(findings, l.finding())
 	}
 	if p.last != nil {
-		findings = append(findings, p.last.findings...)
+		for _, f := range p.last.findings {
+			findings = append(findings, p.grader.grade(f.Finding, f.reason, p.Evidence.escalation(f.Finding, f.reason, now)))
+		}
 	}
 	for i, f := range findings {
 		if severity, ok := p.policy.Severities[f.Reason]; ok {
-			findings[i].Severity = string(severity)
+			findings[i].Severity, findings[i].NewerRuleset = string(severity), nodeapi.RulesetSeverity{}
 		}
 	}
 	return rank(findings)

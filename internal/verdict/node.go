@@ -35,8 +35,8 @@ func (n Node) hasTaint(key string) bool {
 	return slices.ContainsFunc(n.Taints, func(t nodeapi.Taint) bool { return t.Key == key })
 }
 
-// See takes the Node as it now stands.
-func (e *Engine) See(now Moment, node Node) {
+// ObserveNode takes the Node as it now stands.
+func (e *Engine) ObserveNode(now Moment, node Node) {
 	before := e.node.UID
 	e.node = node
 	if before == "" {

@@ -19,7 +19,7 @@ func (e *Engine) takeOrders(now Moment, first bool) {
 	for _, pp := range e.policy.Probes {
 		if p := e.state.Probes[pp.Name]; changed(&p.Ack, e.node.Annotations[nodeapi.AckPrefix+pp.Name]) {
 			// An order left while the agent was away was not about what it has found since.
-			p.acknowledge(now.Uptime, func(l *latch) bool { return first && !l.Told })
+			p.acknowledge(now.Uptime, func(l *latch) bool { return first && !l.EventSent })
 			e.tell(Normal, "Acknowledged", "%s: cleared what was latched or held, and accepted the present inventory", pp.Name)
 		}
 	}

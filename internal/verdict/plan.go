@@ -54,6 +54,9 @@ func (e *Engine) draft(now Moment) *Plan {
 		FailedPrefix: keys.FailedPrefix,
 		Recheck:      text(e.state.Recheck),
 		ConfigError:  e.configError,
+		Ruleset:      int(e.policy.ruleset()),
+		NewerRuleset: e.previewNewest(),
+		Displaced:    e.policy.Displaced,
 		Gates:        []nodeapi.Gate{},
 		Probes:       []nodeapi.Probe{},
 	}
@@ -137,15 +140,16 @@ func (e *Engine) featureLabels() map[string]string {
 
 func (p *probe) summary() nodeapi.Probe {
 	s := nodeapi.Probe{
-		Name:      p.policy.Name,
-		Condition: p.policy.Condition.Type,
-		Status:    cmp.Or(p.status(), nodeapi.Unknown),
-		Since:     nodeapi.SecondsOf(p.Since),
-		Findings:  slices.Clone(p.published()),
-		Silence:   p.Silence,
-		Ack:       text(p.Ack),
-		Dismissed: (*nodeapi.LogPosition)(p.Evidence.Dismissed),
-		Features:  p.Features,
+		Name:        p.policy.Name,
+		Condition:   p.policy.Condition.Type,
+		Status:      cmp.Or(p.status(), nodeapi.Unknown),
+		Since:       nodeapi.SecondsOf(p.Since),
+		MissingFrom: p.policy.MissingFrom,
+		Findings:    slices.Clone(p.published()),
+		Silence:     p.Silence,
+		Ack:         text(p.Ack),
+		Dismissed:   (*nodeapi.LogPosition)(p.Evidence.Dismissed),
+		Features:    p.Features,
 	}
 	for i, f := range s.Findings {
 		if findingLevel(f) == levelOK {

@@ -16,14 +16,27 @@ type Policy struct {
 	Labels    labels.Config
 	Probes    []ProbePolicy
 	Gates     []GatePolicy
+	// Ruleset is the one in force. Zero means the first.
+	Ruleset probes.Ruleset
+	// NewestGates are what Gates would be under the newest ruleset.
+	NewestGates []GatePolicy
+	// Displaced names the built-in probes that have given way to the user's own.
+	Displaced []string
 }
 
 // ProbePolicy says how one probe's results are published.
 type ProbePolicy struct {
-	Name       string
-	Condition  ConditionPolicy
-	Damping    Damping
+	Name      string
+	Condition ConditionPolicy
+	Damping   Damping
+	// Severities are the user's own, by reason. They outrank the ruleset.
 	Severities map[string]probes.Severity
+	// Ruleset is the one that brought the probe. Zero means the first.
+	Ruleset probes.Ruleset
+	// Reasons are those that it declares. Stored findings are graded again by them.
+	Reasons []*probes.Reason
+	// MissingFrom names its default gate, if the config's list for that gate may simply be older than the probe.
+	MissingFrom string
 }
 
 // ConditionPolicy describes a probe's Node condition.

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -16,22 +17,24 @@ type probe struct {
 	Damper    damper            `json:"damper"`
 	Flap      flapScore         `json:"flap,omitzero"`
 	Inventory probes.Inventory  `json:"inventory,omitempty"`
+	Memories  probes.Memories   `json:"memory,omitempty"`
 	Features  map[string]string `json:"features,omitempty"`
 	// Ack is the last value seen of its annotation; nil before any Node was.
 	Ack     *string          `json:"ack,omitempty"`
 	Silence *nodeapi.Silence `json:"silence,omitempty"`
-	// Forgiven lets the next check improve the verdict without waiting.
-	Forgiven bool `json:"forgiven,omitempty"`
+	// SkipRecoveryDelay lets the next check improve the verdict without waiting.
+	SkipRecoveryDelay bool `json:"forgiven,omitempty"`
 	// Absent and Findings go with the damper's level.
 	Absent   bool              `json:"absent,omitempty"`
 	Findings []nodeapi.Finding `json:"findings,omitempty"`
 	// Status and Since are the verdict as published: empty before any.
 	Status nodeapi.Status `json:"status,omitempty"`
 	Since  time.Duration  `json:"since,omitempty"`
-	// Told holds the keys of the published findings that need no further Event.
-	Told []string `json:"told,omitempty"`
+	// EventsSent holds the keys of the published findings that need no further Event.
+	EventsSent []string `json:"told,omitempty"`
 
 	policy ProbePolicy
+	grader grader
 	// last is the latest check by this process, if any.
 	last *check
 	// caughtUp is set by this process's first check, which comes after the log has been read again.
@@ -48,7 +51,28 @@ type probe struct {
 type check struct {
 	started, ended time.Duration
 	absent         bool
-	findings       []nodeapi.Finding
+	findings       []checkFinding
+}
+
+// A checkFinding keeps its reason, so that it can be graded again as time passes or the ruleset changes.
+type checkFinding struct {
+	nodeapi.Finding
+	reason *probes.Reason
+}
+
+// configure applies a policy, and joins stored latches to the reasons that it declares.
+func (p *probe) configure(policy ProbePolicy, g grader) {
+	p.policy, p.grader = policy, g
+	for _, l := range p.Evidence.Latches {
+		p.findReason(l)
+	}
+}
+
+// findReason gives a latch its declared reason. One that is not declared keeps the severity that it has.
+func (p *probe) findReason(l *latch) {
+	if i := slices.IndexFunc(p.policy.Reasons, func(r *probes.Reason) bool { return r.Name == l.Finding.Reason }); i >= 0 {
+		l.reason = p.policy.Reasons[i]
+	}
 }
 
 // record takes a check's result, and reports whether stored facts changed.
@@ -56,9 +80,13 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 	if r.Started < p.notBefore {
 		return false
 	}
-	c := &check{started: r.Started, ended: now.Uptime, absent: r.Result.Absent && r.Err == nil}
-	if r.Err != nil {
-		c.findings = append(c.findings, p.failure(r.Err))
+	memories, err := remember(p.Memories, r.Result.Memories)
+	changed = !maps.EqualFunc(memories, p.Memories, sameValue)
+	p.Memories, err = memories, cmp.Or(r.Err, err)
+
+	c := &check{started: r.Started, ended: now.Uptime, absent: r.Result.Absent && err == nil}
+	if err != nil {
+		c.findings = append(c.findings, p.failure(err))
 	}
 	for _, repair := range r.Result.Repairs {
 		mended := latchKey(probes.Finding{Reason: repair.Reason, Subject: repair.Subject})
@@ -68,14 +96,16 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 	}
 	for _, f := range r.Result.Findings {
 		if f.Reason.Clears == probes.ByRecovery {
-			c.findings = append(c.findings, describe(f))
+			p.Evidence.recordEpisode(f, occurrence{at: now.Uptime, byCheck: true})
+			c.findings = append(c.findings, checkFinding{describe(f), f.Reason})
 		} else {
-			p.Evidence.happen(now, f, "check", now.Uptime, 1)
+			p.recordEvents(now, f, occurrence{source: "check", at: now.Uptime, times: 1, byCheck: true})
 		}
 	}
 	for _, counter := range r.Result.Counters {
-		changed = p.Evidence.count(now, counter) || changed
+		changed = p.recordCounter(now, counter) || changed
 	}
+	changed = p.Evidence.finishCheck(err == nil) || changed
 	for kind, parts := range r.Result.Inventory {
 		if !slices.Equal(p.Inventory[kind], parts) {
 			put((*map[string][]string)(&p.Inventory), kind, parts)
@@ -83,17 +113,17 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 		}
 	}
 	p.declare(r.Result.Features)
-	p.last, p.caughtUp, p.Evidence.excused = c, true, nil
+	p.last, p.caughtUp, p.Evidence.ackedBeforeReread = c, true, nil
 	return changed
 }
 
 // failure describes an error. While a probe stays unknown the first text
 // stands, since errors tend to quote ports and process ids that keep changing.
-func (p *probe) failure(err error) nodeapi.Finding {
-	if p.last != nil && len(p.last.findings) > 0 && p.last.findings[0].Reason == checkFailed.Name {
+func (p *probe) failure(err error) checkFinding {
+	if p.last != nil && len(p.last.findings) > 0 && p.last.findings[0].reason == checkFailed {
 		return p.last.findings[0]
 	}
-	return describe(checkFailed.On("", "%v", err))
+	return checkFinding{describe(checkFailed.On("", "%v", err)), checkFailed}
 }
 
 // declare merges features. The map is replaced, never changed, as summaries share it.
@@ -121,19 +151,20 @@ func (p *probe) declare(features probes.Features) {
 func (p *probe) acknowledge(now time.Duration, spare func(*latch) bool) {
 	p.Evidence.dismiss(func(key string, l *latch) bool {
 		if l.adopted && !p.caughtUp {
-			put(&p.Evidence.excused, key, l.Last+time.Second)
+			put(&p.Evidence.ackedBeforeReread, key, l.Last+time.Second)
 		}
 		return !spare(l)
 	})
 	p.forgetPast()
-	p.Forgiven = true
+	p.SkipRecoveryDelay = true
 	p.startOver(now)
 }
 
 // forgetPast drops all that an acknowledgement does, but for the latches.
 func (p *probe) forgetPast() {
-	p.Evidence.Tallies, p.Evidence.Offences = nil, nil
+	p.Evidence.Tallies, p.Evidence.Episodes, p.Evidence.PastDamage = nil, nil, nil
 	p.Flap, p.Inventory = flapScore{}, nil
+	p.Memories = forget(p.Memories, probes.UntilAcknowledged)
 }
 
 // startOver discards the latest check, and any that is under way.

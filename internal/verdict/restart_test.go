@@ -162,7 +162,7 @@ func TestStandstill(t *testing.T) {
 	s.node.Taints = append(s.node.Taints, nodeapi.Taint{Key: joinKey + "-gpu", Value: "pending"}, nodeapi.Taint{Key: "foreign", Value: "pending"})
 	addJoinTaint(&s.node)
 
-	plan := Standstill(s.node, time.Hour, "line 3: bad")
+	plan := PlanWithoutConfig(s.node, time.Hour, "line 3: bad")
 	assert.Equal(t, []string{failedKey, joinKey + "-gpu", joinKey}, plan.TaintKeys)
 	assert.Equal(t, []PlannedTaint{{Taint: s.node.Taints[0]}}, plan.Taints)
 	assert.Equal(t, []Condition{
@@ -172,5 +172,5 @@ func TestStandstill(t *testing.T) {
 	}, plan.Conditions)
 
 	s.node.Annotations[nodeapi.ModeAnnotation] = "observe"
-	assert.Empty(t, Standstill(s.node, time.Hour, "").Taints, "the kill switch needs no config")
+	assert.Empty(t, PlanWithoutConfig(s.node, time.Hour, "").Taints, "the kill switch needs no config")
 }

@@ -31,14 +31,17 @@ func restoreProbe(published nodeapi.Probe, at nodeapi.Seconds) *probe {
 		p.Damper = damper{Decided: true, Level: l, Raw: l}
 	}
 	for _, f := range published.Findings {
-		p.Told = append(p.Told, keyOf(f))
+		p.EventsSent = append(p.EventsSent, keyOf(f))
+		if f.Escalated != "" {
+			p.EventsSent = append(p.EventsSent, escalationKey(f))
+		}
 		if f.Reason == flapping.Name {
 			p.Flap = flapScore{Hold: &f, At: published.HeldUntil.Duration()}
 			continue
 		}
 		p.Findings = append(p.Findings, f)
 		if f.Clears != nodeapi.ByRecovery {
-			put(&p.Evidence.Latches, keyOf(f), &latch{Finding: f, Last: at.Duration(), Expires: f.Until.Duration(), Told: true, adopted: true})
+			put(&p.Evidence.Latches, keyOf(f), &latch{Finding: f, Last: at.Duration(), Expires: f.Until.Duration(), EventSent: true, adopted: true})
 		}
 	}
 	return p

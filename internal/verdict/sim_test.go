@@ -101,11 +101,11 @@ func gateWith(change func(*GatePolicy)) func(*sim) {
 // start starts an agent, which reads the log again from the start of the boot.
 func (s *sim) start(state State) {
 	s.engine, s.checked = New(s.now, fmt.Sprint("boot-", s.boots), s.policy, state), map[string]time.Duration{}
-	s.engine.See(s.now, s.node)
+	s.engine.ObserveNode(s.now, s.node)
 	resume := s.engine.LogPosition("a")
 	for _, sighting := range s.log {
 		if sighting.Position.After(resume) {
-			s.engine.Sight(s.now, sighting)
+			s.engine.RecordLogFinding(s.now, sighting)
 		}
 	}
 	s.tick()
@@ -164,7 +164,7 @@ func (s *sim) apply(plan *Plan) {
 	require.NoError(s.t, err)
 	node.Annotations[nodeapi.StateAnnotation] = string(text)
 	s.node = node
-	s.engine.See(s.now, node)
+	s.engine.ObserveNode(s.now, node)
 }
 
 func (s *sim) pass(d time.Duration) {
@@ -189,14 +189,14 @@ func (s *sim) set(probe string, r Report) {
 func (s *sim) sight(f probes.Finding) {
 	sighting := Sighting{Probe: "a", Finding: f, At: s.now.Uptime, Position: host.Position{Seq: uint64(len(s.log) + 1), Stamp: s.now.Uptime}}
 	s.log = append(s.log, sighting)
-	s.engine.Sight(s.now, sighting)
+	s.engine.RecordLogFinding(s.now, sighting)
 	s.tick()
 }
 
 func (s *sim) edit(change func(*Node)) {
 	s.node.Annotations, s.node.Conditions = maps.Clone(s.node.Annotations), maps.Clone(s.node.Conditions)
 	change(&s.node)
-	s.engine.See(s.now, s.node)
+	s.engine.ObserveNode(s.now, s.node)
 	s.tick()
 	s.tick()
 }

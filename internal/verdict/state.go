@@ -3,6 +3,8 @@ package verdict
 import (
 	"maps"
 	"time"
+
+	"nodefit.io/nodefit/probes"
 )
 
 // State is what an Engine needs in order to carry on after a restart. It is
@@ -24,6 +26,7 @@ type State struct {
 // valid guards against a state file that was edited into nonsense.
 func (p *probe) valid() bool {
 	maps.DeleteFunc(p.Evidence.Latches, func(_ string, l *latch) bool { return l == nil })
+	maps.DeleteFunc(p.Evidence.Episodes, func(_ string, e *episodes) bool { return e == nil || len(e.Starts) == 0 })
 	d := p.Damper
 	return min(d.Level, d.Raw) >= levelOK && max(d.Level, d.Raw) <= levelFail
 }
@@ -36,11 +39,26 @@ func (s State) reboot(now Moment, bootID string) State {
 		put(&next.Probes, name, &probe{
 			Evidence:  p.Evidence.rebooted(now, s.Booted),
 			Inventory: p.Inventory,
+			Memories:  forget(p.Memories, probes.ThisBoot),
 			Features:  p.Features,
 			Ack:       p.Ack,
 		})
 	}
 	return next
+}
+
+// Rewrite returns a copy of the state in which each probe's inventory and
+// memories are what change makes of them. change must not modify its argument.
+func (s State) Rewrite(change func(probe string, stored probes.Request) probes.Request) State {
+	s.Probes = maps.Clone(s.Probes)
+	for name, p := range s.Probes {
+		if p != nil {
+			changed, stored := *p, change(name, probes.Request{Known: p.Inventory, Memories: p.Memories})
+			changed.Inventory, changed.Memories = stored.Known, stored.Memories
+			s.Probes[name] = &changed
+		}
+	}
+	return s
 }
 
 // Unsaved reports whether the state has changed since Save.

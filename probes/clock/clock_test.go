@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"nodefit.io/nodefit/internal/probetest"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 func TestRedactKeepsOnlyStructure(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 const disk = "disk.csi.example.com"

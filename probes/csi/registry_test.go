@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 // server is a driver that is its own registrar.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 const nfd = "feature.node.kubernetes.io/"

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/internal/nodeapi"
-	"nodefit.io/nodefit/internal/probetest"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 func TestOnlyGPUsMeantForWorkNeedADriver(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 const (

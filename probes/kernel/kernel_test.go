@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 // block is the sysfs of one block device, at a path under /sys/devices.

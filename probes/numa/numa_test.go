@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/internal/nodeapi"
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 type files = probetest.Files

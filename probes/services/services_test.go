@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/dial"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 type tree = probetest.Files

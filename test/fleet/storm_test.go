@@ -175,7 +175,7 @@ func (m *member) run(ctx context.Context, broken *atomic.Bool) {
 	engine := verdict.New(now(), "boot", m.policy, verdict.State{})
 	for {
 		if node, ok := m.reporter.Current(); ok {
-			engine.See(now(), node)
+			engine.ObserveNode(now(), node)
 		}
 		for _, p := range m.policy.Probes {
 			result := probes.Result{Absent: p.Name != "sensor"}

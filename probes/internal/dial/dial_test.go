@@ -22,8 +22,8 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 func newHost(t *testing.T) (*host.Host, string) {

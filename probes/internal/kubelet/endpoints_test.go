@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes/internal/kubelet"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 func TestEndpoints(t *testing.T) {

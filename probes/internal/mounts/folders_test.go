@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/internal/probetest"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 // table returns a mount table. Each entry is "source point".

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/statefile"
+	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/internal/version"
@@ -29,6 +30,7 @@ type Options struct {
 	OpenHost func() (*host.Host, error)
 	NodeName string
 	Reporter *reporter.Reporter
+	Loader   config.Loader
 	// ConfigPath may be empty.
 	ConfigPath string
 	StateDir   string
@@ -78,7 +80,7 @@ func Run(ctx context.Context, options Options) error {
 		a.warn("StateUnreadable", "starting from what the Node says: %v", err)
 	}
 	stored = stored.For(a.NodeName)
-	a.saver, a.settings = statefile.NewSaver(file), newSettings(a.ConfigPath, stored)
+	a.saver, a.settings = statefile.NewSaver(file), newSettings(a.Loader, a.ConfigPath, stored)
 	a.turn.Store(&turn{at: time.Now()})
 	first := readConfig(a.ConfigPath)
 	a.Reporter.Tell(a.settings.offer(first)...)

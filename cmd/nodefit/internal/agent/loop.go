@@ -5,10 +5,10 @@ import (
 	"log/slog"
 	"time"
 
-	"nodefit.io/nodefit/cmd/nodefit/internal/runner"
 	"nodefit.io/nodefit/cmd/nodefit/internal/statefile"
 	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/runner"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/reporter"
@@ -94,11 +94,11 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 		return wait
 	}
 	if l.settings.config == nil {
-		l.conclude(verdict.Standstill(l.node, config.DefaultHeartbeat, l.settings.err.Error()), true)
+		l.conclude(verdict.PlanWithoutConfig(l.node, config.DefaultHeartbeat, l.settings.err.Error()), true)
 		return idleTurn
 	}
 	if reconfigured := l.configure(); (reconfigured || nodeChanged) && l.node.UID != "" {
-		l.engine.See(l.now(), l.node)
+		l.engine.ObserveNode(l.now(), l.node)
 	}
 	l.engine.Misconfigured(l.settings.err)
 	l.engine.GoingDown(l.shutdown.goingDown())
@@ -157,7 +157,10 @@ func (l *loop) configure() bool {
 	} else {
 		l.engine.Configure(l.now(), l.config.Policy)
 	}
-	l.runner.Configure(l.config.Probes, l.engine.LogPosition)
+	for _, note := range l.config.Notes {
+		slog.Warn("the config may not do what you expect", "note", note)
+	}
+	l.runner.Configure(l.config.Entries(), l.engine.LogPosition)
 	return true
 }
 
@@ -195,7 +198,7 @@ func (l *loop) Record(r verdict.Report, took time.Duration) {
 	l.metrics.Checked(r, took)
 }
 
-func (l *loop) Sight(s verdict.Sighting) {
-	l.engine.Sight(l.now(), s)
+func (l *loop) RecordLogFinding(s verdict.Sighting) {
+	l.engine.RecordLogFinding(l.now(), s)
 	l.metrics.Sighted(s)
 }

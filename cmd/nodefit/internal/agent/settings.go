@@ -13,6 +13,7 @@ import (
 // settings decides which config is in force: the last file that was valid, with
 // the overrides that match the Node.
 type settings struct {
+	loader config.Loader
 	path   string
 	labels map[string]string
 	// good is that file's content, and file and config come from it. All are nil if there has been none.
@@ -24,8 +25,8 @@ type settings struct {
 	err    error
 }
 
-func newSettings(path string, stored statefile.Content) *settings {
-	s := &settings{path: path, labels: stored.NodeLabels}
+func newSettings(loader config.Loader, path string, stored statefile.Content) *settings {
+	s := &settings{loader: loader, path: path, labels: stored.NodeLabels}
 	if stored.Config != nil {
 		_ = s.apply(*stored.Config) // an older release may not accept it, and then has none
 	}
@@ -33,7 +34,7 @@ func newSettings(path string, stored statefile.Content) *settings {
 }
 
 func (s *settings) apply(data []byte) error {
-	file, err := config.Parse(data)
+	file, err := s.loader.Parse(data)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/statefile"
+	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 )
@@ -22,7 +23,7 @@ func reasons(events []verdict.Event) (all []string) {
 }
 
 func TestTheLastGoodConfigStaysAndEachProblemIsToldOnce(t *testing.T) {
-	s := newSettings("nodefit.yaml", statefile.Content{})
+	s := newSettings(config.Loader{}, "nodefit.yaml", statefile.Content{})
 	for _, step := range []struct {
 		what string
 		file reading
@@ -42,7 +43,7 @@ func TestTheLastGoodConfigStaysAndEachProblemIsToldOnce(t *testing.T) {
 
 func TestOverridesOfTheLastGoodConfigFollowLabels(t *testing.T) {
 	good := []byte("overrides: [{nodeSelector: {pool: main}, mode: enforce}]")
-	s := newSettings("nodefit.yaml", statefile.Content{Config: &good, NodeLabels: map[string]string{"pool": "main"}})
+	s := newSettings(config.Loader{}, "nodefit.yaml", statefile.Content{Config: &good, NodeLabels: map[string]string{"pool": "main"}})
 	s.offer(holding("mood: observe"))
 	inForce := s.config
 	require.Equal(t, nodeapi.Enforce, inForce.Policy.Mode)
@@ -61,7 +62,7 @@ overrides:
 - {nodeSelector: {pool: main}, damping: {flap: {holdAt: 2}}}
 - {nodeSelector: {rack: "7"}, damping: {flap: {releaseAt: 3}}}
 `
-	s := newSettings("nodefit.yaml", statefile.Content{})
+	s := newSettings(config.Loader{}, "nodefit.yaml", statefile.Content{})
 	s.offer(holding(""))
 	s.relabel(map[string]string{"pool": "main", "rack": "7"})
 	require.Equal(t, []string{"ConfigInvalid"}, reasons(s.offer(holding(clashing))))

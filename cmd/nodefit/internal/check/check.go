@@ -8,9 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"nodefit.io/nodefit/cmd/nodefit/internal/runner"
 	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/probeconf"
+	"nodefit.io/nodefit/internal/runner"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
@@ -19,6 +20,7 @@ import (
 // A Report is the outcome. Its JSON is a public format.
 type Report struct {
 	APIVersion string            `json:"apiVersion"`
+	Ruleset    int               `json:"ruleset"`
 	Probes     []Probe           `json:"probes"`
 	Gates      []Gate            `json:"gates"`
 	Labels     map[string]string `json:"labels"`
@@ -31,14 +33,33 @@ type Probe struct {
 	Findings []Finding      `json:"findings"`
 }
 
-// A Finding is one thing that a probe noticed.
+// A Finding is one thing that a probe noticed. Its fields mean what those of [nodeapi.Finding] do.
 type Finding struct {
-	Reason   string         `json:"reason"`
-	Severity string         `json:"severity"`
-	Subject  string         `json:"subject"`
-	Message  string         `json:"message"`
-	Remedy   string         `json:"remedy,omitempty"`
-	Clears   nodeapi.Clears `json:"clears,omitempty"`
+	Reason       string                  `json:"reason"`
+	Severity     string                  `json:"severity"`
+	Subject      string                  `json:"subject"`
+	Part         nodeapi.Part            `json:"part,omitzero"`
+	Message      string                  `json:"message"`
+	Remedy       string                  `json:"remedy,omitempty"`
+	Action       string                  `json:"action"`
+	Clears       nodeapi.Clears          `json:"clears,omitempty"`
+	Escalated    nodeapi.Escalated       `json:"escalated,omitempty"`
+	NewerRuleset nodeapi.RulesetSeverity `json:"newerRuleset,omitzero"`
+}
+
+func newFinding(f nodeapi.Finding) Finding {
+	return Finding{
+		Reason:       f.Reason,
+		Severity:     f.Severity,
+		Subject:      f.Subject,
+		Part:         f.Part,
+		Message:      f.Detail(),
+		Remedy:       f.Remedy,
+		Action:       f.Action,
+		Clears:       f.Clears,
+		Escalated:    f.Escalated,
+		NewerRuleset: f.NewerRuleset,
+	}
 }
 
 // A Gate is the state that a gate of a running node would reach.
@@ -50,7 +71,7 @@ type Gate struct {
 // Run checks the named probes, or all of them if none is named.
 func Run(ctx context.Context, env probes.Env, cfg *config.Config, only []string) (*Report, error) {
 	chosen := func(name string) bool { return len(only) == 0 || slices.Contains(only, name) }
-	list := slices.DeleteFunc(slices.Clone(cfg.Probes), func(p config.Probe) bool { return !chosen(p.Name) })
+	list := slices.DeleteFunc(cfg.Entries(), func(p probeconf.Entry) bool { return !chosen(p.Name) })
 	j := &judge{host: env.Host, checked: map[string]bool{}}
 	j.engine = verdict.New(j.now(), env.Host.BootID(), undamped(cfg.Policy, chosen), verdict.State{})
 
@@ -70,7 +91,7 @@ func Run(ctx context.Context, env probes.Env, cfg *config.Config, only []string)
 
 // undamped narrows a policy to the chosen probes, and takes time out of it.
 func undamped(full verdict.Policy, chosen func(string) bool) verdict.Policy {
-	policy := verdict.Policy{Labels: full.Labels}
+	policy := verdict.Policy{Labels: full.Labels, Ruleset: full.Ruleset}
 	for _, p := range full.Probes {
 		if p.Damping = (verdict.Damping{}); chosen(p.Name) {
 			policy.Probes = append(policy.Probes, p)
@@ -97,7 +118,7 @@ func (j *judge) now() verdict.Moment {
 
 func (j *judge) Advise(probe string) verdict.Advice { return verdict.Advice{Paused: j.checked[probe]} }
 
-func (j *judge) Sight(s verdict.Sighting) { j.engine.Sight(j.now(), s) }
+func (j *judge) RecordLogFinding(s verdict.Sighting) { j.engine.RecordLogFinding(j.now(), s) }
 
 func (j *judge) Record(r verdict.Report, _ time.Duration) {
 	j.checked[r.Probe] = true
@@ -106,7 +127,7 @@ func (j *judge) Record(r verdict.Report, _ time.Duration) {
 
 func (j *judge) report() *Report {
 	plan := j.engine.Step(j.now())
-	report := &Report{APIVersion: "nodefit.io/v1", Probes: []Probe{}, Gates: []Gate{}, Labels: plan.Labels}
+	report := &Report{APIVersion: "nodefit.io/v1", Ruleset: plan.Summary.Ruleset, Probes: []Probe{}, Gates: []Gate{}, Labels: plan.Labels}
 	maps.DeleteFunc(report.Labels, func(key, _ string) bool { return strings.HasPrefix(key, nodeapi.GateLabelPrefix) })
 	for _, p := range plan.Summary.Probes {
 		if p.Condition == "" && len(p.Findings) == 0 { // it only declares features, and has no complaint
@@ -114,7 +135,7 @@ func (j *judge) report() *Report {
 		}
 		entry := Probe{Name: p.Name, Status: p.Status, Findings: []Finding{}}
 		for _, f := range j.engine.Findings(p.Name) {
-			entry.Findings = append(entry.Findings, Finding{f.Reason, f.Severity, f.Subject, f.Message, f.Remedy, f.Clears})
+			entry.Findings = append(entry.Findings, newFinding(f))
 		}
 		report.Probes = append(report.Probes, entry)
 	}

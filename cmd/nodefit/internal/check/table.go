@@ -70,6 +70,11 @@ func (p Probe) lines(style Style, width int) (lines []string) {
 		for _, line := range wrap(strings.TrimSpace(f.Reason+" "+f.Subject)+": "+f.Message, width) {
 			lines = append(lines, style.paint(like, line))
 		}
+		if f.Part != (nodeapi.Part{}) {
+			for _, line := range wrap("Part: "+f.Part.String(), width-2) {
+				lines = append(lines, "  "+line)
+			}
+		}
 		last := i == len(p.Findings)-1 || p.Findings[i+1].Reason != f.Reason
 		if last && f.Severity != "info" {
 			for _, line := range wrap(strings.TrimSpace(f.Remedy+" It clears "+f.Clears.Advice()+"."), width-2) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/config"
-	"nodefit.io/nodefit/internal/probetest"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 func importAll(t *testing.T, monitors ...string) (text, notes string) {

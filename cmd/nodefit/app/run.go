@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/agent"
+	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/reporter"
 )
 
@@ -22,8 +23,8 @@ type runFlags struct {
 	listen     string
 }
 
-func runCommand() *cobra.Command {
-	var f runFlags
+func runCommand(loader config.Loader) *cobra.Command {
+	f := runFlags{probeFlags: probeFlags{loader: loader}}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the agent: probe this node and keep its Node up to date",
@@ -50,6 +51,9 @@ It serves /metrics, /healthz, /readyz and /status.`,
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
+	if err := f.loader.Validate(); err != nil {
+		return err
+	}
 	node := cmp.Or(f.nodeName, os.Getenv("NODE_NAME"))
 	if node == "" {
 		return errors.New("name this node's Node with --node-name or NODE_NAME")
@@ -75,6 +79,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		OpenHost:   f.openHost,
 		NodeName:   node,
 		Reporter:   r,
+		Loader:     f.loader,
 		ConfigPath: f.config,
 		StateDir:   f.stateDir,
 		Listen:     f.listen,

@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/check"
+	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/probes"
 )
 
@@ -22,8 +23,8 @@ type captureFlags struct {
 	output string
 }
 
-func captureCommand() *cobra.Command {
-	var flags captureFlags
+func captureCommand(loader config.Loader) *cobra.Command {
+	flags := captureFlags{probeFlags: probeFlags{loader: loader}}
 	cmd := &cobra.Command{
 		Use:   "capture [FILE]",
 		Short: "Save what the probes read, for --replay",

@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"github.com/spf13/cobra"
@@ -7,7 +7,7 @@ import (
 	"nodefit.io/nodefit/config"
 )
 
-func snippetsCommand() *cobra.Command {
+func snippetsCommand(loader config.Loader) *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
 		Use:   "snippets [NAME...]",
@@ -20,7 +20,7 @@ all its overrides. With no NAME it prints every one:
   kubectl -n kube-system exec daemonset/nodefit -- nodefit config snippets --config /etc/nodefit/config.yaml`,
 		ValidArgs: snippets.Names(),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			file, err := config.Load(path)
+			file, err := loader.Load(path)
 			if err != nil {
 				return err
 			}

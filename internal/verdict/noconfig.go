@@ -9,10 +9,10 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// Standstill is the plan of an agent that has no valid config, and so measures
+// PlanWithoutConfig is the plan of an agent that has no valid config, and so measures
 // nothing. It keeps the failures that are on the Node, withdraws every claim of
 // health, and lifts the taints that only a running agent could.
-func Standstill(node Node, heartbeat time.Duration, problem string) *Plan {
+func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan {
 	summary, _ := nodeapi.ReadSummary(node.Annotations)
 	if summary == nil {
 		summary = &nodeapi.Summary{}

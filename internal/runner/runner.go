@@ -7,14 +7,11 @@ package runner
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/internal/contain"
+	"nodefit.io/nodefit/internal/probeconf"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
@@ -25,8 +22,6 @@ const (
 	urgentInterval = 2 * time.Second
 	// wakeGap is the least time between checks that events ask for.
 	wakeGap = 100 * time.Millisecond
-	// grace lets a check that heeds its deadline hand in what it has found.
-	grace = 500 * time.Millisecond
 	// idle is the delay that Launch returns when nothing is scheduled.
 	idle = time.Hour
 )
@@ -36,7 +31,7 @@ type Judge interface {
 	Advise(probe string) verdict.Advice
 	// Record takes a check's outcome, and how long it took.
 	Record(r verdict.Report, took time.Duration)
-	Sight(s verdict.Sighting)
+	RecordLogFinding(s verdict.Sighting)
 }
 
 // A Runner runs a set of probes.
@@ -50,31 +45,6 @@ type Runner struct {
 	ready  chan struct{}
 	// watchers does not cover checks: one that is stuck in the kernel can only be abandoned.
 	watchers contain.Group
-}
-
-// A task is one probe and its schedule.
-type task struct {
-	config config.Probe
-	probe  probes.Probe
-	stop   context.CancelFunc
-	woken  atomic.Bool
-	// began is when the latest check began; zero before the first.
-	began  time.Time
-	flight *flight
-	// shown is how far the probe has been given the kernel log. It belongs to the log's goroutine while that runs.
-	shown host.Position
-}
-
-// A flight is a check that has not returned.
-type flight struct {
-	started time.Duration
-	// overdue is when it is next reported as hung.
-	overdue time.Time
-	// void flights are waited for, but their outcome is too old to use.
-	void    bool
-	outcome chan verdict.Report
-	// took is set before the outcome is sent.
-	took time.Duration
 }
 
 // New returns a Runner that waits to be configured.
@@ -96,7 +66,7 @@ func (r *Runner) signal() {
 // Configure replaces the set of probes. Those whose own settings are the same carry on.
 // The log is read again from its start for the sake of the others; resume says
 // up to where it has counted for each.
-func (r *Runner) Configure(list []config.Probe, resume Resume) {
+func (r *Runner) Configure(list []probeconf.Entry, resume Resume) {
 	undelivered := r.stopLog()
 	carriesOn := map[string]bool{}
 	old := r.tasks
@@ -121,15 +91,13 @@ func (r *Runner) Configure(list []config.Probe, resume Resume) {
 	r.signal()
 }
 
-func (r *Runner) build(t *task, cfg config.Probe) {
+func (r *Runner) build(t *task, cfg probeconf.Entry) {
 	if t.stop != nil {
 		t.stop()
 	}
-	if t.flight != nil {
-		t.flight.void = true
-	}
+	t.discard = !t.check.Idle() // it is the old probe's
 	ctx, stop := context.WithCancel(r.ctx)
-	t.probe, t.stop, t.began, t.shown = cfg.New(r.env), stop, time.Time{}, host.Position{}
+	t.probe, t.stop, t.began, t.shown = cfg.Builder.Build(r.env), stop, time.Time{}, host.Position{}
 	if watcher, ok := t.probe.(probes.Watcher); ok {
 		// If it crashes, checks go on by the clock.
 		r.watchers.Go(func() {
@@ -144,33 +112,9 @@ func (r *Runner) build(t *task, cfg config.Probe) {
 
 // Poll gives the judge what has been found.
 func (r *Runner) Poll(judge Judge) {
-	now := time.Now()
 	r.log.drain(judge)
 	for _, t := range r.tasks {
-		if t.flight != nil {
-			r.collect(t, now, judge)
-		}
-	}
-}
-
-func (r *Runner) collect(t *task, now time.Time, judge Judge) {
-	f := t.flight
-	select {
-	case report := <-f.outcome:
-		if t.flight = nil; f.void {
-			t.woken.Store(true)
-			return
-		}
-		report.Err = errors.Join(report.Err, r.log.trouble(t.config.Name))
-		judge.Record(report, f.took)
-	default:
-		if now.Before(f.overdue) {
-			return
-		}
-		// No second check is started, so a hung probe costs one goroutine however long it hangs.
-		f.void, f.overdue = true, now.Add(min(t.config.Interval, urgentInterval))
-		err := fmt.Errorf("the check did not finish within %v", t.config.Timeout)
-		judge.Record(verdict.Report{Probe: t.config.Name, Started: r.env.Host.Uptime(), Err: err}, t.config.Timeout)
+		t.collect(r.env.Host, &r.log.logStatus, judge)
 	}
 }
 
@@ -180,17 +124,16 @@ func (r *Runner) Launch(judge Judge) time.Duration {
 	next := now.Add(idle)
 	for _, t := range r.tasks {
 		advice := judge.Advise(t.config.Name)
-		_, readsLog := t.probe.(probes.LogReader)
 		// Until the log has been read, health would be a guess.
-		if t.flight == nil && (advice.Paused || readsLog && !r.log.caughtUp) {
+		if t.check.Idle() && (advice.Paused || t.readsLog() && !r.log.caughtUp) {
 			continue
 		}
-		if t.flight == nil && !now.Before(r.due(t, advice)) {
-			r.start(t, now, advice.Known)
+		if t.check.Idle() && !now.Before(r.due(t, advice)) {
+			t.start(r.ctx, r.env.Host, &r.log.logStatus, advice.Request, r.signal)
 		}
 		at := r.due(t, advice)
-		if t.flight != nil {
-			at = t.flight.overdue
+		if !t.check.Idle() {
+			at = t.overdue
 		}
 		if at.Before(next) {
 			next = at
@@ -214,37 +157,6 @@ func (r *Runner) due(t *task, advice verdict.Advice) time.Time {
 	return r.epoch.Add(t.began.Sub(r.epoch).Truncate(interval) + interval)
 }
 
-func (r *Runner) start(t *task, now time.Time, known probes.Inventory) {
-	f := &flight{started: r.env.Host.Uptime(), overdue: now.Add(t.config.Timeout + grace), outcome: make(chan verdict.Report, 1)}
-	t.began, t.flight = now, f
-	t.woken.Store(false)
-	request := probes.Request{Known: known}
-	if _, readsLog := t.probe.(probes.LogReader); readsLog {
-		request.LogErr = r.log.err
-	}
-	probe, cfg := t.probe, t.config
-	go func() {
-		ctx, cancel := context.WithTimeout(r.ctx, cfg.Timeout)
-		defer cancel()
-		began := time.Now() // here, so that the checks that got the thread first do not count
-		report := verdict.Report{Probe: cfg.Name, Started: f.started}
-		if err := contain.Call(func() { report.Result, report.Err = check(ctx, probe, request) }); err != nil {
-			report.Result, report.Err = probes.Result{}, err
-		}
-		f.took = time.Since(began)
-		f.outcome <- report
-		r.signal()
-	}()
-}
-
-func check(ctx context.Context, probe probes.Probe, request probes.Request) (probes.Result, error) {
-	result, err := probe.Check(ctx, request)
-	if request.LogErr != nil && !result.Absent && err == nil {
-		result.Unread("kernel log", request.LogErr)
-	}
-	return result, err
-}
-
 // LostRecords counts the kernel log's records that were overwritten unread.
 func (r *Runner) LostRecords() uint64 {
 	if r.log == nil {
@@ -265,15 +177,10 @@ func (r *Runner) stopLog() []verdict.Sighting {
 func (r *Runner) Stop() {
 	r.cancel()
 	r.stopLog()
-	deadline := time.After(2 * grace)
-	defer r.watchers.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
+	defer cancel()
 	for _, t := range r.tasks {
-		if t.flight != nil {
-			select {
-			case <-t.flight.outcome:
-			case <-deadline:
-				return
-			}
-		}
+		_ = t.check.Wait(ctx) // one that hangs is abandoned
 	}
+	r.watchers.Wait()
 }

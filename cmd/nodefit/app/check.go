@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"encoding/json"
@@ -29,13 +29,14 @@ type checkFlags struct {
 	format string
 }
 
-func checkCommand() *cobra.Command {
-	var flags checkFlags
+func checkCommand(loader config.Loader) *cobra.Command {
+	flags := checkFlags{probeFlags: probeFlags{loader: loader}}
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Run every probe once and print the verdict",
 		Long: `Check runs every probe once, with no cluster and no damping, and changes nothing.
-Run it as root to include the kernel log and the drives.
+Run it as root to include the kernel log and the drives. With no --config it uses
+the newest ruleset; with one, the ruleset that the agent would use.
 
 It exits as a Nagios plugin does: 0 ok, 1 warn, 2 fail, 3 unknown.
 Bad usage or a bad config exits 64.`,

@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"fmt"
@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	"sigs.k8s.io/yaml"
 
-	"nodefit.io/nodefit/internal/probetest"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 // checkConfig has a probe for each status.
@@ -35,7 +35,7 @@ func checkTo(t *testing.T, stdout io.Writer, config, args string) (code int, std
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(config), 0o600))
 	var complaints strings.Builder
-	code = execute(t.Context(), append([]string{"check", "--replay", host.Dir, "--config", path}, strings.Fields(args)...), stdout, &complaints)
+	code = execute(t.Context(), NewCommand(), append([]string{"check", "--replay", host.Dir, "--config", path}, strings.Fields(args)...), stdout, &complaints)
 	return code, complaints.String()
 }
 
@@ -101,11 +101,12 @@ FAIL: sensor; WARN: slow; UNKNOWN: script
 func TestCheckPrintsThePublicJSONAndTheSameAsYAML(t *testing.T) {
 	const want = `{
 		"apiVersion": "nodefit.io/v1",
+		"ruleset": 1,
 		"probes": [
 			{"name": "good", "status": "ok", "findings": []},
 			{"name": "slow", "status": "warn", "findings": [{
 				"reason": "FileCheckFailed", "severity": "warn", "subject": "/run/tuned", "message": "does not exist",
-				"remedy": "Look at whatever writes the file.", "clears": "recovery"
+				"remedy": "Look at whatever writes the file.", "action": "inspect", "clears": "recovery"
 			}]}
 		],
 		"gates": [{"name": "tuning", "state": "open"}],

@@ -1,14 +1,15 @@
-package main
+package app
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"nodefit.io/nodefit/config"
 )
 
-func configCommand() *cobra.Command {
+func configCommand(loader config.Loader) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Check a config file, or print one to start from",
@@ -17,15 +18,15 @@ func configCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
-		validateCommand(),
-		defaultCommand(),
+		validateCommand(loader),
+		defaultCommand(loader),
 		importNPDCommand(),
-		snippetsCommand(),
+		snippetsCommand(loader),
 	)
 	return cmd
 }
 
-func validateCommand() *cobra.Command {
+func validateCommand(loader config.Loader) *cobra.Command {
 	return &cobra.Command{
 		Use:     "validate FILE",
 		Short:   "Check a config file, with each of its overrides",
@@ -33,8 +34,16 @@ func validateCommand() *cobra.Command {
 		Example: "  nodefit config validate config.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := config.Load(args[0]); err != nil {
+			file, err := loader.Load(args[0])
+			if err != nil {
 				return err
+			}
+			variants, err := file.Variants()
+			if err != nil {
+				return err
+			}
+			for _, note := range notesOf(variants) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", args[0])
 			return nil
@@ -42,7 +51,16 @@ func validateCommand() *cobra.Command {
 	}
 }
 
-func defaultCommand() *cobra.Command {
+// notesOf returns each of the configs' notes once.
+func notesOf(configs []*config.Config) (notes []string) {
+	for _, c := range configs {
+		notes = append(notes, c.Notes...)
+	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
+}
+
+func defaultCommand(loader config.Loader) *cobra.Command {
 	return &cobra.Command{
 		Use:               "default",
 		Short:             "Print the default config, with comments",
@@ -50,7 +68,7 @@ func defaultCommand() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			text, err := config.Default()
+			text, err := loader.Default()
 			if err == nil {
 				_, err = fmt.Fprint(cmd.OutOrStdout(), text)
 			}

@@ -30,6 +30,14 @@ func Defaults[T any]() T {
 	return value
 }
 
+// SetDefaults does the same for the struct that settings points to.
+func SetDefaults(settings any) { setDefaults(reflect.ValueOf(settings).Elem()) }
+
+// KeysOf lists the keys of the struct that settings points to.
+func KeysOf(settings any) []string {
+	return slices.Sorted(maps.Keys(fieldsOf(reflect.ValueOf(settings).Elem())))
+}
+
 func setDefaults(v reflect.Value) {
 	if v.Kind() != reflect.Struct {
 		return
@@ -218,6 +226,14 @@ func decodeStruct(t *Tree, v reflect.Value) error {
 
 func inline(field reflect.StructField) bool { return field.Tag.Get("yaml") == ",inline" }
 
+// inlined returns the struct of an inline field, which may hold it through an interface and a pointer.
+func inlined(field reflect.Value) reflect.Value {
+	if field.Kind() == reflect.Interface {
+		return field.Elem().Elem()
+	}
+	return field
+}
+
 // fieldsOf returns a struct's tagged fields by key.
 func fieldsOf(v reflect.Value) map[string]reflect.Value {
 	fields := map[string]reflect.Value{}
@@ -226,7 +242,7 @@ func fieldsOf(v reflect.Value) map[string]reflect.Value {
 	}
 	for field, value := range v.Fields() {
 		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); inline(field) {
-			maps.Copy(fields, fieldsOf(value))
+			maps.Copy(fields, fieldsOf(inlined(value)))
 		} else if key != "" && key != "-" {
 			fields[key] = value
 		}
@@ -237,7 +253,7 @@ func fieldsOf(v reflect.Value) map[string]reflect.Value {
 func validate(t *Tree, v reflect.Value) error {
 	for field, value := range v.Fields() {
 		if inline(field) {
-			if err := validate(t, value); err != nil {
+			if err := validate(t, inlined(value)); err != nil {
 				return err
 			}
 		}

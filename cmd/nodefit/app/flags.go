@@ -1,14 +1,17 @@
-package main
+package app
 
 import (
 	"github.com/spf13/cobra"
 
 	"nodefit.io/nodefit/config"
+	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 )
 
 // probeFlags are the flags of every command that runs probes.
 type probeFlags struct {
+	loader config.Loader
+
 	config    string
 	hostRoot  string
 	replay    string
@@ -39,9 +42,14 @@ func (f *probeFlags) openHost() (*host.Host, error) {
 	return host.Live(f.hostRoot)
 }
 
-// loadConfig returns the config with no override applied, as there is no Node to match.
+// loadConfig returns the config for a single look at the host. No override
+// applies, as there is no Node to match. With no file, the newest rules do.
 func (f *probeFlags) loadConfig() (*config.Config, error) {
-	file, err := config.Load(f.config)
+	loader := f.loader
+	if f.config == "" {
+		loader.Ruleset = probes.LatestRuleset()
+	}
+	file, err := loader.Load(f.config)
 	if err != nil {
 		return nil, err
 	}

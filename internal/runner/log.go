@@ -35,11 +35,19 @@ type logFollower struct {
 	unsent []verdict.Sighting
 
 	// backlog was found before a reload, for probes that will not see those records again.
-	backlog  []verdict.Sighting
+	backlog []verdict.Sighting
+	logStatus
+}
+
+// logStatus is how the reading of the log has gone so far.
+type logStatus struct {
+	// caughtUp is set once the records that were there at the start have been read.
 	caughtUp bool
 	err      error
-	lost     uint64
-	crashes  map[string]crash
+	// lost counts the records that the kernel overwrote before they were read.
+	lost uint64
+	// crashes holds the latest panic of each probe's ReadLog.
+	crashes map[string]crash
 }
 
 type crash struct {
@@ -47,12 +55,10 @@ type crash struct {
 	at  time.Time
 }
 
+// A logBatch is what one read of the log found.
 type logBatch struct {
 	sightings []verdict.Sighting
-	crashes   map[string]crash
-	caughtUp  bool
-	err       error
-	lost      uint64
+	logStatus
 }
 
 // A matcher is one probe's view of the log.
@@ -72,7 +78,7 @@ func followLog(ctx context.Context, h *host.Host, tasks []*task, resume Resume, 
 		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	f := &logFollower{batches: make(chan logBatch, 1), cancel: cancel, done: make(chan struct{}), crashes: map[string]crash{}}
+	f := &logFollower{batches: make(chan logBatch, 1), cancel: cancel, done: make(chan struct{})}
 	// A full channel holds the reader back, and the kernel's own buffer takes the strain.
 	send := func(b logBatch) {
 		select {
@@ -85,7 +91,7 @@ func followLog(ctx context.Context, h *host.Host, tasks []*task, resume Resume, 
 	go func() {
 		defer close(f.done)
 		for len(matchers) > 0 && ctx.Err() == nil {
-			send(logBatch{caughtUp: true, err: readLog(ctx, h, matchers, send)})
+			send(logBatch{logStatus: logStatus{caughtUp: true, err: readLog(ctx, h, matchers, send)}})
 			select {
 			case <-time.After(reopenDelay):
 			case <-ctx.Done():
@@ -110,9 +116,9 @@ func readLog(ctx context.Context, h *host.Host, matchers []matcher, send func(lo
 			}
 		}
 	}()
-	var sent logBatch
+	var sent logStatus
 	for opened := time.Now(); ctx.Err() == nil; {
-		b := logBatch{caughtUp: sent.caughtUp, err: sent.err}
+		b := logBatch{logStatus: logStatus{caughtUp: sent.caughtUp, err: sent.err}}
 		more, err := log.Read(func(rec host.Record) {
 			last = rec.Position
 			b.match(matchers, rec)
@@ -125,7 +131,7 @@ func readLog(ctx context.Context, h *host.Host, matchers []matcher, send func(lo
 		b.lost = log.Lost()
 		if len(b.sightings)+len(b.crashes) > 0 || b.caughtUp != sent.caughtUp || !errors.Is(b.err, sent.err) || b.lost != sent.lost {
 			send(b)
-			sent = logBatch{caughtUp: b.caughtUp, err: b.err, lost: b.lost}
+			sent = logStatus{caughtUp: b.caughtUp, err: b.err, lost: b.lost}
 		}
 		if err != nil {
 			return err
@@ -148,11 +154,13 @@ func (b *logBatch) match(matchers []matcher, rec host.Record) {
 			continue // one stack trace a batch is enough
 		}
 		var findings []probes.Finding
-		if err := contain.Call(func() { findings = m.reader.ReadLog(rec) }); err != nil {
-			if b.crashes == nil {
-				b.crashes = map[string]crash{}
-			}
-			b.crashes[m.name] = crash{err, time.Now()}
+		err := contain.Call(func() { findings = m.reader.ReadLog(rec) })
+		if err == nil && len(findings) > 0 {
+			err = checkResult(probes.Result{Findings: findings})
+		}
+		if err != nil {
+			b.noteCrash(m.name, crash{err, time.Now()})
+			continue
 		}
 		for _, f := range findings {
 			if rec.Position.After(m.resume) {
@@ -164,25 +172,37 @@ func (b *logBatch) match(matchers []matcher, rec host.Record) {
 
 func (f *logFollower) drain(judge Judge) {
 	for _, s := range f.backlog {
-		judge.Sight(s)
+		judge.RecordLogFinding(s)
 	}
 	f.backlog = nil
 	select {
 	case b := <-f.batches:
-		f.caughtUp, f.err, f.lost = f.caughtUp || b.caughtUp, b.err, max(f.lost, b.lost)
-		for name, c := range b.crashes {
-			f.crashes[name] = c
-		}
-		for _, s := range b.sightings {
-			judge.Sight(s)
-		}
+		f.deliver(b, judge)
 	default:
 	}
 }
 
-// trouble says why a probe may have missed something in the log.
-func (f *logFollower) trouble(probe string) error {
-	if c, ok := f.crashes[probe]; ok && time.Since(c.at) < crashMemory {
+// deliver takes a batch's status, and gives the judge its findings.
+func (s *logStatus) deliver(b logBatch, judge Judge) {
+	s.caughtUp, s.err, s.lost = s.caughtUp || b.caughtUp, b.err, max(s.lost, b.lost)
+	for name, c := range b.crashes {
+		s.noteCrash(name, c)
+	}
+	for _, sighting := range b.sightings {
+		judge.RecordLogFinding(sighting)
+	}
+}
+
+func (s *logStatus) noteCrash(probe string, c crash) {
+	if s.crashes == nil {
+		s.crashes = map[string]crash{}
+	}
+	s.crashes[probe] = c
+}
+
+// recentCrash says why a probe may have missed something in the log.
+func (s *logStatus) recentCrash(probe string) error {
+	if c, ok := s.crashes[probe]; ok && time.Since(c.at) < crashMemory {
 		return c.err
 	}
 	return nil

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// Format writes a struct's keys as Decode reads them, each line after indent.
+// Format writes the keys of the struct that settings points to, as Decode reads them, each line after indent.
 // Keys that are unset, as opposed to zero, are written as comments.
-func Format[T any](settings T, indent string) string {
+func Format(settings any, indent string) string {
 	var b strings.Builder
-	format(&b, reflect.ValueOf(settings), indent)
+	format(&b, reflect.ValueOf(settings).Elem(), indent)
 	return b.String()
 }
 

@@ -1,4 +1,4 @@
-package runner
+package runner_test
 
 import (
 	"context"
@@ -13,11 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/config"
-	"nodefit.io/nodefit/internal/probetest"
+	"nodefit.io/nodefit/internal/probeconf"
+	"nodefit.io/nodefit/internal/runner"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 type checkFunc func(context.Context) (probes.Result, error)
@@ -26,27 +27,30 @@ func (f checkFunc) Check(ctx context.Context, _ probes.Request) (probes.Result, 
 
 var fine = checkFunc(func(context.Context) (probes.Result, error) { return probes.Result{}, nil })
 
-func every(name string, interval time.Duration, p probes.Probe) config.Probe {
-	return config.Probe{Name: name, Interval: interval, Timeout: 5 * time.Second, New: func(probes.Env) probes.Probe { return p }}
+func every(name string, interval time.Duration, p probes.Probe) probeconf.Entry {
+	build := probes.Using(func(probes.Env, struct{}) probes.Probe { return p })
+	return probeconf.Entry{Name: name, Interval: interval, Timeout: 5 * time.Second, Builder: build()}
 }
 
 // A bench turns a Runner as the agent's loop does, and keeps what it finds.
 type bench struct {
-	*Runner
+	*runner.Runner
 	advice    verdict.Advice
 	reports   map[string][]verdict.Report
 	sightings []string
 }
 
-func newBench(t *testing.T, node *probetest.Node, resume host.Position, list ...config.Probe) *bench {
-	b := &bench{Runner: New(t.Context(), node.Env()), reports: map[string][]verdict.Report{}}
+func newBench(t *testing.T, node *probetest.Node, resume host.Position, list ...probeconf.Entry) *bench {
+	b := &bench{Runner: runner.New(t.Context(), node.Env()), reports: map[string][]verdict.Report{}}
 	b.Configure(list, func(string) host.Position { return resume })
 	t.Cleanup(b.Stop)
 	return b
 }
 
 func (b *bench) Advise(string) verdict.Advice { return b.advice }
-func (b *bench) Sight(s verdict.Sighting)     { b.sightings = append(b.sightings, s.Finding.Message) }
+func (b *bench) RecordLogFinding(s verdict.Sighting) {
+	b.sightings = append(b.sightings, s.Finding.Message)
+}
 func (b *bench) Record(r verdict.Report, _ time.Duration) {
 	b.reports[r.Probe] = append(b.reports[r.Probe], r)
 }
@@ -93,7 +97,7 @@ func TestAHungProbeIsUnknownDelaysNoOtherAndCostsOneGoroutine(t *testing.T) {
 			<-unstick // deaf to its context, as a system call is
 			return probes.Result{Absent: calls.Load() == 1}, nil
 		})
-		list := []config.Probe{every("hung", time.Second, hung), every("other", time.Second, fine)}
+		list := []probeconf.Entry{every("hung", time.Second, hung), every("other", time.Second, fine)}
 		b := newBench(t, probetest.New(t, nil), host.Position{}, list...)
 		b.run(10 * time.Second)
 		before := runtime.NumGoroutine()
@@ -135,6 +139,19 @@ func TestAPanicIsUnknown(t *testing.T) {
 		require.Len(t, b.reports["bad"], 2)
 		assert.EqualError(t, b.reports["bad"][1].Err, "the probe crashed: oops")
 	})
+}
+
+func TestAResultWithANilInItIsUnknownAndCrashesNothing(t *testing.T) {
+	for name, result := range map[string]probes.Result{
+		"finding": {Findings: []probes.Finding{{Subject: "part"}}},
+		"counter": {Counters: []probes.Counter{{Value: 1}}},
+		"repair":  {Repairs: []probes.Repair{{Subject: "part"}}},
+		"reading": {Readings: []probes.Reading{{Value: 1}}},
+	} {
+		outcome := probetest.New(t, nil).Check(checkFunc(func(context.Context) (probes.Result, error) { return result, nil }))
+		assert.Equal(t, probetest.Unknown, outcome.Status, name)
+		assert.ErrorContains(t, outcome.Err, "a finding with no reason", name)
+	}
 }
 
 type watcher struct {
@@ -218,9 +235,9 @@ func TestAReloadNeitherRepeatsARecordToAProbeNorLosesItsFinding(t *testing.T) {
 	// Nothing has polled, so the finding is still on its way.
 	require.Eventually(t, func() bool { return old.records.Load() == 1 }, time.Minute, time.Millisecond)
 	for range 2 {
-		b.Configure([]config.Probe{every("old", time.Hour, old)}, func(string) host.Position { return host.Position{} })
+		b.Configure([]probeconf.Entry{every("old", time.Hour, old)}, func(string) host.Position { return host.Position{} })
 	}
-	b.Configure([]config.Probe{every("old", time.Hour, old), every("added", time.Hour, added)}, func(string) host.Position { return host.Position{} })
+	b.Configure([]probeconf.Entry{every("old", time.Hour, old), every("added", time.Hour, added)}, func(string) host.Position { return host.Position{} })
 	node.Log("fault two")
 	b.await(t, func() bool { return len(b.sightings) >= 4 })
 	assert.Equal(t, []string{"fault one", "fault one", "fault two", "fault two"}, b.sightings)

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"nodefit.io/nodefit/internal/yamlconf"
+	"nodefit.io/nodefit/probes"
+)
+
+// maxSize is also the most that a ConfigMap holds.
+const maxSize = 1 << 20
+
+// A Loader reads config files. The zero value knows the built-in probes, and
+// gives a file that names no ruleset the first.
+type Loader struct {
+	// Extra are probes beside the built-in ones.
+	Extra []probes.Definition
+	// Ruleset is for a file that names none.
+	Ruleset probes.Ruleset
+}
+
+// Load is [Loader.Load] with a zero Loader.
+func Load(path string) (*File, error) { return Loader{}.Load(path) }
+
+// Parse is [Loader.Parse] with a zero Loader.
+func Parse(data []byte) (*File, error) { return Loader{}.Parse(data) }
+
+// Validate reports a mistake in the definitions of the extra probes. No file can be read until it is corrected.
+func (l Loader) Validate() error {
+	_, err := newCatalog(Builtins(), l.Extra)
+	return err
+}
+
+// Read returns a config file's content. It refuses one that is too large
+// without reading it all.
+func Read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("%s is larger than 1 MiB, the most that a config may be", path)
+	}
+	return data, nil
+}
+
+// Load reads and parses a config file. An empty path gives the defaults.
+func (l Loader) Load(path string) (*File, error) {
+	c, err := newCatalog(Builtins(), l.Extra)
+	if err != nil {
+		return nil, err
+	}
+	if path == "" {
+		return parse(nil, c, l.Ruleset)
+	}
+	data, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := parse(data, c, l.Ruleset)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}
+
+// Parse reads YAML or JSON, and checks the whole of it: on its own, and under
+// each of its overrides. An error names the line.
+func (l Loader) Parse(data []byte) (*File, error) {
+	c, err := newCatalog(Builtins(), l.Extra)
+	if err != nil {
+		return nil, err
+	}
+	return parse(data, c, l.Ruleset)
+}
+
+func parse(data []byte, c catalog, defaultRuleset probes.Ruleset) (*File, error) {
+	tree, err := yamlconf.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	top := yamlconf.Defaults[settings]()
+	top.Ruleset = defaultRuleset
+	if err := yamlconf.Decode(tree, &top); err != nil {
+		return nil, err
+	}
+	f := &File{catalog: c, ruleset: max(top.Ruleset, probes.FirstRuleset), base: tree.Without("overrides")}
+	if _, err := f.resolve(f.base); err != nil {
+		return nil, err
+	}
+	for _, entry := range top.Overrides {
+		o, err := parseOverride(entry)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := f.resolve(yamlconf.Merge(f.base, o.tree)); err != nil {
+			return nil, err
+		}
+		f.overrides = append(f.overrides, o)
+	}
+	return f, nil
+}

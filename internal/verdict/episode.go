@@ -1,0 +1,127 @@
+package verdict
+
+import (
+	"cmp"
+	"time"
+
+	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/probes"
+)
+
+const (
+	// defaultGap ends an episode whose Escalation sets no Gap.
+	defaultGap = time.Minute
+	// maxEpisodeKeys bounds how many findings of one probe can be on their way to an escalation.
+	maxEpisodeKeys = 256
+)
+
+// episodes is the recent past of one finding whose reason has an Escalation.
+//
+//	occurrences   |||        ||||||||||||        |
+//	episodes      [-]        [----------]        [-
+//	                 <-gap->
+//
+// Times are uptimes. Those carried over from an earlier boot may be negative.
+type episodes struct {
+	// Starts are when the latest episodes began, oldest first: as many as the Escalation counts.
+	Starts []time.Duration `json:"starts"`
+	// Last is the latest occurrence.
+	Last time.Duration `json:"last"`
+	// Reported is set while checks keep reporting the finding. The episode then
+	// goes on, however far apart the checks are.
+	Reported bool `json:"reported,omitempty"`
+	// Ended is set once a reboot has ended the latest episode.
+	Ended bool `json:"ended,omitempty"`
+	// Expires is when none of this can count any more.
+	Expires     time.Duration `json:"expires"`
+	AcrossBoots bool          `json:"acrossBoots,omitempty"`
+
+	// inThisCheck is set between recordEpisode and finishCheck.
+	inThisCheck bool
+}
+
+func gapOf(rule probes.Escalation) time.Duration { return cmp.Or(rule.Gap, defaultGap) }
+
+// goingOn reports whether an occurrence at this moment belongs to the latest episode.
+func (ep *episodes) goingOn(at time.Duration, rule probes.Escalation) bool {
+	return !ep.Ended && (ep.Reported || at-ep.Last <= gapOf(rule))
+}
+
+// recordEpisode adds an occurrence to a finding's latest episode, or begins another.
+func (e *evidence) recordEpisode(f probes.Finding, o occurrence) {
+	rule := f.Reason.Escalation
+	if rule == (probes.Escalation{}) {
+		return
+	}
+	key := latchKey(f)
+	ep := e.Episodes[key]
+	switch {
+	case ep == nil && len(e.Episodes) >= maxEpisodeKeys:
+		return
+	case ep == nil:
+		ep = &episodes{Starts: []time.Duration{o.at}, Last: o.at}
+		put(&e.Episodes, key, ep)
+	case ep.goingOn(o.at, rule):
+	case o.undated && !ep.Ended && ep.Last >= o.after:
+		return // the counter has only caught up with what the log reported
+	default:
+		ep.Starts = append(ep.Starts, o.at)
+		ep.Starts = ep.Starts[max(0, len(ep.Starts)-max(rule.Episodes, 1)):]
+	}
+	ep.Last, ep.Ended = max(ep.Last, o.at), false
+	ep.Expires, ep.AcrossBoots = ep.Last+max(rule.Window, gapOf(rule)), rule.AcrossBoots
+	ep.inThisCheck = ep.inThisCheck || o.byCheck
+}
+
+// finishCheck notes which findings a check reported, and reports whether that
+// differs from the check before. One that could not measure ends no episode.
+func (e *evidence) finishCheck(measured bool) (changed bool) {
+	for _, ep := range e.Episodes {
+		reported := ep.inThisCheck || ep.Reported && !measured
+		changed = changed || reported != ep.Reported
+		ep.Reported, ep.inThisCheck = reported, false
+	}
+	return changed
+}
+
+// escalation says whether a finding that stands now is escalated, and why.
+func (e *evidence) escalation(f nodeapi.Finding, reason *probes.Reason, now time.Duration) nodeapi.Escalated {
+	rule := reason.Escalation
+	if rule == (probes.Escalation{}) {
+		return ""
+	}
+	if f.Escalated == nodeapi.Repeated { // it stays so until it clears
+		return nodeapi.Repeated
+	}
+	ep := e.Episodes[keyOf(f)]
+	if ep == nil {
+		return ""
+	}
+	n := len(ep.Starts)
+	switch latest := ep.Starts[n-1]; {
+	case rule.Episodes > 0 && n >= rule.Episodes && latest-ep.Starts[n-rule.Episodes] <= rule.Window:
+		return nodeapi.Repeated
+	case rule.Lasting > 0 && ep.Last-latest >= rule.Lasting && ep.goingOn(now, rule):
+		return nodeapi.Lasting
+	}
+	return ""
+}
+
+// episodesAfterReboot returns the episodes that count across boots, moved from
+// the boot that began at booted onto this boot's uptime.
+func (e *evidence) episodesAfterReboot(now Moment, booted time.Time) map[string]*episodes {
+	shift := booted.Sub(now.Wall.Add(-now.Uptime))
+	var carried map[string]*episodes
+	for key, ep := range e.Episodes {
+		// An episode in the future means that a clock is wrong. Forgetting it errs toward the milder verdict.
+		if !ep.AcrossBoots || shift > now.Uptime-ep.Last {
+			continue
+		}
+		moved := &episodes{Last: ep.Last + shift, Ended: true, Expires: ep.Expires + shift, AcrossBoots: true}
+		for _, start := range ep.Starts {
+			moved.Starts = append(moved.Starts, start+shift)
+		}
+		put(&carried, key, moved)
+	}
+	return carried
+}

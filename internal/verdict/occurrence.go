@@ -1,0 +1,115 @@
+package verdict
+
+import (
+	"time"
+
+	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/probes"
+)
+
+// An occurrence says when and how often a finding happened.
+type occurrence struct {
+	// source tells apart the places that report one finding, so that their counts are not added up.
+	source string
+	at     time.Duration
+	times  uint64
+	// byCheck is set if a check reported it, and not the kernel log.
+	byCheck bool
+	// undated is set for a counter, which rose at some time between after and at.
+	undated bool
+	after   time.Duration
+}
+
+// recordLogFinding takes one finding from the kernel log.
+func (p *probe) recordLogFinding(now Moment, s Sighting) {
+	e := &p.Evidence
+	e.Log = s.Position
+	if until, ok := e.ackedUntil(s.Finding); ok && s.At < until {
+		e.Dismissed = new(e.Log)
+	} else if l := p.recordEvents(now, s.Finding, occurrence{at: s.At, times: 1}); l != nil {
+		l.Log = s.Position
+	}
+}
+
+// ackedUntil looks a finding up in ackedBeforeReread. That is nearly always empty, so a flood builds no key for it.
+func (e *evidence) ackedUntil(f probes.Finding) (until time.Duration, ok bool) {
+	if len(e.ackedBeforeReread) > 0 {
+		until, ok = e.ackedBeforeReread[latchKey(f)]
+	}
+	return until, ok
+}
+
+// recordCounter turns a counter's rise into events, and reports whether it had moved.
+func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
+	e, source := &p.Evidence, "counter "+c.Key
+	key := findingKey(c.Finding.Reason.Name, c.Finding.Subject) + " " + source
+	last, known := e.Baselines[key]
+	if known && last == c.Value || !known && len(e.Baselines) >= maxBaselines {
+		return false
+	}
+	put(&e.Baselines, key, c.Value)
+	if _, ok := e.ackedUntil(c.Finding); ok {
+		return true
+	}
+
+	rise := c.Value // after a reset, all of it is new
+	switch window := horizon(c.Finding); {
+	case known && c.Value > last:
+		rise = c.Value - last
+	case known:
+	case c.Age <= 0 || e.skipHistory:
+		rise = 0
+	case window > 0 && c.Age > window:
+		rise = uint64(float64(c.Value) * window.Seconds() / c.Age.Seconds())
+	}
+	o := occurrence{source: source, at: now.Uptime, times: rise, byCheck: true, undated: true}
+	if known && p.last != nil {
+		o.after = p.last.started
+	}
+	if rise > 0 {
+		p.recordEvents(now, c.Finding, o)
+	}
+	return true
+}
+
+// horizon is how far back events can matter to a finding; zero for all of this boot.
+func horizon(f probes.Finding) time.Duration {
+	switch {
+	case f.Threshold.Count > 1:
+		return f.Threshold.Window
+	case f.Reason.Clears == probes.ByQuiet:
+		return f.Reason.Quiet
+	}
+	return 0
+}
+
+// recordEvents counts events toward their threshold, and returns their latch if they raise one.
+func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch {
+	e, key := &p.Evidence, latchKey(f)
+	if f.Threshold.Count > 1 && !e.passes(key+" "+o.source, f.Threshold, o.at, o.times) {
+		return nil
+	}
+	e.recordEpisode(f, o)
+	var expires time.Duration
+	if f.Reason.Clears != probes.ByReboot {
+		if expires = o.at + f.Reason.Quiet; expires <= now.Uptime {
+			return nil
+		}
+	}
+	l := e.Latches[key]
+	if l == nil {
+		severity, _ := p.grader.severity(f.Reason, false)
+		if len(e.Latches) >= maxLatches && !e.dropMilder(levelOf(nodeapi.Status(severity))) {
+			return nil
+		}
+		l = &latch{Finding: describe(f)}
+		e.markRepeat(now, l)
+		e.keep(key, l)
+	}
+	if l.Finding.Part == (nodeapi.Part{}) && f.Part != (probes.Part{}) {
+		l.Finding.Part = describePart(f.Part) // a counter may know the part where the log did not
+	}
+	l.reason, l.Last, l.Expires = f.Reason, max(l.Last, o.at), max(l.Expires, expires)
+	p.gradeLatch(l, now.Uptime)
+	return l
+}
