@@ -16,8 +16,8 @@ import (
 	"nodefit.io/nodefit/probes/internal/retry"
 )
 
-// agentsKind is the inventory of the plugins whose daemons have answered.
-const agentsKind = "agents"
+// answeredPlugins lists the plugins whose daemons have answered before.
+var answeredPlugins = probes.Memory[[]string]{Key: "agents", Lifetime: probes.UntilAcknowledged}
 
 type probe struct {
 	host    *host.Host
@@ -52,8 +52,8 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		p.watch(layout.Root)
 		return probes.Result{Absent: true}, nil
 	}
-	f := facts{known: req.Known[agentsKind]}
-	f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, nil)
+	f := facts{answeredBefore: answeredPlugins.Recall(req)}
+	f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, "")
 	f.filesAreAll = errors.Is(f.runtimeErr, host.ErrNotRecorded)
 	where := findPlaces(p.config, f.runtime.Setup, layout.Runtime())
 	p.watch(slices.Concat(where.configDirs, where.binDirs, p.runtime.Sockets(layout))...)

@@ -22,21 +22,23 @@ type facts struct {
 	// no mounts to lack, so a folder that is not there is really missing.
 	filesAreAll bool
 	daemons     []daemon
-	known       []string
+	// answeredBefore lists the plugins whose daemons earlier checks have heard from.
+	answeredBefore []string
 }
 
 func judge(f facts) (probes.Result, error) {
 	var res probes.Result
 	runtimeRead := judgeRuntime(&res, f)
 	filesRead := judgeFiles(&res, f)
-	answered := slices.Clone(f.known)
+	answered := slices.Clone(f.answeredBefore)
 	for _, d := range f.daemons {
-		judgeDaemon(&res, d, slices.Contains(f.known, d.plugin))
+		judgeDaemon(&res, d, slices.Contains(f.answeredBefore, d.plugin))
 		if d.Health == healthy {
 			answered = append(answered, d.plugin)
 		}
 	}
-	res.Remember(agentsKind, answered)
+	slices.Sort(answered)
+	answeredPlugins.Store(&res, slices.Compact(answered))
 	if !runtimeRead && !filesRead {
 		return res, errors.New("neither the container runtime nor the CNI config can be read")
 	}

@@ -18,14 +18,15 @@ const (
 	timeout = 3 * time.Second
 )
 
+// firstMissed holds the uptime at which each known driver was first found to be gone.
+var firstMissed = probes.Memory[map[string]time.Duration]{Key: "firstMissed", Lifetime: probes.ThisBoot}
+
 type probe struct {
 	host     *host.Host
 	cluster  probes.Cluster
 	config   Config
 	retry    *retry.Loop
 	registry registry
-	// missedSince holds the uptime at which each known driver was first missed.
-	missedSince map[string]time.Duration
 }
 
 // New returns the probe.
@@ -46,7 +47,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if !p.applies(installed) {
 		return probes.Result{Absent: true}, nil
 	}
-	f := facts{known: req.Known[driversKind], missedSince: p.missedSince, uptime: p.host.Uptime()}
+	f := facts{known: req.Known[driversKind], missedSince: firstMissed.Recall(req), uptime: p.host.Uptime()}
 	f.plugins, f.registryErr = host.Ask(p.host, "csi", func() ([]plugin, error) {
 		return p.registry.read(ctx, registryDir(layout))
 	})
@@ -56,8 +57,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		f.inCluster = true
 		f.csiNode, f.csiNodeErr = p.cluster.CSIDrivers(ctx)
 	}
-	res, missedSince, err := judge(f, p.config)
-	p.missedSince = missedSince
+	res, err := judge(f, p.config)
 	p.retry.Report(res)
 	return res, err
 }

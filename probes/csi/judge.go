@@ -30,14 +30,14 @@ type facts struct {
 
 func (f facts) hasCSINode() bool { return f.inCluster && f.csiNodeErr == nil }
 
-// judge also returns the next check's missedSince.
-func judge(f facts, config Config) (probes.Result, map[string]time.Duration, error) {
+func judge(f facts, config Config) (probes.Result, error) {
 	var res probes.Result
 	present, err := findDrivers(&res, f)
 	if err != nil {
-		return res, f.missedSince, err
+		return res, err
 	}
 	missedSince := stillMissed(f, present, config.ForgetAfter)
+	firstMissed.Store(&res, missedSince)
 	installed := slices.AppendSeq(slices.Collect(maps.Keys(present)), maps.Keys(missedSince))
 	res.Remember(driversKind, installed)
 	res.Declare(featurePrefix+"*", "")
@@ -63,7 +63,7 @@ func judge(f facts, config Config) (probes.Result, map[string]time.Duration, err
 		}
 	}
 	res.Absent = len(judged) == 0 && len(f.plugins) == 0
-	return res, missedSince, nil
+	return res, nil
 }
 
 // findDrivers returns the drivers on the node by the registry, or failing that by the CSINode.

@@ -27,6 +27,7 @@ type Check struct {
 	Reason   string          `yaml:"reason,omitempty"`
 	Severity probes.Severity `yaml:"severity,omitempty"`
 	Remedy   string          `yaml:"remedy,omitempty"`
+	Action   probes.Action   `yaml:"action,omitempty"`
 
 	HTTP    *httpSettings    `yaml:"http,omitempty"`
 	TCP     *tcpSettings     `yaml:"tcp,omitempty"`
@@ -79,7 +80,8 @@ func (c *Check) reasons() []*probes.Reason {
 		switch {
 		case i == 0:
 			r.Name, r.Severity = cmp.Or(c.Reason, r.Name), cmp.Or(c.Severity, r.Severity)
-			r.Remedy = cmp.Or(c.Remedy, r.Remedy)
+			r.Remedy, r.Action = cmp.Or(c.Remedy, r.Remedy), c.Action
+			r.Action = r.ActionOrDefault()
 		case r.Severity == probes.Warn:
 			if c.Reason != "" {
 				r.Name = c.Reason + "Warning"
@@ -130,7 +132,7 @@ func (c *Config) Validate() error {
 	case len(c.All) == 0:
 		return c.validate()
 	case c.Check != Check{}:
-		return probes.Invalid("all", "cannot go with a check, reason, severity or remedy beside it: move that into the list")
+		return probes.Invalid("all", "cannot go with a check, reason, severity, remedy or action beside it: move that into the list")
 	case len(c.All) > maxChecks:
 		return probes.Invalid("all", "holds %d checks, and %d is the most", len(c.All), maxChecks)
 	}
@@ -142,6 +144,9 @@ func (c *Config) Validate() error {
 		r := check.reasons()[0]
 		if other := named(seen, r.Name); other != nil && (other.Severity != r.Severity || other.Clears != r.Clears || other.Quiet != r.Quiet) {
 			return probes.Invalid("all", "check %d: an earlier check has the reason %s with another severity or way to clear: give each its own reason", i+1, r.Name)
+		}
+		if other := named(seen, r.Name); other != nil && other.Action != r.Action {
+			return probes.Invalid("all", "check %d: an earlier check has the reason %s with another action: give each its own reason", i+1, r.Name)
 		}
 		seen = append(seen, r)
 	}

@@ -57,7 +57,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		return probes.Result{}, ctx.Err()
 	}
 
-	sum := probes.Result{Absent: true, Inventory: probes.Inventory{}}
+	sum := probes.Result{Absent: true, Memories: probes.Memories{}}
 	declares := false
 	for i, r := range results {
 		if errors.Is(errs[i], host.ErrNotRecorded) {
@@ -66,7 +66,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		}
 		sum.Absent = false
 		sum.Add(r.Findings...)
-		maps.Copy(sum.Inventory, r.Inventory)
+		maps.Copy(sum.Memories, r.Memories)
 		declares = declares || r.Features != nil
 		for key, value := range r.Features {
 			sum.Declare(p.featurePrefix+key, value)

@@ -23,31 +23,28 @@ type logFileCheck struct {
 
 	// wasMissing says that the file appeared while the agent ran, so undated lines in it are new.
 	wasMissing bool
-	// counted is when a match was last reported. It is kept in the inventory,
-	// so that a restart neither counts a line twice nor undoes an acknowledgement.
-	counted time.Time
 }
 
 func (c *logFileCheck) Check(ctx context.Context, req probes.Request) (result probes.Result, _ error) {
 	key := fmt.Sprintf("log-%08x", crc32.ChecksumIEEE([]byte(c.reason.Name+"\x00"+c.File+"\x00"+c.Pattern)))
-	if stored := req.Known[key]; len(stored) > 0 && c.counted.IsZero() {
-		c.counted, _ = time.Parse(time.RFC3339Nano, stored[0]) // garbage reads as never
-	}
-	facts, err := host.Ask(c.host, "custom/"+key, func() (logFacts, error) { return c.read(ctx) })
+	// The time of the last match keeps a restarted agent from counting a line
+	// twice, or undoing an acknowledgement. Lines of earlier boots never count.
+	lastMatch := probes.Memory[time.Time]{Key: key, Lifetime: probes.ThisBoot}
+	counted := lastMatch.Recall(req)
+	facts, err := host.Ask(c.host, "custom/"+key, func() (logFacts, error) { return c.read(ctx, counted) })
 	switch {
 	case errors.Is(err, host.ErrNotRecorded):
-		if facts, err = c.read(ctx); errors.Is(err, fs.ErrNotExist) && c.tail.file == nil {
+		if facts, err = c.read(ctx, counted); errors.Is(err, fs.ErrNotExist) && c.tail.file == nil {
 			err = host.ErrNotRecorded
 		}
-	case c.host.Replayed() && !c.counted.IsZero():
+	case c.host.Replayed() && !counted.IsZero():
 		facts.Matches = nil // a capture's lines were written once
 	}
 	for _, text := range facts.Matches {
 		result.Add(c.finding(text))
-		c.counted = c.host.Now()
 	}
-	if !c.counted.IsZero() {
-		result.Remember(key, []string{c.counted.UTC().Format(time.RFC3339Nano)})
+	if len(facts.Matches) > 0 {
+		lastMatch.Store(&result, c.host.Now().UTC())
 	}
 	if facts.Undated {
 		result.Add(c.undated.On(c.File, "already held matching lines with no time in them; only new ones count"))
@@ -61,13 +58,13 @@ type logFacts struct {
 	Undated bool     `json:"undated,omitempty"`
 }
 
-// read finds the matches that are new since the last time.
-func (c *logFileCheck) read(ctx context.Context) (facts logFacts, _ error) {
+// read finds the matches that are new since the last time. counted is when one was last reported.
+func (c *logFileCheck) read(ctx context.Context, counted time.Time) (facts logFacts, _ error) {
 	backlog := c.tail.file == nil
 	var now, oldest time.Time
 	if backlog {
 		now = c.host.Now().In(hostZone(c.host))
-		oldest = c.oldest(now)
+		oldest = c.oldest(now, counted)
 	}
 	err := c.tail.read(ctx, func(line string) {
 		text, ok := c.match(line)
@@ -88,7 +85,7 @@ func (c *logFileCheck) read(ctx context.Context) (facts logFacts, _ error) {
 }
 
 // oldest returns the time after which lines that are already in the file count.
-func (c *logFileCheck) oldest(now time.Time) time.Time {
+func (c *logFileCheck) oldest(now, counted time.Time) time.Time {
 	age := cmp.Or(c.Lookback, defaultLookback)
 	// Matches are dated when they are read, so leave out those that have had their day.
 	for _, limit := range []time.Duration{c.Window, c.Quiet} {
@@ -99,8 +96,8 @@ func (c *logFileCheck) oldest(now time.Time) time.Time {
 	if !c.host.Replayed() || c.host.BootID() != "" { // a replayed host may not say when it booted
 		age = min(age, c.host.Uptime())
 	}
-	if oldest := now.Add(-age); oldest.After(c.counted) {
+	if oldest := now.Add(-age); oldest.After(counted) {
 		return oldest
 	}
-	return c.counted
+	return counted
 }

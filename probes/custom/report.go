@@ -21,6 +21,7 @@ type report struct {
 	Findings []struct {
 		Reason   string          `json:"reason"`
 		Severity probes.Severity `json:"severity"`
+		Action   probes.Action   `json:"action"`
 		Subject  string          `json:"subject"`
 		Message  string          `json:"message"`
 	} `json:"findings"`
@@ -70,6 +71,7 @@ func parseReport(output []byte, program string) (probes.Result, error) {
 		reason := &probes.Reason{
 			Name:     f.Reason,
 			Severity: cmp.Or(f.Severity, probes.Fail),
+			Action:   f.Action,
 			Meaning:  "A custom probe's command reports this.",
 			Remedy:   commandFailed.Remedy,
 		}

@@ -23,11 +23,10 @@ type adapters struct {
 	firmware   map[string]string
 }
 
-func (a *adapters) declare(res *probes.Result, h *host.Host, known probes.Inventory, sameBoot bool) error {
+func (a *adapters) declare(res *probes.Result, h *host.Host, before speeds, sameBoot bool) error {
 	if err := a.find(h); err != nil {
 		return err
 	}
-	before := parseSpeeds(known[speedsKind])
 	for name := range before {
 		// Its driver is reloading, or a pod has borrowed it: the node still has it.
 		if sameBoot && !slices.Contains(a.names, name) {
@@ -41,7 +40,7 @@ func (a *adapters) declare(res *probes.Result, h *host.Host, known probes.Invent
 	res.DeclareBool("network.ptp", a.ptp)
 
 	now, err := readSpeeds(h, a.names, before)
-	res.Remember(speedsKind, now.inventory())
+	lastSpeeds.Store(res, now)
 	bonds, bondErr := readBonds(h)
 	if bondErr != nil {
 		return bondErr

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"slices"
 	"sync/atomic"
 
 	"nodefit.io/nodefit/internal/contain"
@@ -20,8 +19,9 @@ import (
 	"nodefit.io/nodefit/probes/host"
 )
 
-// bootKind is the inventory's note of the boot in which it was taken.
-const bootKind = "boot"
+// lastBoot is the id of the boot in which features were last declared. A CPU or
+// an adapter that goes missing keeps its features until a reboot or an acknowledgement.
+var lastBoot = probes.Memory[string]{Key: "boot", Lifetime: probes.UntilAcknowledged}
 
 type probe struct {
 	host    *host.Host
@@ -45,8 +45,8 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		p.static, p.adapters = map[string]probes.Features{}, adapters{}
 	}
 	res := probes.Result{Features: probes.Features{}}
-	res.Remember(bootKind, []string{p.host.BootID()})
-	sameBoot := slices.Contains(req.Known[bootKind], p.host.BootID())
+	lastBoot.Store(&res, p.host.BootID())
+	sameBoot := p.host.BootID() != "" && lastBoot.Recall(req) == p.host.BootID() // a replayed host may have no id
 
 	p.once(&res, "processor", declareProcessor)
 	p.once(&res, "topology", func(res *probes.Result, h *host.Host) error { return declareTopology(res, h, sameBoot) })
@@ -56,7 +56,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	p.once(&res, "platform", declarePlatform)
 	// These change with no event to say so.
 	note(&res, "power", declarePower(&res, p.host))
-	note(&res, "network", p.adapters.declare(&res, p.host, req.Known, sameBoot))
+	note(&res, "network", p.adapters.declare(&res, p.host, lastSpeeds.Recall(req), sameBoot))
 	if p.cluster != nil {
 		note(&res, "kubelet", declareKubelet(ctx, &res, p.cluster))
 	}

@@ -5,15 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
+	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/netdev"
 )
 
-// speedsKind lists "eth0=25000" for each adapter, since one that is down does not state its speed.
-const speedsKind = "speeds"
+// lastSpeeds is kept because an adapter that is down does not state its speed.
+var lastSpeeds = probes.Memory[speeds]{Key: "speeds", Lifetime: probes.UntilAcknowledged}
 
 // speeds holds each adapter's last known speed in Mbit/s, or one of these.
 type speeds map[string]int
@@ -22,23 +21,6 @@ const (
 	noSpeed      = 0  // never cabled, or virtual and without one
 	unknownSpeed = -1 // it has one that we have not seen
 )
-
-func parseSpeeds(inventory []string) speeds {
-	s := speeds{}
-	for _, part := range inventory {
-		if i := strings.LastIndexByte(part, '='); i >= 0 {
-			s[part[:i]], _ = strconv.Atoi(part[i+1:])
-		}
-	}
-	return s
-}
-
-func (s speeds) inventory() (parts []string) {
-	for name, mbps := range s {
-		parts = append(parts, fmt.Sprintf("%s=%d", name, mbps))
-	}
-	return parts
-}
 
 // readSpeeds returns the speed of every adapter, and the first error.
 func readSpeeds(h *host.Host, names []string, before speeds) (now speeds, first error) {

@@ -70,7 +70,7 @@ func (n nvidia) mismatched() bool {
 	return n.moduleVersion != "" && n.library.version != "" && n.moduleVersion != n.library.version
 }
 
-func (p *probe) readNVIDIA(ctx context.Context, cards []card) nvidia {
+func (p *probe) readNVIDIA(ctx context.Context, cards []card, hangs int) nvidia {
 	n := nvidia{cards: cards}
 	if len(cards) == 0 {
 		return n
@@ -83,7 +83,7 @@ func (p *probe) readNVIDIA(ctx context.Context, cards []card) nvidia {
 		return n
 	}
 	a, err := host.Ask(p.host, "gpu/nvml", func() (answer, error) {
-		return p.helper.ask(ctx, question{n.library.path, n.nodes.control, len(cards)})
+		return p.helper.ask(ctx, question{n.library.path, n.nodes.control, len(cards)}, hangs)
 	})
 	if n.err = err; err == nil {
 		n.answer = &a

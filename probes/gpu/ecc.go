@@ -8,9 +8,9 @@ import (
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 )
 
-// containedKind lists the GPUs whose uncorrectable errors were contained. The
+// containedGPUs lists the addresses of the GPUs whose uncorrectable errors were contained. The
 // count outlasts the Xid that says so, which the log may drop.
-const containedKind = "containedErrors"
+var containedGPUs = probes.Memory[[]string]{Key: "containedErrors", Lifetime: probes.ThisBoot}
 
 // sinceBoot is the Age of a counter whose first value counts, even on a replayed host with no uptime.
 func sinceBoot(uptime time.Duration) time.Duration { return max(uptime, time.Second) }
@@ -41,5 +41,6 @@ func judgeECC(res *probes.Result, gpus []nvreport.GPU, known []string, h *histor
 			Key:     g.UUID, Value: g.ECC.Uncorrected, Age: sinceBoot(uptime),
 		})
 	}
-	res.Remember(containedKind, contained)
+	slices.Sort(contained)
+	containedGPUs.Store(res, slices.Compact(contained))
 }

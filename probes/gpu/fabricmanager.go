@@ -12,12 +12,13 @@ import (
 )
 
 const (
-	// daemonsKind lists managerSubject once Fabric Manager has been seen running.
-	daemonsKind    = "daemons"
 	managerSubject = "fabricmanager"
 	// managerProcess is nv-fabricmanager, as the kernel cuts it.
 	managerProcess = "nv-fabricmanage"
 )
+
+// daemonsSeen holds managerSubject once Fabric Manager has been seen running.
+var daemonsSeen = probes.Memory[[]string]{Key: "daemons", Lifetime: probes.UntilAcknowledged}
 
 // A manager is what is known of Fabric Manager. It is not running if both fields are zero.
 type manager struct {
@@ -70,18 +71,17 @@ func runs(h *host.Host, pid, name string) bool {
 
 // judgeManager fails the node only if Fabric Manager has run here before, and
 // CUDA needs it all the time: GPUs that register with it go on without it.
-func judgeManager(res *probes.Result, m manager, gpus []nvreport.GPU, known probes.Inventory, booting bool) {
-	var present []string
+func judgeManager(res *probes.Result, m manager, gpus []nvreport.GPU, req probes.Request, booting bool) {
 	if m.running {
-		present = []string{managerSubject}
+		daemonsSeen.Store(res, []string{managerSubject})
 	}
-	stopped := len(res.Track(known, daemonsKind, present)) > 0
+	ranBefore := slices.Contains(daemonsSeen.Recall(req), managerSubject)
 	linked := slices.DeleteFunc(slices.Clone(gpus), func(g nvreport.GPU) bool { return linksUp(g) == 0 })
 	switch {
 	case m.err != nil:
 		res.Unread(managerSubject, m.err)
 	case m.running || booting || len(linked) == 0:
-	case stopped && !slices.ContainsFunc(linked, outlivesManager):
+	case ranBefore && !slices.ContainsFunc(linked, outlivesManager):
 		res.Add(fabricNotReady.On(managerSubject, "Fabric Manager has stopped"))
 	default:
 		res.Add(fabricDegraded.On(managerSubject, "Fabric Manager is not running"))

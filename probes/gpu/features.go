@@ -59,7 +59,7 @@ func declare(res *probes.Result, f facts, known int) {
 	}
 	declareLeast(res, "gpu.memory-gib", sizes)
 	if len(answered) > 0 {
-		declareAbilities(res, answered)
+		declareAbilities(res, answered, f.hadLinks)
 	}
 }
 
@@ -78,7 +78,7 @@ func declareNVIDIA(res *probes.Result, n nvidia) []nvreport.GPU {
 	return slices.DeleteFunc(slices.Clone(n.answer.GPUs), func(g nvreport.GPU) bool { return g.Lost })
 }
 
-func declareAbilities(res *probes.Result, gpus []nvreport.GPU) {
+func declareAbilities(res *probes.Result, gpus []nvreport.GPU, hadLinks bool) {
 	var capabilities []int
 	var mig, hasLinks, linked, failed bool
 	for _, g := range gpus {
@@ -93,7 +93,7 @@ func declareAbilities(res *probes.Result, gpus []nvreport.GPU) {
 		res.DeclareBool("gpu.mig", mig)
 	}
 	// Links that are all down may be training, broken or never connected: that says nothing.
-	if linked || !hasLinks && !failed && len(res.Inventory[linksKind]) == 0 {
+	if linked || !hasLinks && !failed && !hadLinks {
 		res.DeclareBool("gpu.nvlink", linked)
 	}
 }

@@ -43,6 +43,8 @@ type facts struct {
 	nvidia nvidia
 	// manager is looked for only where there are NVSwitches.
 	manager manager
+	// hadLinks says that an earlier check saw an NVLink up.
+	hadLinks bool
 }
 
 // Check implements [probes.Probe].
@@ -51,29 +53,29 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if err != nil {
 		return probes.Result{}, fmt.Errorf("list PCI devices: %w", err)
 	}
-	f := facts{uptime: p.host.Uptime()}
+	f := facts{uptime: p.host.Uptime(), hadLinks: len(linksSeenUp.Recall(req)) > 0}
 	f.busScan = scanBus(p.host, devices, req.Known[gpusKind], p.config.Expect.Count)
 	for _, c := range f.withDriver(vendorAMD) {
 		f.amd = append(f.amd, readAMD(p.host, c))
 	}
-	f.nvidia = p.readNVIDIA(ctx, f.withDriver(vendorNVIDIA))
+	f.nvidia = p.readNVIDIA(ctx, f.withDriver(vendorNVIDIA), hungSessions.Recall(req))
 	if a := f.nvidia.answer; f.switches > 0 && a != nil && len(a.GPUs) > 0 {
 		f.manager = p.manager.find(p.host)
 	}
 
 	var res probes.Result
 	if a := f.nvidia.answer; a != nil {
-		for _, g := range a.GPUs {
-			res.Repairs = append(res.Repairs, p.history.answered(g, a.began())...)
-		}
+		hungSessions.Store(&res, min(a.Hangs, hangsToFail))
+		p.history.findRepairs(&res, req, *a)
 	}
 	p.history.measure(&res)
-	err = judge(&res, f, p.config, req.Known, &p.history)
+	err = judge(&res, f, p.config, req, &p.history)
 	return res, err
 }
 
 // judge turns facts into findings, features and readings.
-func judge(res *probes.Result, f facts, config Config, known probes.Inventory, h *history) error {
+func judge(res *probes.Result, f facts, config Config, req probes.Request, h *history) error {
+	known := req.Known
 	presenceErr := judgePresence(res, f.busScan, config.Expect.Count, known[gpusKind], h.name)
 	for _, g := range f.amd {
 		judgeAMD(res, g, f.uptime)
@@ -84,11 +86,11 @@ func judge(res *probes.Result, f facts, config Config, known probes.Inventory, h
 			judgeHealth(res, g)
 			measure(res, g, f.nvidia.moduleVersion)
 		}
-		judgeECC(res, a.GPUs, known[containedKind], h, f.uptime)
+		judgeECC(res, a.GPUs, containedGPUs.Recall(req), h, f.uptime)
 		booting := f.uptime < config.LinkGrace
-		judgeLinks(res, a.GPUs, known[linksKind], f.switches > 0, booting)
+		judgeLinks(res, a.GPUs, req, f.switches > 0, booting)
 		if f.switches > 0 {
-			judgeManager(res, f.manager, a.GPUs, known, booting)
+			judgeManager(res, f.manager, a.GPUs, req, booting)
 		}
 	}
 	declare(res, f, len(known[gpusKind]))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/probes/host"
 )
@@ -50,7 +51,6 @@ type helper struct {
 	allowExec bool
 
 	child host.Child
-	hangs int // sessions in a row that did not end in time
 
 	// Until the backoff allows another session, the same question gets the last
 	// session's answer and error.
@@ -60,7 +60,11 @@ type helper struct {
 	backoff nvmlBackoff
 }
 
-func (h *helper) ask(ctx context.Context, q question) (answer, error) {
+// hungSessions counts the latest sessions that did not end in time.
+var hungSessions = probes.Memory[int]{Key: "hungSessions", Lifetime: probes.ThisBoot}
+
+// ask returns NVML's answer. hangs is how many sessions in a row have hung so far.
+func (h *helper) ask(ctx context.Context, q question, hangs int) (answer, error) {
 	if settings := h.config.NVML; !h.allowExec && settings.Helper+settings.Library != "" {
 		return answer{}, errors.New("nvml.helper and nvml.library choose code to run as root, so they need --allow-exec")
 	}
@@ -83,12 +87,10 @@ func (h *helper) ask(ctx context.Context, q question) (answer, error) {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return answer{}, ctx.Err()
 	case errors.Is(err, host.ErrKilled), errors.Is(err, host.ErrHung):
-		h.hangs++
-		h.answer, h.err = answer{Hangs: h.hangs}, nil
+		h.answer, h.err = answer{Hangs: hangs + 1}, nil
 	case err != nil:
 		h.answer, h.err = answer{}, fmt.Errorf("%s: %w", helperName, err)
 	default:
-		h.hangs = 0
 		h.answer, h.err = answer{Report: report, Uptime: began.Seconds()}, nil
 	}
 	h.backoff.recordSession(began, h.host.Uptime(), driverStateOf(h.answer, h.err, q.gpus))

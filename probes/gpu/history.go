@@ -18,39 +18,45 @@ const (
 	maxSeries  = 1024
 )
 
+// resetsRequested holds, by address, the uptime at which NVML first showed that
+// the driver wants a GPU reset. An entry stays until the reset is proven. The
+// rest of a history is rebuilt from the log when the agent restarts, and this cannot be.
+var resetsRequested = probes.Memory[map[string]time.Duration]{Key: "resetsRequested", Lifetime: probes.ThisBoot}
+
 // A history joins what the kernel log and NVML have said of each GPU in this
 // boot. Its main job is to tell a repair from a driver that merely sees no
 // problem: "needs no action" proves a reset only after the driver asked for one.
 type history struct {
 	mu     sync.Mutex
-	gpus   map[string]*story
+	gpus   map[string]*gpuState
 	counts map[series]uint64
 }
 
+// A series is one Xid code on one device.
 type series struct {
 	address string
 	code    int
 }
 
-// A story is one GPU's history.
-type story struct {
+// A gpuState is what is known of one GPU's faults and resets.
+type gpuState struct {
 	uuid      string
 	lastFault time.Duration
-	// asked says that the driver has asked for a reset, and sighted that NVML
-	// has shown that request since the last fault.
-	asked, sighted bool
-	// granted says that the log shows the reset to be over, so that the request
-	// does not cover the next fault.
-	granted bool
+	// resetRequested says that the driver has asked for a reset, in the log or through NVML.
+	resetRequested bool
+	// seenInNVML says that NVML has shown that request since the last fault.
+	seenInNVML bool
+	// resetDone says that the reset is over, so that the request does not cover the next fault.
+	resetDone bool
 }
 
-// of needs the lock.
-func (h *history) of(address string) *story {
+// stateOf needs the lock.
+func (h *history) stateOf(address string) *gpuState {
 	s := h.gpus[address]
 	if s == nil {
-		s = &story{}
+		s = &gpuState{}
 		if h.gpus == nil {
-			h.gpus = map[string]*story{}
+			h.gpus = map[string]*gpuState{}
 		}
 		if len(h.gpus) < maxDevices {
 			h.gpus[address] = s
@@ -63,7 +69,7 @@ func (h *history) of(address string) *story {
 func (h *history) name(address string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return gpuName(address, h.of(address).uuid)
+	return gpuName(address, h.stateOf(address).uuid)
 }
 
 func gpuName(address, uuid string) string {
@@ -73,66 +79,83 @@ func gpuName(address, uuid string) string {
 	return "GPU " + address + " (" + uuid + ")"
 }
 
-// introduced notes the line with a GPU's UUID. The driver logs it before the
+// recordUUID notes the line with a GPU's UUID. The driver logs it before the
 // first Xid that follows each initialisation, so it also marks a reset.
-func (h *history) introduced(address, uuid string) {
+func (h *history) recordUUID(address, uuid string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s := h.of(address)
-	s.uuid, s.granted = uuid, true
+	s := h.stateOf(address)
+	s.uuid, s.resetDone = uuid, true
 }
 
-// logged notes an Xid 154.
-func (h *history) logged(address string, action nvreport.Action, at time.Duration) {
+// recordAction notes an Xid 154, in which the driver names the recovery that it wants.
+func (h *history) recordAction(address string, action nvreport.Action, at time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch s := h.of(address); {
+	switch s := h.stateOf(address); {
 	case needsReset(action):
-		s.asked, s.granted, s.lastFault = true, false, at
+		s.resetRequested, s.resetDone, s.lastFault = true, false, at
 	case action == nvreport.NoAction:
-		s.granted = true
+		s.resetDone = true
 	}
 }
 
-// faulted notes a log line that latches.
-func (h *history) faulted(address string, at time.Duration) {
+// recordFault notes a log line whose finding stands until a reboot or a repair.
+func (h *history) recordFault(address string, at time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s := h.of(address)
-	s.asked = s.asked && !s.granted
-	s.lastFault, s.sighted, s.granted = at, false, false
+	s := h.stateOf(address)
+	s.resetRequested = s.resetRequested && !s.resetDone
+	s.lastFault, s.seenInNVML, s.resetDone = at, false, false
 }
 
-// answered notes what NVML said of a GPU in a session that began at the given
-// uptime, and returns the repairs that this proves.
-func (h *history) answered(g nvreport.GPU, began time.Duration) (repairs []probes.Repair) {
+// findRepairs notes what NVML said, and adds the repairs that this proves.
+func (h *history) findRepairs(res *probes.Result, req probes.Request, a answer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s := h.of(g.Address)
+	requested := map[string]time.Duration{}
+	for address, at := range resetsRequested.Recall(req) {
+		// A later fault needs a request of its own.
+		if s := h.stateOf(address); at > s.lastFault {
+			s.resetRequested, s.seenInNVML, requested[address] = true, true, at
+		}
+	}
+	for _, g := range a.GPUs {
+		s := h.stateOf(g.Address)
+		for _, reason := range s.observe(g, a.began()) {
+			res.Repairs = append(res.Repairs, probes.Repair{Reason: reason, Subject: g.Address})
+		}
+		if s.seenInNVML && !s.resetDone && a.began() > s.lastFault {
+			requested[g.Address] = cmp.Or(requested[g.Address], a.began())
+		} else if s.resetDone {
+			delete(requested, g.Address)
+		}
+	}
+	resetsRequested.Store(res, requested)
+}
+
+// observe takes what NVML said of the GPU in a session that began at the given
+// uptime, and returns the reasons that this proves to be mended.
+func (s *gpuState) observe(g nvreport.GPU, began time.Duration) (mended []*probes.Reason) {
 	s.uuid = cmp.Or(g.UUID, s.uuid)
 	if g.Lost {
 		return nil
 	}
-	repair := func(reasons ...*probes.Reason) {
-		for _, reason := range reasons {
-			repairs = append(repairs, probes.Repair{Reason: reason, Subject: g.Address})
-		}
-	}
 	afterFault := began > s.lastFault
 	if afterFault {
-		repair(initFailed)
+		mended = append(mended, initFailed)
 	}
 	switch {
 	case g.Recovery == nil:
 	case needsReset(*g.Recovery):
 		if afterFault || began == 0 {
-			s.asked, s.sighted, s.granted = true, true, false
+			s.resetRequested, s.seenInNVML, s.resetDone = true, true, false
 		}
-	case *g.Recovery == nvreport.NoAction && s.asked && (afterFault || s.sighted):
-		repair(xidNeedsReset, recoveryRequested, gpuLost)
-		s.granted = true
+	case *g.Recovery == nvreport.NoAction && s.resetRequested && (afterFault || s.seenInNVML):
+		mended = append(mended, xidNeedsReset, recoveryRequested, gpuLost)
+		s.resetDone = true
 	}
-	return repairs
+	return mended
 }
 
 func (h *history) count(address string, code int) {

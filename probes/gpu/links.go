@@ -2,7 +2,7 @@ package gpu
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"math/bits"
 	"strconv"
 	"strings"
@@ -11,9 +11,9 @@ import (
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 )
 
-// linksKind has a part "UUID=mask" for each GPU, with the links that have been up.
-// By UUID, so that a replaced GPU, or a VM on another host, starts afresh.
-const linksKind = "nvlinks"
+// linksSeenUp holds the links of each GPU that have ever been up. It is by UUID,
+// so that a replaced GPU, or a VM on another host, starts afresh.
+var linksSeenUp = probes.Memory[map[string]linkSet]{Key: "nvlinks", Lifetime: probes.UntilAcknowledged}
 
 // A linkSet has a bit for each NVLink.
 type linkSet uint64
@@ -39,13 +39,9 @@ func (s linkSet) String() string {
 
 // judgeLinks judges NVLinks and the fabric. A link that was never up is no
 // fault: PCIe cards have links that no bridge connects.
-func judgeLinks(res *probes.Result, gpus []nvreport.GPU, known []string, switched, booting bool) {
+func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, switched, booting bool) {
 	wasUp := map[string]linkSet{}
-	for _, part := range known {
-		id, mask, _ := strings.Cut(part, "=")
-		set, _ := strconv.ParseUint(mask, 16, 64)
-		wasUp[id] = linkSet(set)
-	}
+	maps.Copy(wasUp, linksSeenUp.Recall(req))
 	// MIG switches a GPU's links off, and with them their other ends, unless those are on a switch.
 	peersOff := false
 	for _, g := range gpus {
@@ -94,13 +90,8 @@ func judgeLinks(res *probes.Result, gpus []nvreport.GPU, known []string, switche
 		}
 		wasUp = current
 	}
-	var parts []string
-	for id, set := range wasUp {
-		if set != 0 {
-			parts = append(parts, fmt.Sprintf("%s=%x", id, uint64(set)))
-		}
-	}
-	res.Remember(linksKind, parts)
+	maps.DeleteFunc(wasUp, func(_ string, set linkSet) bool { return set == 0 })
+	linksSeenUp.Store(res, wasUp)
 }
 
 func isMIG(g nvreport.GPU) bool { return g.MIG != nil && *g.MIG }

@@ -50,7 +50,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 		return nil
 	}
 	if finding.Reason.Clears == probes.ByReboot {
-		p.history.faulted(finding.Subject, rec.At)
+		p.history.recordFault(finding.Subject, rec.At)
 	}
 	return []probes.Finding{finding}
 }
@@ -81,7 +81,7 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 		if m := actionText().FindStringSubmatch(text); m != nil {
 			number, _ := strconv.ParseUint(m[1], 16, 32)
 			action := nvreport.Action(number)
-			p.history.logged(address, action, rec.At)
+			p.history.recordAction(address, action, rec.At)
 			reason, meaning = byAction(action), "the driver asks for "+describe(action)
 		}
 	}
@@ -151,7 +151,7 @@ func (p *probe) readNVRM(rec host.Record) probes.Finding {
 	}
 	switch {
 	case uuidText().MatchString(text):
-		p.history.introduced(address, text)
+		p.history.recordUUID(address, text)
 	case strings.Contains(text, offBusText):
 		return p.offBus(address)
 	case strings.HasPrefix(text, "RmInitAdapter failed") && strings.Contains(text, noMemoryStatus):

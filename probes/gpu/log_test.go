@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/internal/nodeapi"
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 const (
@@ -196,7 +196,7 @@ func TestOnlyAProvenResetRepairsAnXid(t *testing.T) {
 		"initialisation works at a later attempt": {[]string{"NVRM: GPU 0000:18:00.0: RmInitAdapter failed! (0x61:0x56:1)", silent}, true},
 		"initialisation worked only before":       {[]string{"NVRM: GPU 0000:18:00.0: RmInitAdapter failed! (0x61:0x56:1)", stale}, false},
 	} {
-		t.Run(name, func(t *testing.T) {
+		play := func(t *testing.T, restarts bool) {
 			actions := map[string]*nvreport.Action{
 				fine: new(nvreport.NoAction), stale: new(nvreport.NoAction), needy: new(nvreport.Reset),
 				silent: nil, drained: new(nvreport.DrainPeers),
@@ -206,6 +206,10 @@ func TestOnlyAProvenResetRepairsAnXid(t *testing.T) {
 			var got probetest.Outcome
 			for _, step := range tt.steps {
 				n.Advance(time.Minute)
+				if restarts {
+					n.Restart()
+					p = newProbe(n)
+				}
 				action, isAnswer := actions[step]
 				if !isAnswer {
 					n.Log(step)
@@ -220,7 +224,9 @@ func TestOnlyAProvenResetRepairsAnXid(t *testing.T) {
 				got = n.Check(p)
 			}
 			assert.Equal(t, tt.mended, got.Status == probetest.OK, got.Problems())
-		})
+		}
+		t.Run(name, func(t *testing.T) { play(t, false) })
+		t.Run(name+", with the agent restarted before each step", func(t *testing.T) { play(t, true) })
 	}
 }
 

@@ -25,28 +25,30 @@ func flapRate(c Config) probes.Rate     { return c.Flaps }
 func errorRate(c Config) probes.Rate    { return c.Errors }
 func recoveryRate(c Config) probes.Rate { return c.Recoveries }
 
-// drops counts the times that checks have seen each port leave the active
-// state, for ports whose link_downed is missing or has stopped at its ceiling.
-type drops struct {
-	active map[string]bool
-	count  map[string]uint64
+// A portHistory counts the times that checks have seen a port leave the active
+// state. It serves ports whose link_downed is missing or has stopped at its ceiling.
+type portHistory struct {
+	Active bool   `json:"active,omitempty"`
+	Drops  uint64 `json:"drops,omitempty"`
 }
 
-// observe returns the counts by port id.
-func (d *drops) observe(adapters []adapter) map[string]uint64 {
-	active, count := map[string]bool{}, map[string]uint64{}
+// portHistories is by port id.
+var portHistories = probes.Memory[map[string]portHistory]{Key: "ports", Lifetime: probes.ThisBoot}
+
+// followPorts brings the histories up to date, and leaves out those of ports that are gone.
+func followPorts(before map[string]portHistory, adapters []adapter) map[string]portHistory {
+	now := map[string]portHistory{}
 	for _, a := range adapters {
 		for _, p := range a.ports {
-			active[p.id], count[p.id] = d.active[p.id], d.count[p.id]
-			if p.err != nil {
-				continue
+			history := before[p.id]
+			if p.err == nil {
+				if history.Active && !p.active() {
+					history.Drops++
+				}
+				history.Active = p.active()
 			}
-			if active[p.id] && !p.active() {
-				count[p.id]++
-			}
-			active[p.id] = p.active()
+			now[p.id] = history
 		}
 	}
-	d.active, d.count = active, count
-	return count
+	return now
 }

@@ -48,14 +48,14 @@ func (c *Config) Validate() error {
 	return nil
 }
 
+// portsTrained is set once every port that should be active has been.
+var portsTrained = probes.Memory[bool]{Key: "trained", Lifetime: probes.ThisBoot}
+
 type probe struct {
 	host     *host.Host
 	config   Config
 	class    class
-	drops    drops
 	failures failures
-	// trained is set once every port that should be active has been.
-	trained bool
 }
 
 // New returns the infiniband probe.
@@ -72,10 +72,12 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	if err != nil {
 		return j.Result, err
 	}
-	j.drops = p.drops.observe(adapters)
-	j.training = j.booting && !p.trained
+	j.ports = followPorts(portHistories.Recall(req), adapters)
+	portHistories.Store(&j.Result, j.ports)
+	trained := portsTrained.Recall(req)
+	j.training = j.booting && !trained
 	j.node(adapters, req.Known)
-	p.trained = p.trained || len(adapters) > 0 && len(j.doubts) == 0
+	portsTrained.Store(&j.Result, trained || len(adapters) > 0 && len(j.doubts) == 0)
 	return j.Result, errors.Join(j.doubts...)
 }
 

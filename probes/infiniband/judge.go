@@ -23,7 +23,7 @@ type judgement struct {
 	// doubts are the reasons why part of the answer is not known.
 	doubts []error
 	config Config
-	drops  map[string]uint64
+	ports  map[string]portHistory
 	// booting lasts for the boot grace, and training until the ports are up within it.
 	booting, training bool
 }
@@ -125,7 +125,7 @@ func trouble(p port) string {
 
 func (j *judgement) countErrors(p port) {
 	flapping := portFlapping.On(p.name, "%s keeps losing its link", p.name)
-	j.Count(probes.Counter{Finding: flapping.Over(j.config.Flaps), Key: p.id + "/seen", Value: j.drops[p.id]})
+	j.Count(probes.Counter{Finding: flapping.Over(j.config.Flaps), Key: p.id + "/seen", Value: j.ports[p.id].Drops})
 
 	var saturated []string
 	for _, c := range errorCounters {

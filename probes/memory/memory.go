@@ -61,7 +61,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	declareECC(&res, p.host, controllers)
 	declareHugePages(&res, p.host)
 
-	sizeErr := p.checkSize(&res, req.Known)
+	sizeErr := p.checkSize(&res, req)
 	sizeRecorded := !p.host.Replayed() || !errors.Is(sizeErr, fs.ErrNotExist)
 	if sizeErr != nil && p.config.Expect.GiB > 0 {
 		return res, fmt.Errorf("cannot compare memory with expect.gib: %w", sizeErr)
@@ -86,7 +86,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	return res, nil
 }
 
-func (p *probe) checkSize(res *probes.Result, known probes.Inventory) error {
+func (p *probe) checkSize(res *probes.Result, req probes.Request) error {
 	info, err := readMeminfo(p.host)
 	if err != nil {
 		return err
@@ -105,6 +105,6 @@ func (p *probe) checkSize(res *probes.Result, known probes.Inventory) error {
 	if err != nil {
 		return err
 	}
-	size.judge(res, p.config.Expect.GiB, known)
+	size.judge(res, p.config.Expect.GiB, peakMiB.Recall(req))
 	return nil
 }

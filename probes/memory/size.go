@@ -30,10 +30,10 @@ const (
 	// A loss is sizeable if it reaches both. One DIMM of 48 does.
 	lostShare = 0.02
 	lostBytes = 512 * mib
-
-	// inventoryKind has one part: the most memory seen, in MiB.
-	inventoryKind = "mib"
 )
+
+// peakMiB is the most memory that the node has had.
+var peakMiB = probes.Memory[uint64]{Key: "mib", Lifetime: probes.UntilAcknowledged}
 
 // readMeminfo returns the lines of /proc/meminfo that the probe uses, in bytes.
 func readMeminfo(h *host.Host) (map[string]uint64, error) {
@@ -135,7 +135,7 @@ func (s size) gib() int {
 	return int(best)
 }
 
-func (s size) judge(res *probes.Result, expectGiB int, known probes.Inventory) {
+func (s size) judge(res *probes.Result, expectGiB int, mostMiB uint64) {
 	res.DeclareInt("memory.gib", s.gib())
 	res.Measure(installedBytes, math.Round(s.bytes))
 	if s.gib() < expectGiB && s.bytes*(1+s.slack) < float64(expectGiB)*gib {
@@ -143,11 +143,8 @@ func (s size) judge(res *probes.Result, expectGiB int, known probes.Inventory) {
 	}
 
 	most := s
-	for _, text := range known[inventoryKind] {
-		before, _ := strconv.ParseUint(text, 10, 40)
-		most.bytes = max(most.bytes, float64(before*mib))
-	}
-	res.Remember(inventoryKind, []string{strconv.FormatFloat(math.Floor(most.bytes/mib), 'f', 0, 64)})
+	most.bytes = max(s.bytes, float64(mostMiB)*mib)
+	peakMiB.Store(res, uint64(most.bytes/mib))
 	if most.bytes-s.bytes >= max(most.bytes*lostShare, lostBytes) {
 		res.Add(memoryLost.On(wholeMemory, "%d GiB of memory, where there was %d GiB", s.gib(), most.gib()))
 	}

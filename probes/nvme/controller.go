@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/blockdev"
 	"nodefit.io/nodefit/probes/internal/volume"
@@ -58,6 +59,11 @@ func (c controller) String() string {
 		return c.name
 	}
 	return c.name + " (" + strings.Join(details, ", ") + ")"
+}
+
+// part leaves the location empty, since a PCI address is not what a bay is labelled with.
+func (c controller) part() probes.Part {
+	return probes.Part{Kind: "drive", Serial: c.serial, Model: c.model, Firmware: c.firmware}
 }
 
 // A controllerLister lists controllers, caching their identities from check to check.

@@ -99,9 +99,9 @@ func judgeController(res *probes.Result, c controller) {
 	case c.stateErr != nil:
 		res.Unread(c.name+" state", c.stateErr)
 	case c.state == "dead":
-		res.Add(controllerDead.On(c.name, "the kernel gave up on %s", c))
+		res.Add(controllerDead.On(c.name, "the kernel gave up on %s", c).About(c.part()))
 	case !c.live():
-		res.Add(controllerNotLive.On(c.name, "%s is not live: its state is %q", c, c.state))
+		res.Add(controllerNotLive.On(c.name, "%s is not live: its state is %q", c, c.state).About(c.part()))
 	}
 	res.Measure(infoMetric, 1, c.name, c.model, c.serial, c.firmware)
 	res.MeasureBool(liveMetric, c.live(), c.name)
@@ -110,9 +110,9 @@ func judgeController(res *probes.Result, c controller) {
 func judgeHealth(res *probes.Result, c controller, h health, cfg Config) {
 	switch {
 	case h.waiting >= hungAfter:
-		res.Add(driveHung.On(c.name, "%s does not answer a request for its SMART page", c))
+		res.Add(driveHung.On(c.name, "%s does not answer a request for its SMART page", c).About(c.part()))
 	case h.waiting > 0:
-		res.Add(driveSlow.On(c.name, "%s is slow to answer a request for its SMART page", c))
+		res.Add(driveSlow.On(c.name, "%s is slow to answer a request for its SMART page", c).About(c.part()))
 	case h.err != nil:
 		res.Unread(c.name+" SMART", h.err)
 	}
@@ -122,7 +122,7 @@ func judgeHealth(res *probes.Result, c controller, h health, cfg Config) {
 	// An older page is judged too: a drive that goes silent has not recovered.
 	res.Add(h.page.findings(c, cfg.WarnWearPercent)...)
 	res.Count(probes.Counter{
-		Finding: mediaErrors.On(c.name, "%s has new media errors", c).Over(cfg.MediaErrors),
+		Finding: mediaErrors.On(c.name, "%s has new media errors", c).About(c.part()).Over(cfg.MediaErrors),
 		Key:     c.serial,
 		Value:   h.page.mediaErrors,
 	})

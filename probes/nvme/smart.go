@@ -64,7 +64,7 @@ func (s *smart) findings(c controller, warnWearPercent int) []probes.Finding {
 	var findings []probes.Finding
 	report := func(found bool, reason *probes.Reason, what string) {
 		if found {
-			findings = append(findings, reason.On(c.name, "%s %s", c, what))
+			findings = append(findings, reason.On(c.name, "%s %s", c, what).About(c.part()))
 		}
 	}
 	report(s.warnings&mediaReadOnly != 0, driveReadOnly, "has made itself read-only")

@@ -15,7 +15,8 @@ import (
 // facts are what one check read. A source that was not asked is left zero.
 type facts struct {
 	layout kubelet.Runtime
-	known  probes.Inventory
+	// answeredAt is the address at which the kubelet last answered, if it has.
+	answeredAt string
 
 	kubelet healthz
 	runtime cri.Status
@@ -74,14 +75,14 @@ func judge(f facts, config Config) (probes.Result, error) {
 func judgeKubelet(res *probes.Result, f facts, configured bool) systemd.Unit {
 	k, unit := f.kubelet, likeliest(f.named(f.layout.KubeletUnits...))
 	// A kubelet that runs but no longer listens has had its endpoint moved.
-	missed := configured || slices.Contains(f.known[kubeletKind], k.Address) && !unit.Running()
+	missed := configured || f.answeredAt != "" && f.answeredAt == k.Address && !unit.Running()
 	switch {
 	case f.kubeletErr != nil:
 		res.Unread("kubelet", f.kubeletErr)
 	case k.Health == "":
 		return systemd.Unit{}
 	case k.Health == healthy:
-		res.Remember(kubeletKind, []string{k.Address})
+		kubeletAddress.Store(res, k.Address)
 		res.Measure(healthyMetric, 1, "kubelet")
 		return unit
 	case k.Health == unhealthy, k.Health == silent && missed:
@@ -108,7 +109,7 @@ func judgeRuntime(res *probes.Result, f facts) systemd.Unit {
 	case r.Reach == "":
 		return systemd.Unit{}
 	case r.Reach == cri.Answered:
-		res.Remember(runtimeKind, []string{r.Socket})
+		runtimeSocket.Store(res, r.Socket)
 		ready := r.Runtime == nil || r.Runtime.Ready
 		if !ready {
 			res.Add(runtimeNotReady.On("runtime", "the container runtime is not ready: %s", r.Runtime.Message))

@@ -17,10 +17,11 @@ import (
 	"nodefit.io/nodefit/probes/internal/systemd"
 )
 
-// Kinds of inventory: the addresses that have answered.
-const (
-	kubeletKind = "kubelet"
-	runtimeKind = "runtime"
+// The addresses that have answered before. Silence at one of them is a fault,
+// while silence at a guessed address may only mean a wrong guess.
+var (
+	kubeletAddress = probes.Memory[string]{Key: "kubelet", Lifetime: probes.UntilAcknowledged}
+	runtimeSocket  = probes.Memory[string]{Key: "runtime", Lifetime: probes.UntilAcknowledged}
 )
 
 type probe struct {
@@ -52,13 +53,13 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 
 	// At once, so that one that hangs does not use up the time of the others.
-	f := facts{layout: layout.Runtime(), known: req.Known}
+	f := facts{layout: layout.Runtime(), answeredAt: kubeletAddress.Recall(req)}
 	var asking contain.Group
 	if askKubelet {
 		asking.Go(func() { f.kubelet, f.kubeletErr = p.askKubelet(ctx, layout) })
 	}
 	if askRuntime {
-		asking.Go(func() { f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, req.Known[runtimeKind]) })
+		asking.Go(func() { f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, runtimeSocket.Recall(req)) })
 	}
 	f.units, f.unitsErr = p.systemd().Units(ctx)
 	if asking.Wait(); asking.Err() != nil {

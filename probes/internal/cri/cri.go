@@ -74,10 +74,10 @@ func (c *Client) Sockets(layout kubelet.Layout) []string {
 	return layout.Runtime().Sockets
 }
 
-// Status asks the runtime. known lists sockets that have answered before. A
-// missing socket counts as Down only if it is one of those, or the configured one.
+// Status asks the runtime. known is the socket that last answered, if any. A
+// missing socket counts as Down only if it is that one, or the configured one.
 // The error is only ever about a capture, as from host.Ask.
-func (c *Client) Status(ctx context.Context, layout kubelet.Layout, known []string) (Status, error) {
+func (c *Client) Status(ctx context.Context, layout kubelet.Layout, known string) (Status, error) {
 	return host.Ask(c.host, "cri", func() (Status, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -87,7 +87,7 @@ func (c *Client) Status(ctx context.Context, layout kubelet.Layout, known []stri
 	})
 }
 
-func (c *Client) find(ctx context.Context, layout kubelet.Layout, known []string) Status {
+func (c *Client) find(ctx context.Context, layout kubelet.Layout, known string) Status {
 	if c.configured != "" {
 		return c.try(ctx, c.configured, true)
 	}
@@ -104,7 +104,7 @@ func (c *Client) find(ctx context.Context, layout kubelet.Layout, known []string
 		}
 		return best.Reach == Answered
 	}
-	for _, socket := range slices.Concat([]string{c.socket}, known) {
+	for _, socket := range []string{c.socket, known} {
 		if answers(socket, true) {
 			return best
 		}

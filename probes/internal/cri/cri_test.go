@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc"
 	api "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"nodefit.io/nodefit/internal/probetest"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/kubelet"
+	"nodefit.io/nodefit/probes/probetest"
 )
 
 const (
@@ -109,7 +109,7 @@ func TestFindingTheRuntime(t *testing.T) {
 			if tt.dead != "" {
 				serve(t, h.Root(), tt.dead, nil)()
 			}
-			s, err := New(h, tt.setting).Status(t.Context(), layout, []string{tt.known})
+			s, err := New(h, tt.setting).Status(t.Context(), layout, tt.known)
 			require.NoError(t, err)
 			assert.Equal(t, tt.reach, s.Reach, s.Problem)
 			assert.Equal(t, tt.socket, s.Socket)
@@ -124,7 +124,7 @@ func TestTheSetupIsAskedOnceAndOutlivesTheRuntime(t *testing.T) {
 	c := New(h, "")
 	setup := Setup{Name: "test", CNIConfigDir: "/c", CNIBinDirs: []string{"/a", "/b"}, RunsLoopback: true}
 	for range 3 {
-		s, err := c.Status(t.Context(), layout, nil)
+		s, err := c.Status(t.Context(), layout, "")
 		require.NoError(t, err)
 		assert.Equal(t, Status{
 			Reach: Answered, Socket: containerd, Setup: setup,
@@ -134,7 +134,7 @@ func TestTheSetupIsAskedOnceAndOutlivesTheRuntime(t *testing.T) {
 	assert.EqualValues(t, 1, r.verbose.Load())
 
 	stop()
-	s, err := c.Status(t.Context(), layout, nil)
+	s, err := c.Status(t.Context(), layout, "")
 	require.NoError(t, err)
 	assert.Equal(t, Status{Reach: Down, Socket: containerd, Problem: containerd + ": connection refused", Setup: setup}, s)
 }

@@ -40,7 +40,7 @@ type Content struct {
 
 // Encode returns the file's bytes.
 func (c Content) Encode() ([]byte, error) {
-	c.Version = version
+	c.Version, c.Verdicts = version, c.Verdicts.Rewrite(forFirstRelease)
 	return json.Marshal(c)
 }
 
@@ -96,6 +96,7 @@ func read(path string) (Content, error) {
 	case content.Version != version:
 		return Content{}, errors.New("it has no version")
 	}
+	content.Verdicts = content.Verdicts.Rewrite(fromFirstRelease)
 	return content, nil
 }
 
