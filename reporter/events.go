@@ -28,9 +28,12 @@ const (
 	eventLife = time.Hour
 )
 
-// Tell logs events and queues them for the API server. It never blocks: if the
-// queue is full, the log is their only record.
-func (r *Reporter) Tell(events ...verdict.Event) {
+// Tell is the older name of [Reporter.RecordEvents].
+func (r *Reporter) Tell(events ...verdict.Event) { r.RecordEvents(events...) }
+
+// RecordEvents logs events and queues them for the API server. It never blocks:
+// if the queue is full, the log is their only record.
+func (r *Reporter) RecordEvents(events ...verdict.Event) {
 	for _, e := range events {
 		level := slog.LevelInfo
 		if e.Type == verdict.Warning {
@@ -46,7 +49,7 @@ func (r *Reporter) Tell(events ...verdict.Event) {
 }
 
 func (r *Reporter) warn(reason, format string, args ...any) {
-	r.Tell(verdict.Event{Type: verdict.Warning, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))})
+	r.RecordEvents(verdict.Event{Type: verdict.Warning, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))})
 }
 
 // A series is an Event that has been written; a repeat only raises its count.

@@ -17,13 +17,14 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-// These bound the series that any one probe can make.
+// These limit how many time series one probe can create.
 const (
 	maxReadings = 10_000
 	maxReasons  = 256
 )
 
-// Metrics are what the agent's loop knows and a scrape may ask for at any moment.
+// Metrics holds the agent's Prometheus metrics. The agent's loop updates it, and
+// a scrape may read it at the same time.
 type Metrics struct {
 	reporter *Reporter
 
@@ -44,7 +45,7 @@ type probeMetrics struct {
 	checks, errors uint64
 	took           time.Duration
 	flapScore      float64
-	sightings      map[string]uint64
+	logFindings    map[string]uint64
 	readings       []probes.Reading
 }
 
@@ -57,12 +58,12 @@ func (m *Metrics) update(probe string, change func(*probeMetrics)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.probes[probe] == nil {
-		m.probes[probe] = &probeMetrics{sightings: map[string]uint64{}}
+		m.probes[probe] = &probeMetrics{logFindings: map[string]uint64{}}
 	}
 	change(m.probes[probe])
 }
 
-// Checked takes the outcome of a check.
+// Checked records the outcome of one check, and how long it took.
 func (m *Metrics) Checked(r verdict.Report, took time.Duration) {
 	m.update(r.Probe, func(p *probeMetrics) {
 		p.checks, p.took = p.checks+1, took
@@ -73,17 +74,26 @@ func (m *Metrics) Checked(r verdict.Report, took time.Duration) {
 	})
 }
 
-// Sighted takes a finding from the kernel log.
-func (m *Metrics) Sighted(s verdict.Sighting) {
+// Sighted is the older name of [Metrics.ObserveLogFinding].
+func (m *Metrics) Sighted(s verdict.Sighting) { m.ObserveLogFinding(s) }
+
+// ObserveLogFinding counts a finding from the kernel log.
+func (m *Metrics) ObserveLogFinding(s verdict.Sighting) {
 	m.update(s.Probe, func(p *probeMetrics) {
-		if reason := s.Finding.Reason.Name; len(p.sightings) < maxReasons || p.sightings[reason] > 0 {
-			p.sightings[reason]++
+		if reason := s.Finding.Reason.Name; len(p.logFindings) < maxReasons || p.logFindings[reason] > 0 {
+			p.logFindings[reason]++
 		}
 	})
 }
 
-// Judged takes the verdicts. flapScore is asked of each probe in the plan.
+// Judged is the older name of [Metrics.ObservePlan].
 func (m *Metrics) Judged(plan *verdict.Plan, flapScore func(probe string) float64, process Process) {
+	m.ObservePlan(plan, flapScore, process)
+}
+
+// ObservePlan records the latest plan and the state of the agent. It calls
+// flapScore for the probes in the plan, and drops the metrics of all others.
+func (m *Metrics) ObservePlan(plan *verdict.Plan, flapScore func(probe string) float64, process Process) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.plan, m.process = plan, process
@@ -96,6 +106,7 @@ func (m *Metrics) Judged(plan *verdict.Plan, flapScore func(probe string) float6
 	}
 }
 
+// summaryOf returns the summary of a plan, or an empty one. It never returns nil.
 func summaryOf(plan *verdict.Plan) *nodeapi.Summary {
 	if plan == nil || plan.Summary == nil {
 		return &nodeapi.Summary{}
@@ -111,7 +122,8 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4, DisableCompression: true})
 }
 
-// A collector describes nothing ahead, since the set of probes changes with the config.
+// A collector is an unchecked Prometheus collector: Describe sends nothing,
+// because the set of metrics changes with the config.
 type collector struct{ metrics *Metrics }
 
 func (collector) Describe(chan<- *prometheus.Desc) {}

@@ -52,7 +52,7 @@ func Series() []*probes.Metric {
 	}
 }
 
-func one(when bool) float64 {
+func oneIf(when bool) float64 {
 	if when {
 		return 1
 	}
@@ -61,10 +61,10 @@ func one(when bool) float64 {
 
 func measureAgent(r *probes.Result, process Process, status Status) {
 	r.Measure(buildInfo, 1, version.String())
-	r.Measure(configValid, one(process.ConfigValid))
-	r.Measure(stateSaved, one(process.StateSaved))
+	r.Measure(configValid, oneIf(process.ConfigValid))
+	r.Measure(stateSaved, oneIf(process.StateSaved))
 	r.Measure(logLost, float64(process.LostRecords))
-	r.Measure(nodeSynced, one(status.Err == nil))
+	r.Measure(nodeSynced, oneIf(status.Err == nil))
 	r.Measure(nodeWrites, float64(status.Writes), "ok")
 	r.Measure(nodeWrites, float64(status.WriteConflicts), "conflict")
 	r.Measure(nodeWrites, float64(status.WriteErrors), "error")
@@ -79,21 +79,21 @@ func measurePlan(r *probes.Result, plan *verdict.Plan, node verdict.Node, status
 	tainted := func(key string) bool {
 		return slices.ContainsFunc(node.Taints, func(t nodeapi.Taint) bool { return t.Key == key })
 	}
-	r.Measure(joinTainted, one(tainted(cmp.Or(summary.JoinTaint, nodeapi.DefaultPendingPrefix))))
+	r.Measure(joinTainted, oneIf(tainted(cmp.Or(summary.JoinTaint, nodeapi.DefaultPendingPrefix))))
 	if plan == nil || plan.Summary == nil {
 		return
 	}
-	r.Measure(enforcing, one(summary.Mode == nodeapi.Enforce))
+	r.Measure(enforcing, oneIf(summary.Mode == nodeapi.Enforce))
 	for _, p := range summary.Probes {
 		if p.Condition != "" {
-			measureVerdict(r, p)
+			measureProbe(r, p)
 		}
 	}
 	for _, g := range summary.Gates {
 		for _, state := range []nodeapi.GateState{nodeapi.Pending, nodeapi.Open, nodeapi.Closed} {
-			r.Measure(gateState, one(g.State == state), g.Name, string(state))
+			r.Measure(gateState, oneIf(g.State == state), g.Name, string(state))
 		}
-		r.Measure(gateTainted, one(g.Taint != nil && tainted(g.Taint.Key)), g.Name)
+		r.Measure(gateTainted, oneIf(g.Taint != nil && tainted(g.Taint.Key)), g.Name)
 		if reason := status.Withheld[g.Name]; reason != "" {
 			r.Measure(gateWithheld, 1, g.Name, string(reason))
 		}
@@ -105,12 +105,12 @@ func measurePlan(r *probes.Result, plan *verdict.Plan, node verdict.Node, status
 	}
 }
 
-func measureVerdict(r *probes.Result, p nodeapi.Probe) {
+func measureProbe(r *probes.Result, p nodeapi.Probe) {
 	for _, status := range []nodeapi.Status{nodeapi.OK, nodeapi.Warn, nodeapi.Fail, nodeapi.Unknown, nodeapi.Absent} {
-		r.Measure(probeStatus, one(p.Status == status), p.Name, string(status))
+		r.Measure(probeStatus, oneIf(p.Status == status), p.Name, string(status))
 	}
-	r.Measure(probeFlapping, one(p.HeldUntil != 0), p.Name)
-	r.Measure(probeSilenced, one(p.Silence != nil), p.Name)
+	r.Measure(probeFlapping, oneIf(p.HeldUntil != 0), p.Name)
+	r.Measure(probeSilenced, oneIf(p.Silence != nil), p.Name)
 	parts := map[[2]string]float64{}
 	for _, f := range p.Findings {
 		parts[[2]string{f.Reason, f.Severity}]++
@@ -125,7 +125,7 @@ func (p *probeMetrics) measure(r *probes.Result, name string) {
 	r.Measure(probeErrors, float64(p.errors), name)
 	r.Measure(probeDuration, p.took.Seconds(), name)
 	r.Measure(probeScore, p.flapScore, name)
-	for reason, n := range p.sightings {
+	for reason, n := range p.logFindings {
 		r.Measure(logFindings, float64(n), name, reason)
 	}
 	r.Readings = append(r.Readings, p.readings...)
