@@ -7,29 +7,31 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// A backoff doubles from first to most. Each delay is jittered, so that agents
-// that failed together do not retry together.
+// A backoff gives retry delays that double from initial up to limit. Each is
+// shortened by up to half at random, so that agents that failed together do not
+// retry together.
 type backoff struct {
-	first, most time.Duration
-	last        time.Duration
+	initial, limit time.Duration
+	last           time.Duration
 }
 
-// next returns the delay after a failure, which may be nil or carry a Retry-After.
+// next returns the delay before the next attempt. If err carries a Retry-After,
+// the delay is at least that long. err may be nil.
 func (b *backoff) next(err error) time.Duration {
-	b.last = min(max(b.first, 2*b.last), b.most)
+	b.last = min(max(b.initial, 2*b.last), b.limit)
 	delay := b.last/2 + rand.N(b.last/2+1)
 	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-		delay = max(delay, stretch(min(time.Duration(seconds)*time.Second, 10*time.Minute)))
+		delay = max(delay, withJitter(min(time.Duration(seconds)*time.Second, 10*time.Minute)))
 	}
 	return delay
 }
 
 func (b *backoff) reset() { b.last = 0 }
 
-// stretch adds up to a tenth.
-func stretch(d time.Duration) time.Duration { return d + rand.N(d/10+1) }
+// withJitter makes d longer by up to a tenth, at random.
+func withJitter(d time.Duration) time.Duration { return d + rand.N(d/10+1) }
 
-// earliest ignores zero times.
+// earliest returns the earliest time that is not zero, or zero if all are.
 func earliest(times ...time.Time) (first time.Time) {
 	for _, t := range times {
 		if !t.IsZero() && (first.IsZero() || t.Before(first)) {

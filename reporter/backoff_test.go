@@ -26,7 +26,7 @@ func TestBackoff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			delays := map[time.Duration]bool{}
 			for range 100 {
-				b := backoff{first: time.Second, most: 20 * time.Second}
+				b := backoff{initial: time.Second, limit: 20 * time.Second}
 				for range c.failures - 1 {
 					b.next(nil)
 				}

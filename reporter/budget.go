@@ -58,7 +58,7 @@ func newBudget(r *Reporter) *budget {
 		reporter:  r,
 		slots:     &slots{api: r.api, namespace: r.namespace},
 		claims:    map[string]*claim{},
-		tidyDelay: backoff{first: time.Second, most: 5 * time.Minute},
+		tidyDelay: backoff{initial: time.Second, limit: 5 * time.Minute},
 	}
 }
 
@@ -81,9 +81,9 @@ func (b *budget) follow(plan *verdict.Plan, node *corev1.Node) {
 }
 
 func newClaim(t terms, node *corev1.Node) *claim {
-	c := &claim{terms: t, due: time.Now(), delay: backoff{first: 2 * time.Second, most: 2 * time.Minute}, cursor: -1}
+	c := &claim{terms: t, due: time.Now(), delay: backoff{initial: 2 * time.Second, limit: 2 * time.Minute}, cursor: -1}
 	// A node that was waiting still is, so that a restart writes nothing.
-	if summary, _ := nodeapi.ReadSummary(node.Annotations); summary != nil && len(taintsWith(node, t.taintKey)) == 0 {
+	if summary, _ := nodeapi.ReadSummary(node.Annotations); summary != nil && len(taintsWithKey(node, t.taintKey)) == 0 {
 		gate, _ := summary.Gate(t.gate)
 		c.withheld = gate.Withheld
 	}
@@ -95,14 +95,14 @@ func (b *budget) allowed(plan *verdict.Plan, node *corev1.Node) (taints []nodeap
 	for _, t := range plan.Taints {
 		switch c := b.claims[t.Gate]; {
 		case plan.Summary == nil: // an agent with no config keeps taints, but puts none back
-			taints = append(taints, taintsWith(node, t.Key)...)
+			taints = append(taints, taintsWithKey(node, t.Key)...)
 		case t.Budget == nil, c.slot != "":
 			taints = append(taints, t.Taint)
 		case c.withheld == "":
 			// Until the budget has answered, the gate keeps what it has, so there is no gap.
-			kept := taintsWith(node, t.Key)
+			kept := taintsWithKey(node, t.Key)
 			if join := plan.Summary.JoinTaint; len(kept) == 0 {
-				kept = slices.Concat(taintsWith(node, join), taintsWith(node, verdict.TaintKeys{PendingPrefix: join}.Pending(t.Gate)))
+				kept = slices.Concat(taintsWithKey(node, join), taintsWithKey(node, verdict.TaintKeys{PendingPrefix: join}.Pending(t.Gate)))
 			}
 			taints = append(taints, kept...)
 		}
@@ -122,7 +122,7 @@ func (b *budget) settle(ctx context.Context, node *corev1.Node) (asked bool) {
 }
 
 func (b *budget) ask(ctx context.Context, node *corev1.Node, c *claim) {
-	tainted := len(taintsWith(node, c.terms.taintKey)) > 0
+	tainted := len(taintsWithKey(node, c.terms.taintKey)) > 0
 	tries := slotTries
 	if tainted {
 		tries *= 4 // rather than lift a taint that the budget has room for
@@ -157,7 +157,7 @@ func (b *budget) ask(ctx context.Context, node *corev1.Node, c *claim) {
 // forgo gives up the slot of a taint that may not be written, until that is next tried.
 func (b *budget) forgo(gate string) {
 	if c := b.claims[gate]; c != nil && c.slot != "" {
-		c.withheld, c.slot, c.due = nodeapi.WriteDenied, "", time.Now().Add(stretch(deniedRetry))
+		c.withheld, c.slot, c.due = nodeapi.WriteDenied, "", time.Now().Add(withJitter(deniedRetry))
 	}
 }
 
@@ -197,7 +197,7 @@ func (b *budget) spare(node *corev1.Node) []slot {
 	return slices.DeleteFunc(slices.Clone(b.slots.held), func(s slot) bool {
 		switch c := b.claims[s.gate]; {
 		case c == nil || c.terms.taintKey != s.taintKey || c.withheld != "":
-			return len(taintsWith(node, s.taintKey)) > 0
+			return len(taintsWithKey(node, s.taintKey)) > 0
 		case c.slot == "":
 			return true // the next attempt may use it
 		default:

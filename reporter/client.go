@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -47,12 +48,12 @@ type clients struct {
 // jitter, and lose a Retry-After that is longer than the request may take.
 type client struct{ rest rest.Interface }
 
-func once(r *rest.Request) *rest.Request { return r.Timeout(requestTimeout).MaxRetries(0) }
+func withoutRetries(r *rest.Request) *rest.Request { return r.Timeout(requestTimeout).MaxRetries(0) }
 
-func (c client) get() *rest.Request                       { return once(c.rest.Get()) }
-func (c client) post() *rest.Request                      { return once(c.rest.Post()) }
-func (c client) delete() *rest.Request                    { return once(c.rest.Delete()) }
-func (c client) patch(kind types.PatchType) *rest.Request { return once(c.rest.Patch(kind)) }
+func (c client) get() *rest.Request                       { return withoutRetries(c.rest.Get()) }
+func (c client) post() *rest.Request                      { return withoutRetries(c.rest.Post()) }
+func (c client) delete() *rest.Request                    { return withoutRetries(c.rest.Delete()) }
+func (c client) patch(kind types.PatchType) *rest.Request { return withoutRetries(c.rest.Patch(kind)) }
 
 func newClients(base *rest.Config) (clients, error) {
 	scheme := runtime.NewScheme()
@@ -78,4 +79,16 @@ func groupClient(config rest.Config, transport *http.Client, path string, group 
 	config.APIPath, config.GroupVersion = path, &group
 	c, err := rest.RESTClientForConfigAndClient(&config, transport)
 	return client{c}, err
+}
+
+// isDenied reports whether the API server rejected a request in a way that a
+// retry will not change. An admission policy or webhook may give any of these errors.
+func isDenied(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
+// mayHaveSucceeded reports whether a write that returned err may have been made
+// anyway, as when the response is lost.
+func mayHaveSucceeded(err error) bool {
+	return err != nil && !isDenied(err) && !apierrors.IsTooManyRequests(err)
 }

@@ -41,9 +41,9 @@ func (r *Reporter) Pods(ctx context.Context) ([]probes.Pod, error) { return load
 func (r *Reporter) Watch(ctx context.Context, topic probes.Topic, wake func()) {
 	switch topic {
 	case probes.NodeTopic:
-		// The Node changes all the time, not least by our own hand, and probes see little of it.
+		// The Node changes often, and probes see only its declared features. Wake them only for those.
 		changes := newSignal()
-		defer r.nodes.listen(changes.raise)()
+		defer r.nodes.listen(changes.notify)()
 		for last := []string(nil); changes.wait(ctx); {
 			if node := r.node(); node != nil && !slices.Equal(last, node.Status.DeclaredFeatures) {
 				last = node.Status.DeclaredFeatures
@@ -58,28 +58,29 @@ func (r *Reporter) Watch(ctx context.Context, topic probes.Topic, wake func()) {
 	<-ctx.Done()
 }
 
-// start has Run start a mirror, once.
-func start[O object, D any](r *Reporter, m *mirror[O, D]) {
-	m.started.Do(func() { r.starts <- m.run })
+// startWatch asks Run to start the watch of a cache. Only the first call has an effect.
+func startWatch[O object, V any](r *Reporter, c *watchCache[O, V]) {
+	c.started.Do(func() { r.starts <- c.run })
 }
 
-// load answers from what was last seen, even while the API server is away: its
-// absence says nothing about this node.
-func load[O object, D any](ctx context.Context, r *Reporter, m *mirror[O, D]) ([]D, error) {
-	start(r, m)
+// load starts a cache's watch if needed, and returns its values. It returns the
+// last known ones while the API server is down, because that outage says nothing
+// about the health of this node.
+func load[O object, V any](ctx context.Context, r *Reporter, c *watchCache[O, V]) ([]V, error) {
+	startWatch(r, c)
 	select {
-	case <-m.answered:
+	case <-c.answered:
 	case <-ctx.Done():
-		return nil, errors.New("the API server has not answered about " + m.resource)
+		return nil, errors.New("the API server has not answered about " + c.resource)
 	}
-	digests, loaded, err := m.snapshot()
+	values, loaded, err := c.snapshot()
 	if !loaded {
-		return nil, errors.Join(err, errors.New("the API server has not listed "+m.resource))
+		return nil, errors.Join(err, errors.New("the API server has not listed "+c.resource))
 	}
-	return digests, nil
+	return values, nil
 }
 
-func digestCSINode(node *storagev1.CSINode) []string {
+func csiDriverNames(node *storagev1.CSINode) []string {
 	var drivers []string
 	for _, driver := range node.Spec.Drivers {
 		drivers = append(drivers, driver.Name)
@@ -87,13 +88,13 @@ func digestCSINode(node *storagev1.CSINode) []string {
 	return drivers
 }
 
-func digestPod(pod *corev1.Pod) probes.Pod {
-	digest := probes.Pod{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels}
+func podForProbes(pod *corev1.Pod) probes.Pod {
+	result := probes.Pod{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
-		digest.DaemonSet = owner.Name
+		result.DaemonSet = owner.Name
 	}
-	digest.Ready = pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+	result.Ready = pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
-	return digest
+	return result
 }

@@ -19,25 +19,20 @@ type diff struct {
 	node *corev1.Node
 	plan *verdict.Plan
 	now  metav1.Time
-	// recorded is what the Node's annotation says; nil if nothing that can be read.
+	// recorded is the Node's state annotation; nil if it is missing or unreadable.
 	recorded *nodeapi.Summary
-	// owned is what an agent has put on this Node before.
+	// owned lists the entries that this agent, or an earlier one, put on the Node.
 	owned nodeapi.Owned
-	// published are the conditions as we last saw them agree with a plan.
+	// published holds each condition as it was when its status last matched a plan.
 	published map[string]corev1.NodeCondition
 }
 
-func conditionTarget(kind string) string { return "condition " + kind }
-func labelTarget(key string) string      { return "label " + key }
-func taintTarget(key string) string      { return "taint " + key }
-
-const annotationTarget = "annotation " + nodeapi.StateAnnotation
-
-// conditions returns an edit for each that differs, or on a heartbeat for all.
+// conditions returns the edits that make our conditions match the plan. On a
+// heartbeat it also rewrites those that match, to move their lastHeartbeatTime.
 func (d diff) conditions(heartbeat bool) (edits []edit) {
 	for _, want := range d.plan.Conditions {
-		have, there := findCondition(d.node, want.Type)
-		if there && plainCondition(have) == want && !heartbeat {
+		have, exists := findCondition(d.node, want.Type)
+		if exists && fromAPICondition(have) == want && !heartbeat {
 			continue
 		}
 		next := corev1.NodeCondition{
@@ -48,7 +43,8 @@ func (d diff) conditions(heartbeat bool) (edits []edit) {
 			LastHeartbeatTime:  d.now,
 			LastTransitionTime: d.now,
 		}
-		// A condition that someone deleted or flipped gets its own time back.
+		// Keep lastTransitionTime while our status is the same, even if someone
+		// else has deleted or flipped the condition.
 		for _, earlier := range []corev1.NodeCondition{have, d.published[want.Type]} {
 			if earlier.Status == next.Status && !earlier.LastTransitionTime.IsZero() {
 				next.LastTransitionTime = earlier.LastTransitionTime
@@ -56,7 +52,8 @@ func (d diff) conditions(heartbeat bool) (edits []edit) {
 			}
 		}
 		value := fmt.Sprint(want)
-		if there && plainCondition(have) == want {
+		if exists && fromAPICondition(have) == want {
+			// A new value each time, so that heartbeats never look like a contested edit.
 			value = "heartbeat " + d.now.String()
 		}
 		edits = append(edits, conditionEdit(value, conditionPatch{NodeCondition: next}))
@@ -68,9 +65,10 @@ func (d diff) conditions(heartbeat bool) (edits []edit) {
 }
 
 func conditionEdit(value string, c conditionPatch) edit {
-	return edit{conditionTarget(string(c.Type)), value, func(p *patch) { p.Status.Conditions = append(p.Status.Conditions, c) }}
+	return edit{conditionEntry(string(c.Type)), value, func(p *patch) { p.Status.Conditions = append(p.Status.Conditions, c) }}
 }
 
+// staleConditions returns our conditions that are on the Node and not in the plan.
 func (d diff) staleConditions() (kinds []string) {
 	for _, c := range d.node.Status.Conditions {
 		kind := string(c.Type)
@@ -86,28 +84,31 @@ func (d diff) ownsLabel(key string) bool {
 	return strings.HasPrefix(key, nodeapi.GateLabelPrefix) || slices.Contains(d.owned.Labels, key)
 }
 
-// labels returns the edits, and the keys that someone else has set to another value.
+// labels returns the edits that make our labels match the plan. Conflicts are the
+// planned keys that someone else has set to another value; those are left alone.
 func (d diff) labels() (edits []edit, conflicts []string) {
 	for _, key := range slices.Sorted(maps.Keys(d.plan.Labels)) {
 		want := d.plan.Labels[key]
-		switch have, there := d.node.Labels[key]; {
-		case there && have == want:
-		case there && !d.ownsLabel(key):
+		switch have, exists := d.node.Labels[key]; {
+		case exists && have == want:
+		case exists && !d.ownsLabel(key):
 			conflicts = append(conflicts, key)
 		default:
-			edits = append(edits, edit{labelTarget(key), "=" + want, func(p *patch) {
-				if p.Metadata.Labels[key] = &want; !d.ownsLabel(key) {
-					p.lock() // someone may be claiming it this moment
+			edits = append(edits, edit{labelEntry(key), "=" + want, func(p *patch) {
+				p.Metadata.Labels[key] = &want
+				if !d.ownsLabel(key) {
+					p.requireUnchanged() // someone else may be setting this label right now
 				}
 			}})
 		}
 	}
 	for _, key := range d.staleLabels() {
-		edits = append(edits, edit{labelTarget(key), "", func(p *patch) { p.Metadata.Labels[key] = nil }})
+		edits = append(edits, edit{labelEntry(key), "", func(p *patch) { p.Metadata.Labels[key] = nil }})
 	}
 	return edits, conflicts
 }
 
+// staleLabels returns our labels that are on the Node and not in the plan.
 func (d diff) staleLabels() (keys []string) {
 	for key := range d.node.Labels {
 		if _, wanted := d.plan.Labels[key]; !wanted && d.ownsLabel(key) {
@@ -118,22 +119,23 @@ func (d diff) staleLabels() (keys []string) {
 	return keys
 }
 
-// taints returns the edits that leave, of our taints, just those given.
-// Additions come first, so that edits made one at a time leave no gap.
+// taints returns the edits that add the wanted taints and remove our other ones.
+// Additions come first, so that even if the edits are written one at a time, the
+// Node is never untainted between an old taint and the one that replaces it.
 func (d diff) taints(wanted []nodeapi.Taint) (edits []edit) {
 	for _, want := range wanted {
-		if slices.Equal(taintsWith(d.node, want.Key), []nodeapi.Taint{want}) {
+		if slices.Equal(taintsWithKey(d.node, want.Key), []nodeapi.Taint{want}) {
 			continue
 		}
 		taint := corev1.Taint{Key: want.Key, Value: want.Value, Effect: corev1.TaintEffect(want.Effect)}
 		if taint.Effect == corev1.TaintEffectNoExecute {
 			taint.TimeAdded = &d.now
 		}
-		edits = append(edits, edit{taintTarget(want.Key), want.String(), func(p *patch) { p.setTaint(want.Key, taint) }})
+		edits = append(edits, edit{taintEntry(want.Key), want.String(), func(p *patch) { p.setTaint(want.Key, taint) }})
 	}
 	for _, key := range d.ownTaints() {
 		if !slices.ContainsFunc(wanted, func(t nodeapi.Taint) bool { return t.Key == key }) {
-			edits = append(edits, edit{taintTarget(key), "", func(p *patch) { p.setTaint(key) }})
+			edits = append(edits, edit{taintEntry(key), "", func(p *patch) { p.setTaint(key) }})
 		}
 	}
 	return edits
@@ -149,45 +151,50 @@ func (d diff) ownTaints() (keys []string) {
 	return keys
 }
 
-// ownership is what will be ours once the edits are made. Whatever is stale
-// stays ours until it has really gone, which stays says of a target.
-func (d diff) ownership(stays func(target string) bool) (owned nodeapi.Owned) {
+// ownedAfter returns the entries that are ours once edits are made. An entry that
+// the plan no longer wants stays in the list unless one of the edits removes it,
+// or it could be left on the Node with no record that it is ours.
+func (d diff) ownedAfter(edits []edit) (owned nodeapi.Owned) {
 	for _, c := range d.plan.Conditions {
 		owned.Conditions = append(owned.Conditions, c.Type)
 	}
 	for key := range d.plan.Labels {
-		if _, there := d.node.Labels[key]; !there || d.ownsLabel(key) {
+		if _, exists := d.node.Labels[key]; !exists || d.ownsLabel(key) {
 			owned.Labels = append(owned.Labels, key)
 		}
 	}
 	for _, t := range d.plan.Taints {
 		owned.Taints = append(owned.Taints, t.Key)
 	}
-	keep := func(owned, stale []string, target func(string) string) []string {
-		return merge(owned, slices.DeleteFunc(stale, func(key string) bool { return !stays(target(key)) }))
+	unedited := func(kind entryKind, keys []string) []string {
+		return slices.DeleteFunc(keys, func(key string) bool {
+			return slices.ContainsFunc(edits, func(e edit) bool { return e.entry == entry{kind, key} })
+		})
 	}
-	// The join taint is never listed: only a plan that knows of it may lift it.
+	// Never list the join taint. It may be removed only by a plan that was made
+	// while it was on the Node, and such a plan has it in TaintKeys.
 	taints := slices.DeleteFunc(d.ownTaints(), func(key string) bool { return key == d.plan.Summary.JoinTaint })
-	owned.Conditions = keep(owned.Conditions, d.staleConditions(), conditionTarget)
-	owned.Labels = keep(owned.Labels, d.staleLabels(), labelTarget)
-	owned.Taints = keep(owned.Taints, taints, taintTarget)
+	owned.Conditions = merge(owned.Conditions, unedited(conditionKind, d.staleConditions()))
+	owned.Labels = merge(owned.Labels, unedited(labelKind, d.staleLabels()))
+	owned.Taints = merge(owned.Taints, unedited(taintKind, taints))
 	return owned
 }
 
-// annotation returns the edit that publishes a summary, unless only its time would change.
+// annotation returns the edit that writes summary to the state annotation, or
+// no edit if only its time would change.
 func (d diff) annotation(summary nodeapi.Summary) ([]edit, error) {
-	timeless, err := json.Marshal(summary)
+	withoutTime, err := json.Marshal(summary)
 	if err != nil {
 		return nil, err
 	}
 	if d.recorded != nil {
 		old := *d.recorded
 		old.At = summary.At
-		if text, err := json.Marshal(old); err == nil && string(text) == string(timeless) {
+		if text, err := json.Marshal(old); err == nil && string(text) == string(withoutTime) {
 			return nil, nil
 		}
 	}
 	summary.At = nodeapi.SecondsOf(d.plan.Uptime)
 	text, err := json.Marshal(summary)
-	return []edit{{annotationTarget, string(timeless), func(p *patch) { p.Metadata.Annotations[nodeapi.StateAnnotation] = string(text) }}}, err
+	return []edit{{annotationEntry, string(withoutTime), func(p *patch) { p.Metadata.Annotations[nodeapi.StateAnnotation] = string(text) }}}, err
 }

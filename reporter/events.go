@@ -88,7 +88,7 @@ func (r *Reporter) deliver(ctx context.Context, e verdict.Event, s series) (seri
 		s.name = fmt.Sprintf("%.200s.%.8x", r.name, sha256.Sum256(fmt.Append(nil, r.name, e, time.Now().UnixNano())))
 	}
 	s.count, s.last = s.count+1, time.Now()
-	delay := backoff{first: time.Second, most: time.Minute}
+	delay := backoff{initial: time.Second, limit: time.Minute}
 	for try := 1; ; try++ {
 		err := r.writeEvent(ctx, e, s)
 		if err == nil || try == eventTries {

@@ -1,18 +1,23 @@
 package reporter
 
 import (
+	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 )
 
-// digestNode drops the bulk of a Node: its images, and what other writers manage.
-func digestNode(node *corev1.Node) *corev1.Node {
+// trimNode keeps only the fields that the agent reads. Most of a Node's size is
+// its list of images and other writers' managedFields.
+func trimNode(node *corev1.Node) *corev1.Node {
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            node.Name,
@@ -41,7 +46,7 @@ func (r *Reporter) node() *corev1.Node {
 	return nil
 }
 
-// Changes fires when Current may have something new.
+// Changes receives a value when the result of Current may have changed.
 func (r *Reporter) Changes() <-chan struct{} { return r.changes }
 
 // Current returns the Node as last seen, if it exists.
@@ -52,11 +57,11 @@ func (r *Reporter) Current() (verdict.Node, bool) {
 	}
 	view := verdict.Node{UID: string(node.UID), Labels: node.Labels, Annotations: node.Annotations, Conditions: map[string]verdict.Condition{}}
 	for _, t := range node.Spec.Taints {
-		view.Taints = append(view.Taints, plainTaint(t))
+		view.Taints = append(view.Taints, fromAPITaint(t))
 	}
 	for _, c := range node.Status.Conditions {
-		view.Conditions[string(c.Type)] = plainCondition(c)
-		// Only the kubelet's Ready comes with the boot id that it speaks of.
+		view.Conditions[string(c.Type)] = fromAPICondition(c)
+		// The kubelet writes Ready and the boot id together, so the id says which boot is shutting down.
 		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue && strings.Contains(c.Message, "node is shutting down") {
 			view.ShutdownOf = node.Status.NodeInfo.BootID
 		}
@@ -64,11 +69,11 @@ func (r *Reporter) Current() (verdict.Node, bool) {
 	return view, true
 }
 
-func plainTaint(t corev1.Taint) nodeapi.Taint {
+func fromAPITaint(t corev1.Taint) nodeapi.Taint {
 	return nodeapi.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
 }
 
-func plainCondition(c corev1.NodeCondition) verdict.Condition {
+func fromAPICondition(c corev1.NodeCondition) verdict.Condition {
 	return verdict.Condition{Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message}
 }
 
@@ -81,12 +86,44 @@ func findCondition(node *corev1.Node, kind string) (corev1.NodeCondition, bool) 
 	return corev1.NodeCondition{}, false
 }
 
-// taintsWith returns the Node's taints of one key; there may be one for each effect.
-func taintsWith(node *corev1.Node, key string) (taints []nodeapi.Taint) {
+// taintsWithKey returns the Node's taints of one key; there may be one for each effect.
+func taintsWithKey(node *corev1.Node, key string) (taints []nodeapi.Taint) {
 	for _, t := range node.Spec.Taints {
 		if t.Key == key {
-			taints = append(taints, plainTaint(t))
+			taints = append(taints, fromAPITaint(t))
 		}
 	}
 	return taints
+}
+
+// send writes a patch, and caches the Node that the API server returns.
+func (r *Reporter) send(ctx context.Context, p *patch) error {
+	body, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	request := r.api.core.patch(types.StrategicMergePatchType).Resource("nodes").Name(r.name)
+	// Both endpoints accept labels and annotations. Taints need the Node itself,
+	// and conditions need its status.
+	if p.Spec == nil {
+		request = request.SubResource("status")
+	}
+	var node corev1.Node
+	err = request.Param("fieldManager", nodeapi.FieldManager).Body(body).Do(ctx).Into(&node)
+	r.countWrite(err)
+	if err != nil {
+		return fmt.Errorf("patch Node %s: %w", r.name, err)
+	}
+	r.nodes.storeResponse(&node)
+	return nil
+}
+
+// refresh reads the Node from the API server into the cache, for when the watch may be behind.
+func (r *Reporter) refresh(ctx context.Context) error {
+	var node corev1.Node
+	if err := r.api.core.get().Resource("nodes").Name(r.name).Do(ctx).Into(&node); err != nil {
+		return fmt.Errorf("get Node %s: %w", r.name, err)
+	}
+	r.nodes.storeResponse(&node)
+	return nil
 }

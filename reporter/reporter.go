@@ -28,10 +28,10 @@ type Reporter struct {
 	name, namespace string
 	inPod           bool
 
-	nodes    *mirror[*corev1.Node, *corev1.Node]
-	csiNodes *mirror[*storagev1.CSINode, []string]
-	pods     *mirror[*corev1.Pod, probes.Pod]
-	// starts has room for every mirror.
+	nodes    *watchCache[*corev1.Node, *corev1.Node]
+	csiNodes *watchCache[*storagev1.CSINode, []string]
+	pods     *watchCache[*corev1.Pod, probes.Pod]
+	// starts carries watches for Run to start. It has room for all three, so a send never blocks.
 	starts chan func(context.Context)
 
 	plan    atomic.Pointer[verdict.Plan]
@@ -77,9 +77,9 @@ func New(config *rest.Config, node, namespace string) (*Reporter, error) {
 		name:      node,
 		namespace: namespace,
 		inPod:     config.BearerTokenFile == podTokenFile,
-		nodes:     newMirror(api.core.rest, "nodes", "metadata.name", node, &corev1.Node{}, digestNode),
-		csiNodes:  newMirror(api.storage.rest, "csinodes", "metadata.name", node, &storagev1.CSINode{}, digestCSINode),
-		pods:      newMirror(api.core.rest, "pods", "spec.nodeName", node, &corev1.Pod{}, digestPod),
+		nodes:     newWatchCache(api.core.rest, "nodes", "metadata.name", node, &corev1.Node{}, trimNode),
+		csiNodes:  newWatchCache(api.storage.rest, "csinodes", "metadata.name", node, &storagev1.CSINode{}, csiDriverNames),
+		pods:      newWatchCache(api.core.rest, "pods", "spec.nodeName", node, &corev1.Pod{}, podForProbes),
 		starts:    make(chan func(context.Context), 3),
 		events:    make(chan verdict.Event, eventQueue),
 		wake:      newSignal(),
@@ -91,7 +91,7 @@ func New(config *rest.Config, node, namespace string) (*Reporter, error) {
 // Publish replaces the plan.
 func (r *Reporter) Publish(plan *verdict.Plan) {
 	if r.plan.Swap(plan) != plan {
-		r.wake.raise()
+		r.wake.notify()
 	}
 }
 
@@ -99,8 +99,8 @@ func (r *Reporter) Publish(plan *verdict.Plan) {
 func (r *Reporter) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer r.nodes.listen(func() { r.wake.raise(); r.changes.raise() })()
-	start(r, r.nodes)
+	defer r.nodes.listen(func() { r.wake.notify(); r.changes.notify() })()
+	startWatch(r, r.nodes)
 	running.Go(func() { r.writeEvents(ctx) })
 	running.Go(func() { r.keepInSync(ctx) })
 	for {
@@ -115,7 +115,7 @@ func (r *Reporter) Run(ctx context.Context) {
 
 func (r *Reporter) keepInSync(ctx context.Context) {
 	var s *syncer
-	retry := backoff{first: 200 * time.Millisecond, most: 20 * time.Second}
+	retry := backoff{initial: 200 * time.Millisecond, limit: 20 * time.Second}
 	for ctx.Err() == nil {
 		var next time.Time
 		wake := r.wake
@@ -154,7 +154,7 @@ func (s *syncer) conclude(plan *verdict.Plan, err error) {
 			withheld[g.Name] = g.Withheld
 		}
 	}
-	denied, contested, _ := s.restraint.outstanding()
+	denied, contested, _ := s.writeBackoff.delayed()
 	var before error
 	s.change(func(status *Status) {
 		before = status.Err
@@ -171,7 +171,7 @@ func (s *syncer) conclude(plan *verdict.Plan, err error) {
 	case err != nil && working:
 		slog.Warn("cannot write the Node; still trying", "err", err)
 	}
-	if s.refusals++; !isRefusal(err) {
+	if s.refusals++; !isDenied(err) {
 		s.refusals = 0
 	} else if s.refusals == lastingRefusal {
 		s.warn("WriteDenied", "nothing can be published: %v", err)

@@ -2,19 +2,20 @@ package reporter
 
 import "context"
 
-// A signal is a wake-up that never blocks its sender. Several merge into one.
+// A signal wakes a goroutine and never blocks the sender. Notifications that
+// arrive before the receiver wakes count as one.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() {
+func (s signal) notify() {
 	select {
 	case s <- struct{}{}:
 	default:
 	}
 }
 
-// wait reports false once ctx has ended.
+// wait blocks until a notification arrives. It returns false if ctx ends first.
 func (s signal) wait(ctx context.Context) bool {
 	select {
 	case <-s:

@@ -132,7 +132,7 @@ func (s *slots) acquire(ctx context.Context, node *corev1.Node, t terms, cursor 
 		if err := s.create(ctx, node, t, name); err == nil {
 			return name, limit, nil
 		} else if !apierrors.IsAlreadyExists(err) {
-			s.known = s.known && !inDoubt(err)
+			s.known = s.known && !mayHaveSucceeded(err)
 			return "", limit, fmt.Errorf("create Lease %s/%s: %w", s.namespace, name, err)
 		}
 	}
@@ -180,7 +180,7 @@ func (s *slots) free(ctx context.Context, spare []slot) error {
 		options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &held.uid}}
 		err := s.api.coordination.delete().Namespace(s.namespace).Resource("leases").Name(held.name).Body(options).Do(ctx).Error()
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			if inDoubt(err) && !slices.Contains(s.condemned, held) {
+			if mayHaveSucceeded(err) && !slices.Contains(s.condemned, held) {
 				s.condemned = append(s.condemned, held)
 			}
 			return fmt.Errorf("delete Lease %s/%s: %w", s.namespace, held.name, err)

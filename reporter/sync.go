@@ -29,12 +29,12 @@ type syncer struct {
 	uid    types.UID
 	budget *budget
 	// owned outlasts the annotation, should someone delete that.
-	owned     nodeapi.Owned
-	published map[string]corev1.NodeCondition
-	restraint restraint
-	conflicts []string
-	heartbeat time.Time
-	period    time.Duration
+	owned        nodeapi.Owned
+	published    map[string]corev1.NodeCondition
+	writeBackoff writeBackoff
+	conflicts    []string
+	heartbeat    time.Time
+	period       time.Duration
 	// doubtful is set after a write that may or may not have been made.
 	doubtful bool
 	// refusals counts the syncs in a row that the API server has refused outright.
@@ -45,7 +45,7 @@ type syncer struct {
 }
 
 func (r *Reporter) newSyncer(node *corev1.Node) *syncer {
-	return &syncer{Reporter: r, uid: node.UID, budget: newBudget(r), published: map[string]corev1.NodeCondition{}, restraint: restraint{}}
+	return &syncer{Reporter: r, uid: node.UID, budget: newBudget(r), published: map[string]corev1.NodeCondition{}, writeBackoff: writeBackoff{}}
 }
 
 // sync writes what differs, and returns when it next has something to do unprompted.
@@ -63,15 +63,15 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	if err != nil {
 		return next, err
 	}
-	s.restraint.begin(time.Now())
+	s.writeBackoff.startSync(time.Now())
 	s.budget.follow(plan, node)
 	beat := s.heartbeatDue(plan, node)
 
 	statusErr := s.write(ctx, plan, func(d diff) ([]edit, error) { return s.statusEdits(d, beat) })
 	if statusErr == nil && beat {
-		s.heartbeat = time.Now().Add(stretch(plan.Heartbeat))
+		s.heartbeat = time.Now().Add(withJitter(plan.Heartbeat))
 		s.budget.recheck()
-	} else if statusErr != nil && !isRefusal(statusErr) {
+	} else if statusErr != nil && !isDenied(statusErr) {
 		return next, statusErr
 	}
 	// Taints are written before the budget is asked, as lifting one never waits for it.
@@ -87,7 +87,7 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 		}
 	}
 	for _, t := range plan.Taints {
-		if s.restraint.denied(taintTarget(t.Key), t.String()) {
+		if s.writeBackoff.denied(taintEntry(t.Key), t.String()) {
 			s.budget.forgo(t.Gate)
 		}
 	}
@@ -95,7 +95,7 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 		return next, err
 	}
 	s.budget.release(ctx, node, s.latest)
-	_, _, retry := s.restraint.outstanding()
+	_, _, retry := s.writeBackoff.delayed()
 	return earliest(s.heartbeat, retry, s.budget.next()), statusErr
 }
 
@@ -125,7 +125,7 @@ func (s *syncer) heartbeatDue(plan *verdict.Plan, node *corev1.Node) bool {
 				age = s.period // overdue, or the clock has jumped
 			}
 		}
-		s.heartbeat = time.Now().Add(stretch(s.period) - age)
+		s.heartbeat = time.Now().Add(withJitter(s.period) - age)
 	}
 	return !time.Now().Before(s.heartbeat)
 }
@@ -147,21 +147,19 @@ func (s *syncer) taintEdits(d diff) ([]edit, error) {
 
 // withAnnotation drops the edits that must wait, and adds the one that records the rest.
 func (s *syncer) withAnnotation(d diff, edits []edit) ([]edit, error) {
-	edits = s.restraint.filter(d.now.Time, edits)
+	edits = s.writeBackoff.filter(d.now.Time, edits)
 	if d.plan.Summary == nil {
 		return edits, nil
 	}
 	summary := s.summary(d.plan)
-	summary.Owns = d.ownership(func(target string) bool {
-		return !slices.ContainsFunc(edits, func(e edit) bool { return e.target == target })
-	})
+	summary.Owns = d.ownedAfter(edits)
 	annotation, err := d.annotation(summary)
 	s.owned = union(summary.Owns, nodeapi.Owned{
 		Conditions: d.staleConditions(),
 		Labels:     d.staleLabels(),
 		Taints:     slices.DeleteFunc(d.ownTaints(), func(key string) bool { return !slices.Contains(d.owned.Taints, key) }),
 	})
-	return slices.Concat(s.restraint.filter(d.now.Time, annotation), edits), err
+	return slices.Concat(s.writeBackoff.filter(d.now.Time, annotation), edits), err
 }
 
 // summary completes the plan's with what only the reporter knows.
@@ -170,7 +168,7 @@ func (s *syncer) summary(plan *verdict.Plan) nodeapi.Summary {
 	summary.Agent, summary.InPod, summary.Gates = version.String(), s.inPod, slices.Clone(summary.Gates)
 	for i, g := range summary.Gates {
 		summary.Gates[i].Withheld = s.budget.withheld(g.Name)
-		if g.Taint != nil && summary.Mode == nodeapi.Enforce && s.restraint.denied(taintTarget(g.Taint.Key), g.Taint.String()) {
+		if g.Taint != nil && summary.Mode == nodeapi.Enforce && s.writeBackoff.denied(taintEntry(g.Taint.Key), g.Taint.String()) {
 			summary.Gates[i].Withheld = nodeapi.WriteDenied
 		}
 	}
@@ -225,14 +223,14 @@ func (s *syncer) write(ctx context.Context, plan *verdict.Plan, compute func(dif
 		if err != nil || len(edits) == 0 {
 			return err
 		}
-		if err = s.commit(ctx, d.node, edits); isRefusal(err) {
+		if err = s.commit(ctx, d.node, edits); isDenied(err) {
 			err = s.commitSingly(ctx, edits, err)
 		}
-		if err != nil && !isRefusal(err) {
+		if err != nil && !isDenied(err) {
 			s.owned = d.owned // a label that we failed to claim may be someone else's by now
 		}
 		if !apierrors.IsConflict(err) || try == conflictRetries {
-			s.doubtful = s.doubtful || inDoubt(err)
+			s.doubtful = s.doubtful || mayHaveSucceeded(err)
 			return err
 		}
 		if err := s.refresh(ctx); err != nil {
@@ -246,12 +244,12 @@ func (s *syncer) commit(ctx context.Context, node *corev1.Node, edits []edit) er
 		return err
 	}
 	for _, e := range edits {
-		if s.restraint.wrote(time.Now(), e) {
-			s.warn("WriteContested", "something keeps undoing our %s, so it is repaired less and less often", e.target)
+		if s.writeBackoff.recordWrite(time.Now(), e) {
+			s.warn("WriteContested", "something keeps undoing our %s, so it is repaired less and less often", e.entry)
 		}
-		if key, ok := strings.CutPrefix(e.target, taintTarget("")); ok && e.value == "" {
-			slog.Info("taint lifted", "key", key)
-		} else if ok {
+		if e.entry.kind == taintKind && e.value == "" {
+			slog.Info("taint lifted", "key", e.entry.key)
+		} else if e.entry.kind == taintKind {
 			slog.Info("taint added", "taint", e.value)
 		}
 	}
@@ -272,16 +270,16 @@ func (s *syncer) commitSingly(ctx context.Context, edits []edit, refusal error) 
 		if node, err = s.current(); err != nil {
 			return err
 		}
-		if err := s.commit(ctx, node, []edit{e}); isRefusal(err) {
-			s.restraint.deny(time.Now(), e)
-			denied, refusal = append(denied, e.target), err
+		if err := s.commit(ctx, node, []edit{e}); isDenied(err) {
+			s.writeBackoff.recordDenial(time.Now(), e)
+			denied, refusal = append(denied, e.entry.String()), err
 		} else if err != nil {
 			return err
 		}
 	}
 	if len(denied) > 0 {
 		s.warn("WriteDenied", "the API server refuses our %s: %v", nodeapi.Cut(strings.Join(denied, ", "), nodeapi.MaxMessage/2), refusal)
-		s.wake.raise() // for the annotation to say so
+		s.wake.notify() // for the annotation to say so
 	}
 	return nil
 }

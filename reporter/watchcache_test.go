@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestMirrorOrdersAnswersAndTheWatch(t *testing.T) {
-	m := newMirror(nil, "nodes", "metadata.name", "a", &corev1.Node{}, (*corev1.Node).GetResourceVersion)
+func TestWatchCacheKeepsTheNewestVersion(t *testing.T) {
+	m := newWatchCache(nil, "nodes", "metadata.name", "a", &corev1.Node{}, (*corev1.Node).GetResourceVersion)
 	at := func(version string) *corev1.Node {
 		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: version}}
 	}
@@ -20,14 +20,14 @@ func TestMirrorOrdersAnswersAndTheWatch(t *testing.T) {
 	}
 
 	require.NoError(t, m.Add(at("8")))
-	m.offer(at("10"), false)
+	m.storeResponse(at("10"))
 	require.NoError(t, m.Update(at("9")))
-	assert.Equal(t, []string{"10"}, held(), "an answer overtakes the watch")
+	assert.Equal(t, []string{"10"}, held(), "a response arrives before an older watch event")
 
 	require.NoError(t, m.Replace([]any{at("3")}, "3"))
 	assert.Equal(t, []string{"3"}, held(), "etcd is restored from a backup")
 
 	require.NoError(t, m.Delete(at("5")))
-	m.offer(at("4"), false)
-	assert.Empty(t, held(), "an answer comes after the deletion")
+	m.storeResponse(at("4"))
+	assert.Empty(t, held(), "a response arrives after the deletion")
 }
