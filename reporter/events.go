@@ -48,8 +48,8 @@ func (r *Reporter) RecordEvents(events ...verdict.Event) {
 	}
 }
 
-func (r *Reporter) warn(reason, format string, args ...any) {
-	r.RecordEvents(verdict.Event{Type: verdict.Warning, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))})
+func warning(reason, format string, args ...any) verdict.Event {
+	return verdict.Event{Type: verdict.Warning, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))}
 }
 
 // A series is an Event that has been written; a repeat only raises its count.

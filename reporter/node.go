@@ -86,6 +86,10 @@ func findCondition(node *corev1.Node, kind string) (corev1.NodeCondition, bool) 
 	return corev1.NodeCondition{}, false
 }
 
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
 // taintsWithKey returns the Node's taints of one key; there may be one for each effect.
 func taintsWithKey(node *corev1.Node, key string) (taints []nodeapi.Taint) {
 	for _, t := range node.Spec.Taints {

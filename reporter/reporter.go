@@ -174,7 +174,7 @@ func (s *syncer) conclude(plan *verdict.Plan, err error) {
 	if s.refusals++; !isDenied(err) {
 		s.refusals = 0
 	} else if s.refusals == lastingRefusal {
-		s.warn("WriteDenied", "nothing can be published: %v", err)
+		s.RecordEvents(warning("WriteDenied", "nothing can be published: %v", err))
 	}
 }
 

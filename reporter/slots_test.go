@@ -8,7 +8,7 @@ import (
 
 func TestAWaiterTriesEverySlotBeforeAnyTwice(t *testing.T) {
 	for limit := 1; limit <= 1000; limit++ {
-		tried, step := map[int]bool{}, stride(limit)
+		tried, step := map[int]bool{}, searchStep(limit)
 		for i := range limit {
 			tried[i*step%limit] = true
 		}

@@ -45,7 +45,7 @@ type syncer struct {
 }
 
 func (r *Reporter) newSyncer(node *corev1.Node) *syncer {
-	return &syncer{Reporter: r, uid: node.UID, budget: newBudget(r), published: map[string]corev1.NodeCondition{}, writeBackoff: writeBackoff{}}
+	return &syncer{Reporter: r, uid: node.UID, budget: newBudget(), published: map[string]corev1.NodeCondition{}, writeBackoff: writeBackoff{}}
 }
 
 // sync writes what differs, and returns when it next has something to do unprompted.
@@ -59,18 +59,18 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 		}
 		s.doubtful = false
 	}
-	node, err := s.current()
+	node, err := s.cachedNode()
 	if err != nil {
 		return next, err
 	}
 	s.writeBackoff.startSync(time.Now())
-	s.budget.follow(plan, node)
+	s.budget.updateClaims(time.Now(), plan, node)
 	beat := s.heartbeatDue(plan, node)
 
 	statusErr := s.write(ctx, plan, func(d diff) ([]edit, error) { return s.statusEdits(d, beat) })
 	if statusErr == nil && beat {
 		s.heartbeat = time.Now().Add(withJitter(plan.Heartbeat))
-		s.budget.recheck()
+		s.budget.recheck(time.Now())
 	} else if statusErr != nil && !isDenied(statusErr) {
 		return next, statusErr
 	}
@@ -78,41 +78,41 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	if err := s.write(ctx, plan, s.taintEdits); err != nil {
 		return next, err
 	}
-	if node, err = s.current(); err != nil {
+	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
-	if s.budget.settle(ctx, node) {
+	if s.acquireSlots(ctx, node) {
 		if err := s.write(ctx, plan, s.taintEdits); err != nil {
 			return next, err
 		}
 	}
 	for _, t := range plan.Taints {
 		if s.writeBackoff.denied(taintEntry(t.Key), t.String()) {
-			s.budget.forgo(t.Gate)
+			s.budget.recordTaintDenied(time.Now(), t.Gate)
 		}
 	}
-	if node, err = s.current(); err != nil {
+	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
-	s.budget.release(ctx, node, s.latest)
+	s.releaseSlots(ctx, node)
 	_, _, retry := s.writeBackoff.delayed()
-	return earliest(s.heartbeat, retry, s.budget.next()), statusErr
+	return earliest(s.heartbeat, retry, s.budget.nextRetry()), statusErr
 }
 
-// current returns the Node as last seen, if it is still the syncer's.
-func (s *syncer) current() (*corev1.Node, error) {
+// cachedNode returns the Node as last seen, unless it has been deleted or replaced.
+func (s *syncer) cachedNode() (*corev1.Node, error) {
 	if node := s.node(); node != nil && node.UID == s.uid {
 		return node, nil
 	}
 	return nil, errReplaced
 }
 
-// latest is current, after asking the API server.
-func (s *syncer) latest(ctx context.Context) (*corev1.Node, error) {
+// freshNode is like cachedNode, but reads the Node from the API server first.
+func (s *syncer) freshNode(ctx context.Context) (*corev1.Node, error) {
 	if err := s.refresh(ctx); err != nil {
 		return nil, err
 	}
-	return s.current()
+	return s.cachedNode()
 }
 
 // heartbeatDue picks up the rhythm of the agent before, so that a restart writes nothing.
@@ -134,7 +134,7 @@ func (s *syncer) statusEdits(d diff, beat bool) ([]edit, error) {
 	labels, conflicts := d.labels()
 	for _, key := range conflicts {
 		if !slices.Contains(s.conflicts, key) {
-			s.warn("LabelConflict", "label %s was set by someone else, so it is left as %q and not set to %q", key, d.node.Labels[key], d.plan.Labels[key])
+			s.RecordEvents(warning("LabelConflict", "label %s was set by someone else, so it is left as %q and not set to %q", key, d.node.Labels[key], d.plan.Labels[key]))
 		}
 	}
 	s.conflicts = conflicts
@@ -142,7 +142,7 @@ func (s *syncer) statusEdits(d diff, beat bool) ([]edit, error) {
 }
 
 func (s *syncer) taintEdits(d diff) ([]edit, error) {
-	return s.withAnnotation(d, d.taints(s.budget.allowed(d.plan, d.node)))
+	return s.withAnnotation(d, d.taints(s.budget.allowedTaints(d.plan, d.node)))
 }
 
 // withAnnotation drops the edits that must wait, and adds the one that records the rest.
@@ -188,7 +188,7 @@ func merge(a, b []string) []string {
 
 // diff compares a plan with the latest Node.
 func (s *syncer) diff(plan *verdict.Plan) (diff, error) {
-	node, err := s.current()
+	node, err := s.cachedNode()
 	if err != nil {
 		return diff{}, err
 	}
@@ -245,7 +245,7 @@ func (s *syncer) commit(ctx context.Context, node *corev1.Node, edits []edit) er
 	}
 	for _, e := range edits {
 		if s.writeBackoff.recordWrite(time.Now(), e) {
-			s.warn("WriteContested", "something keeps undoing our %s, so it is repaired less and less often", e.entry)
+			s.RecordEvents(warning("WriteContested", "something keeps undoing our %s, so it is repaired less and less often", e.entry))
 		}
 		if e.entry.kind == taintKind && e.value == "" {
 			slog.Info("taint lifted", "key", e.entry.key)
@@ -258,7 +258,7 @@ func (s *syncer) commit(ctx context.Context, node *corev1.Node, edits []edit) er
 
 // commitSingly publishes what an admission policy allows of edits that it refused together.
 func (s *syncer) commitSingly(ctx context.Context, edits []edit, refusal error) error {
-	node, err := s.latest(ctx) // a write to a Node that has been replaced is refused too
+	node, err := s.freshNode(ctx) // a write to a Node that has been replaced is refused too
 	if err != nil {
 		return err
 	}
@@ -267,7 +267,7 @@ func (s *syncer) commitSingly(ctx context.Context, edits []edit, refusal error) 
 	}
 	var denied []string
 	for _, e := range edits {
-		if node, err = s.current(); err != nil {
+		if node, err = s.cachedNode(); err != nil {
 			return err
 		}
 		if err := s.commit(ctx, node, []edit{e}); isDenied(err) {
@@ -278,7 +278,7 @@ func (s *syncer) commitSingly(ctx context.Context, edits []edit, refusal error) 
 		}
 	}
 	if len(denied) > 0 {
-		s.warn("WriteDenied", "the API server refuses our %s: %v", nodeapi.Cut(strings.Join(denied, ", "), nodeapi.MaxMessage/2), refusal)
+		s.RecordEvents(warning("WriteDenied", "the API server refuses our %s: %v", nodeapi.Cut(strings.Join(denied, ", "), nodeapi.MaxMessage/2), refusal))
 		s.wake.notify() // for the annotation to say so
 	}
 	return nil
