@@ -2,10 +2,8 @@ package reporter
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
-	"maps"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -19,13 +17,11 @@ import (
 )
 
 const (
-	eventQueue = 128
-	// After a burst, one Event goes out in each eventEvery.
-	eventBurst = 32
-	eventEvery = 30 * time.Second
-	eventTries = 8
-	// eventLife is how long the API server keeps an Event by default.
-	eventLife = time.Hour
+	eventQueueSize = 128
+	// Up to eventBurst Events are written at once, and then one in each eventInterval.
+	eventBurst    = 32
+	eventInterval = 30 * time.Second
+	maxEventTries = 8
 )
 
 // Tell is the older name of [Reporter.RecordEvents].
@@ -43,7 +39,7 @@ func (r *Reporter) RecordEvents(events ...verdict.Event) {
 		select {
 		case r.events <- e:
 		default:
-			r.change(func(s *Status) { s.EventsDropped++ })
+			r.updateStatus(func(s *Status) { s.EventsDropped++ })
 		}
 	}
 }
@@ -52,16 +48,9 @@ func warning(reason, format string, args ...any) verdict.Event {
 	return verdict.Event{Type: verdict.Warning, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))}
 }
 
-// A series is an Event that has been written; a repeat only raises its count.
-type series struct {
-	name  string
-	count int
-	last  time.Time
-}
-
 func (r *Reporter) writeEvents(ctx context.Context) {
-	limiter := rate.NewLimiter(rate.Every(eventEvery), eventBurst)
-	written := map[verdict.Event]series{}
+	limiter := rate.NewLimiter(rate.Every(eventInterval), eventBurst)
+	history := eventHistory{}
 	for {
 		select {
 		case <-ctx.Done():
@@ -70,39 +59,37 @@ func (r *Reporter) writeEvents(ctx context.Context) {
 			if limiter.Wait(ctx) != nil {
 				return
 			}
-			maps.DeleteFunc(written, func(_ verdict.Event, s series) bool { return time.Since(s.last) > eventLife })
-			if s, err := r.deliver(ctx, e, written[e]); err == nil {
-				written[e] = s
+			s := history.next(time.Now(), r.name, e)
+			if err := r.writeEventWithRetries(ctx, e, s); err == nil {
+				history.recordWrite(e, s)
 			} else if ctx.Err() == nil {
 				slog.Warn("cannot write an Event", "reason", e.Reason, "err", err)
-				r.change(func(s *Status) { s.EventsDropped++ })
+				r.updateStatus(func(s *Status) { s.EventsDropped++ })
 			}
 		}
 	}
 }
 
-// deliver waits out a short absence of the API server, and the refusals of one that is starting.
-func (r *Reporter) deliver(ctx context.Context, e verdict.Event, s series) (series, error) {
-	if s.count == 0 {
-		// Named once, so that a retry after a lost answer makes no second Event.
-		s.name = fmt.Sprintf("%.200s.%.8x", r.name, sha256.Sum256(fmt.Append(nil, r.name, e, time.Now().UnixNano())))
-	}
-	s.count, s.last = s.count+1, time.Now()
+// writeEventWithRetries retries every error, even a denial, because an API server
+// that is starting denies everyone for a short time.
+func (r *Reporter) writeEventWithRetries(ctx context.Context, e verdict.Event, s eventSeries) error {
 	delay := backoff{initial: time.Second, limit: time.Minute}
 	for try := 1; ; try++ {
 		err := r.writeEvent(ctx, e, s)
-		if err == nil || try == eventTries {
-			return s, err
+		if err == nil || try == maxEventTries {
+			return err
 		}
 		select {
 		case <-time.After(delay.next(err)):
 		case <-ctx.Done():
-			return s, err
+			return err
 		}
 	}
 }
 
-func (r *Reporter) writeEvent(ctx context.Context, e verdict.Event, s series) error {
+// writeEvent raises the count of a repeated Event. It creates the Event if this
+// is its first time, or if the API server no longer has it.
+func (r *Reporter) writeEvent(ctx context.Context, e verdict.Event, s eventSeries) error {
 	if s.count > 1 {
 		body := fmt.Appendf(nil, `{"count":%d,"lastTimestamp":%q}`, s.count, s.last.UTC().Format(time.RFC3339))
 		err := r.api.core.patch(types.MergePatchType).Namespace(metav1.NamespaceDefault).Resource("events").Name(s.name).Body(body).Do(ctx).Error()
@@ -112,7 +99,7 @@ func (r *Reporter) writeEvent(ctx context.Context, e verdict.Event, s series) er
 	}
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: s.name},
-		// The name stands in for the UID, as in the kubelet's Events: every kubectl looks for that.
+		// Use the name as the UID, as the kubelet does: every version of kubectl describe looks for that.
 		InvolvedObject:      corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: r.name, UID: types.UID(r.name)},
 		Type:                string(e.Type),
 		Reason:              e.Reason,
