@@ -8,13 +8,14 @@ import (
 )
 
 // repair wants an edit every so often for an hour, and counts the writes and the warnings.
-func repair(r writeBackoff, start time.Time, every time.Duration, e edit) (writes, warnings int) {
+func repair(w writeBackoff, every time.Duration, e edit) (writes, warnings int) {
 	for now := start; now.Sub(start) < time.Hour; now = now.Add(every) {
-		r.startSync(now)
-		if len(r.filter(now, []edit{e})) == 0 {
+		w.startSync(now)
+		if len(w.filter(now, []edit{e})) == 0 {
 			continue
 		}
-		if writes++; r.recordWrite(now, e) {
+		writes++
+		if w.recordWrite(now, e) {
 			warnings++
 		}
 	}
@@ -22,31 +23,65 @@ func repair(r writeBackoff, start time.Time, every time.Duration, e edit) (write
 }
 
 func TestAnEntryThatIsAlwaysUndoneIsRepairedLessAndLess(t *testing.T) {
-	r, start, e := writeBackoff{}, time.Now(), edit{entry: taintEntry("a"), value: "a=failed:NoSchedule"}
-	writes, warnings := repair(r, start, 100*time.Millisecond, e)
+	w, e := writeBackoff{}, edit{entry: taintEntry("a"), value: "a=failed:NoSchedule"}
+	writes, warnings := repair(w, 100*time.Millisecond, e)
 	assert.InDelta(t, 23, writes, 2)
 	assert.Equal(t, 1, warnings)
 
 	lift, other := edit{entry: e.entry}, edit{entry: taintEntry("b"), value: e.value}
-	assert.Len(t, r.filter(r[e.entry].lastWrite, []edit{e, lift, other}), 2, "only that entry and value wait")
+	assert.Len(t, w.filter(w[e.entry].lastWrite, []edit{e, lift, other}), 2, "only that entry and value wait")
 }
 
 func TestAnEntryThatIsSeldomUndoneIsAlwaysRepaired(t *testing.T) {
-	writes, warnings := repair(writeBackoff{}, time.Now(), time.Minute, edit{entry: labelEntry("a"), value: "=1"})
+	writes, warnings := repair(writeBackoff{}, time.Minute, edit{entry: labelEntry("a"), value: "=1"})
 	assert.Equal(t, 60, writes)
 	assert.Zero(t, warnings)
 }
 
 func TestADeniedEntryIsTriedAgainAndThenForgotten(t *testing.T) {
-	r, now, e := writeBackoff{}, time.Now(), edit{entry: labelEntry("a"), value: "=1"}
-	r.recordDenial(now, e)
-	r.startSync(now)
-	assert.Empty(t, r.filter(now.Add(deniedRetry-time.Second), []edit{e}))
-	denied, _, retry := r.delayed()
+	w, now, e := writeBackoff{}, start, edit{entry: labelEntry("a"), value: "=1"}
+	w.recordDenial(now, e)
+	w.startSync(now)
+	assert.Empty(t, w.filter(now.Add(deniedRetry-time.Second), []edit{e}))
+	denied, _, retry := w.delayed()
 	assert.Equal(t, []string{"label a"}, denied)
-	assert.Len(t, r.filter(retry, []edit{e}), 1)
+	assert.Len(t, w.filter(retry, []edit{e}), 1)
 
-	r.startSync(retry)
-	r.startSync(retry.Add(time.Minute))
-	assert.Empty(t, r)
+	w.startSync(retry)
+	w.startSync(retry.Add(time.Minute))
+	assert.Empty(t, w)
+}
+
+func TestAContestedEntryIsListedOnlyWhileASyncWantsIt(t *testing.T) {
+	w, e := writeBackoff{}, edit{entry: labelEntry("a"), value: "=1"}
+	for range contestedAfter {
+		w.recordWrite(start, e)
+	}
+	w.startSync(start)
+	w.filter(start, []edit{e})
+	denied, contested, retryAt := w.delayed()
+	assert.Empty(t, denied)
+	assert.Equal(t, []string{"label a"}, contested)
+	assertDelay(t, retryAt, time.Second, 1100*time.Millisecond)
+
+	w.startSync(start)
+	_, contested, retryAt = w.delayed()
+	assert.Empty(t, contested)
+	assert.Zero(t, retryAt)
+}
+
+func TestAnEntryThatWeKeepChangingIsNotContested(t *testing.T) {
+	w := writeBackoff{}
+	for i := range 20 {
+		assert.False(t, w.recordWrite(start, edit{entry: labelEntry("a"), value: []string{"=1", "=2"}[i%2]}))
+	}
+}
+
+func TestADenialIsForOneValueAndEndsWithAWrite(t *testing.T) {
+	w, e := writeBackoff{}, edit{entry: labelEntry("a"), value: "=1"}
+	w.recordDenial(start, e)
+	assert.True(t, w.denied(e.entry, "=1"))
+	assert.False(t, w.denied(e.entry, "=2"))
+	w.recordWrite(start.Add(deniedRetry), e)
+	assert.False(t, w.denied(e.entry, "=1"))
 }

@@ -1,0 +1,242 @@
+package reporter
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/verdict"
+)
+
+var (
+	gpuSlot = slot{name: "nodefit.gpu.3", gate: "gpu", taintKey: failedTaint.Key, uid: "lease-3"}
+
+	gotSlot  = attempt{slot: gpuSlot.name, setSize: 5}
+	allTaken = attempt{setSize: 5}
+	noAnswer = attempt{err: errNoResponse}
+)
+
+// budgetAfter returns the budget of a closed gpu gate after some attempts, and their Events.
+func budgetAfter(node *corev1.Node, attempts ...attempt) (b *budget, events []verdict.Event) {
+	b = newBudget()
+	b.updateClaims(start, closedPlan(), node)
+	for _, a := range attempts {
+		events = append(events, b.recordAttempt(start, b.claims["gpu"], node, a)...)
+	}
+	return b, events
+}
+
+func TestWhatAttemptsDecide(t *testing.T) {
+	type taints = []nodeapi.Taint
+	for name, c := range map[string]struct {
+		onNode       taints
+		attempts     []attempt
+		wantTaints   taints
+		wantWithheld nodeapi.Withheld
+		wantEvents   []string
+	}{
+		"no taint is added before an answer":             {},
+		"join and pending taints stay until an answer":   {onNode: taints{joinTaint, pendingTaint, foreignTaint}, wantTaints: taints{joinTaint, pendingTaint}},
+		"a failed taint stays until an answer":           {onNode: taints{pendingTaint, failedTaint}, wantTaints: taints{failedTaint}},
+		"a slot allows the taint":                        {onNode: taints{pendingTaint}, attempts: []attempt{gotSlot}, wantTaints: taints{failedTaint}},
+		"a full budget removes the pending taint":        {onNode: taints{pendingTaint}, attempts: []attempt{allTaken}, wantWithheld: nodeapi.BudgetSpent, wantEvents: []string{"BudgetSpent"}},
+		"a full budget is reported once":                 {attempts: []attempt{allTaken, allTaken, noAnswer, allTaken}, wantWithheld: nodeapi.BudgetSpent, wantEvents: []string{"BudgetSpent"}},
+		"a slot that comes free allows the taint":        {attempts: []attempt{allTaken, gotSlot}, wantTaints: taints{failedTaint}, wantEvents: []string{"BudgetSpent"}},
+		"a slot that is lost removes the taint":          {onNode: taints{failedTaint}, attempts: []attempt{gotSlot, allTaken}, wantWithheld: nodeapi.BudgetSpent, wantEvents: []string{"BudgetSpent"}},
+		"two errors change nothing":                      {onNode: taints{pendingTaint}, attempts: []attempt{noAnswer, noAnswer}, wantTaints: taints{pendingTaint}},
+		"three errors make the budget unavailable":       {onNode: taints{pendingTaint}, attempts: []attempt{noAnswer, noAnswer, noAnswer}, wantWithheld: nodeapi.BudgetUnavailable, wantEvents: []string{"BudgetUnavailable"}},
+		"an unavailable budget is reported once":         {attempts: []attempt{noAnswer, noAnswer, noAnswer, noAnswer}, wantWithheld: nodeapi.BudgetUnavailable, wantEvents: []string{"BudgetUnavailable"}},
+		"only errors in a row count":                     {attempts: []attempt{noAnswer, noAnswer, allTaken, noAnswer, noAnswer}, wantWithheld: nodeapi.BudgetSpent, wantEvents: []string{"BudgetSpent"}},
+		"errors never remove a taint that is on":         {onNode: taints{failedTaint}, attempts: []attempt{noAnswer, noAnswer, noAnswer, noAnswer}, wantTaints: taints{failedTaint}},
+		"errors withhold a granted taint that is not on": {attempts: []attempt{gotSlot, noAnswer, noAnswer, noAnswer}, wantWithheld: nodeapi.BudgetUnavailable, wantEvents: []string{"BudgetUnavailable"}},
+		"a new reason is reported":                       {attempts: []attempt{noAnswer, noAnswer, noAnswer, allTaken}, wantWithheld: nodeapi.BudgetSpent, wantEvents: []string{"BudgetUnavailable", "BudgetSpent"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			node := newNode(c.onNode...)
+			b, events := budgetAfter(node, c.attempts...)
+			assert.Equal(t, c.wantTaints, b.allowedTaints(closedPlan(), node))
+			assert.Equal(t, c.wantWithheld, b.withheld("gpu"))
+			assert.Equal(t, c.wantEvents, reasonsOf(events))
+		})
+	}
+}
+
+func TestBudgetEventsGiveTheCause(t *testing.T) {
+	_, events := budgetAfter(newNode(), allTaken, noAnswer, noAnswer, noAnswer)
+	assert.Equal(t, []verdict.Event{
+		{Type: verdict.Warning, Reason: "BudgetSpent", Message: "gate gpu is closed, but its taint is withheld: no free slot was found in its budget of 5 (maxTainted: 10%)"},
+		{Type: verdict.Warning, Reason: "BudgetUnavailable", Message: "gate gpu is closed, but its taint is withheld: the budget cannot be consulted: connection reset"},
+	}, events)
+}
+
+func TestATaintWithNoLimitNeedsNoSlot(t *testing.T) {
+	b, plan := newBudget(), closedPlan()
+	plan.Taints[0].Budget = nil
+	b.updateClaims(start, plan, newNode())
+	assert.Equal(t, []nodeapi.Taint{failedTaint}, b.allowedTaints(plan, newNode()))
+	assert.Zero(t, b.nextRetry())
+}
+
+func TestAPlanWithoutAConfigKeepsTaintsButAddsNone(t *testing.T) {
+	plan := &verdict.Plan{Taints: []verdict.PlannedTaint{{Taint: failedTaint}}}
+	assert.Equal(t, []nodeapi.Taint{failedTaint}, newBudget().allowedTaints(plan, newNode(failedTaint)))
+	assert.Empty(t, newBudget().allowedTaints(plan, newNode()))
+}
+
+func TestEachGateHasItsOwnClaim(t *testing.T) {
+	node, plan := newNode(), closedPlan()
+	plan.Taints = append(plan.Taints, verdict.PlannedTaint{Taint: nodeapi.Taint{Key: "nodefit.io/clock"}, Gate: "clock", Budget: plan.Taints[0].Budget})
+	b := newBudget()
+	b.updateClaims(start, plan, node)
+	claims := b.sortedClaims()
+	b.recordAttempt(start, claims[0], node, allTaken)
+	b.recordAttempt(start, claims[1], node, gotSlot)
+	assert.Equal(t, []nodeapi.Taint{failedTaint}, b.allowedTaints(plan, node))
+	assert.Equal(t, nodeapi.BudgetSpent, b.withheld("clock"))
+	assertDelay(t, b.nextRetry(), time.Second, 2*time.Second)
+}
+
+func TestWhenTheNextAttemptIsDue(t *testing.T) {
+	for name, c := range map[string]struct {
+		attempts    []attempt
+		least, most time.Duration
+	}{
+		"the first is at once":          {},
+		"the second is soon":            {[]attempt{allTaken}, time.Second, 2 * time.Second},
+		"the delay doubles":             {[]attempt{allTaken, noAnswer, allTaken}, 4 * time.Second, 8 * time.Second},
+		"the delay has a limit":         {make([]attempt, 20), time.Minute, 2 * time.Minute},
+		"a slot resets the delay":       {[]attempt{allTaken, allTaken, gotSlot, allTaken}, time.Second, 2 * time.Second},
+		"Retry-After extends the delay": {[]attempt{{err: errThrottled}}, 60 * time.Second, 66 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, _ := budgetAfter(newNode(), c.attempts...)
+			due := b.nextRetry()
+			assertDelay(t, due, c.least, c.most)
+			assert.False(t, b.claims["gpu"].attemptDue(due.Add(-1)))
+			assert.True(t, b.claims["gpu"].attemptDue(due))
+		})
+	}
+}
+
+func TestAGrantedClaimIsConfirmedOnlyAtARecheck(t *testing.T) {
+	node, later := newNode(failedTaint), start.Add(time.Hour)
+	b, _ := budgetAfter(node, gotSlot)
+	b.held.recordList([]slot{gpuSlot})
+	b.clusterSize = nodeCount{nodes: 50, countedAt: later}
+	assert.False(t, b.claims["gpu"].attemptDue(later))
+
+	b.recheck(later)
+	assert.True(t, b.claims["gpu"].attemptDue(later))
+	assert.False(t, b.held.listed, "the Lease may have been deleted")
+	assert.True(t, b.clusterSize.neededFor(later, b.claims["gpu"].set.limit), "the cluster may have shrunk")
+	assert.Equal(t, []nodeapi.Taint{failedTaint}, b.allowedTaints(closedPlan(), node))
+}
+
+func TestAWaitingClaimKeepsItsSchedule(t *testing.T) {
+	b, _ := budgetAfter(newNode(), allTaken)
+	due := b.nextRetry()
+	b.recheck(start)
+	b.recordTaintDenied(start, "gpu")
+	assert.Equal(t, due, b.nextRetry())
+}
+
+func TestAClaimStartsAgainOnlyWhenItsSlotsMayDiffer(t *testing.T) {
+	for name, c := range map[string]struct {
+		change    func(*verdict.PlannedTaint, *corev1.Node)
+		wantAgain bool
+	}{
+		"another label": {func(_ *verdict.PlannedTaint, n *corev1.Node) { n.Labels["zone"] = "b" }, false},
+		"the effect":    {func(t *verdict.PlannedTaint, _ *corev1.Node) { t.Effect = "NoExecute" }, false},
+		"the limit":     {func(t *verdict.PlannedTaint, _ *corev1.Node) { t.Budget.Max.N = 1 }, true},
+		"the taint key": {func(t *verdict.PlannedTaint, _ *corev1.Node) { t.Key = "example.com/gpu" }, true},
+		"the pool":      {func(_ *verdict.PlannedTaint, n *corev1.Node) { n.Labels["pool"] = "b" }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, node, plan := newBudget(), newNode(), closedPlan()
+			plan.Taints[0].Budget.PoolLabel = "pool"
+			b.updateClaims(start, plan, node)
+			b.recordAttempt(start, b.claims["gpu"], node, gotSlot)
+			b.clusterSize.countedAt = start
+
+			c.change(&plan.Taints[0], node)
+			b.updateClaims(start, plan, node)
+			assert.Equal(t, c.wantAgain, b.claims["gpu"].state() == claimUndecided)
+			assert.Equal(t, c.wantAgain, b.clusterSize.neededFor(start, plan.Taints[0].Budget.Max))
+		})
+	}
+}
+
+func TestAfterARestartATaintIsWithheldOnlyIfItIsNotOn(t *testing.T) {
+	summary := closedPlan().Summary
+	summary.Gates[0].Withheld = nodeapi.BudgetSpent
+	for want, node := range map[nodeapi.Withheld]*corev1.Node{nodeapi.BudgetSpent: newNode(), "": newNode(failedTaint)} {
+		node.Annotations[nodeapi.StateAnnotation] = toJSON(t, summary)
+		b, _ := budgetAfter(node)
+		assert.Equal(t, want, b.withheld("gpu"))
+		assert.True(t, b.claims["gpu"].attemptDue(start))
+	}
+}
+
+func TestHowManySlotsAnAttemptTries(t *testing.T) {
+	c := &claim{taintKey: failedTaint.Key}
+	assert.Equal(t, 3, c.slotsToTry(newNode(pendingTaint), 5000))
+	assert.Equal(t, 12, c.slotsToTry(newNode(failedTaint), 5000), "a tainted node tries harder")
+	assert.Equal(t, 2, c.slotsToTry(newNode(), 2), "no slot is tried twice")
+	assert.Equal(t, 2, c.slotsToTry(newNode(failedTaint), 2), "no slot is tried twice")
+}
+
+func TestWhichSlotsAreReleased(t *testing.T) {
+	second := slot{name: "nodefit.gpu.4", gate: "gpu", taintKey: failedTaint.Key}
+	oldKey := slot{name: "nodefit.gpu.1", gate: "gpu", taintKey: "example.com/gpu"}
+	for name, c := range map[string]struct {
+		node       *corev1.Node
+		attempts   []attempt
+		recovered  bool
+		held, want []slot
+	}{
+		"not the one that was granted":              {node: newNode(), attempts: []attempt{gotSlot}, held: []slot{gpuSlot}},
+		"not one that the next attempt may use":     {node: newNode(), held: []slot{gpuSlot}},
+		"a second slot for the same taint":          {node: newNode(failedTaint), attempts: []attempt{gotSlot}, held: []slot{second, gpuSlot}, want: []slot{second}},
+		"after recovery, not while the taint is on": {node: newNode(failedTaint), attempts: []attempt{gotSlot}, recovered: true, held: []slot{gpuSlot}},
+		"after recovery, once the taint is off":     {node: newNode(), attempts: []attempt{gotSlot}, recovered: true, held: []slot{gpuSlot}, want: []slot{gpuSlot}},
+		"when withheld, not while the taint is on":  {node: newNode(failedTaint), attempts: []attempt{allTaken}, held: []slot{gpuSlot}},
+		"when withheld, once the taint is off":      {node: newNode(), attempts: []attempt{allTaken}, held: []slot{gpuSlot}, want: []slot{gpuSlot}},
+		"for an old key, not while its taint is on": {node: newNode(nodeapi.Taint{Key: oldKey.taintKey}), attempts: []attempt{gotSlot}, held: []slot{oldKey}},
+		"for an old key, once its taint is off":     {node: newNode(failedTaint), held: []slot{oldKey}, want: []slot{oldKey}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, _ := budgetAfter(c.node, c.attempts...)
+			b.held.recordList(c.held)
+			if c.recovered {
+				b.updateClaims(start, openPlan(), c.node)
+			}
+			assert.ElementsMatch(t, c.want, b.unneededSlots(c.node))
+		})
+	}
+}
+
+func TestAFailedReleaseIsRetriedWithGrowingDelays(t *testing.T) {
+	b := newBudget()
+	assert.True(t, b.releaseDue(start))
+	assert.True(t, b.recordRelease(start, errNoResponse), "the first failure is logged")
+	assert.False(t, b.recordRelease(start, errNoResponse), "the second is not")
+	assertDelay(t, b.nextRetry(), time.Second, 2*time.Second)
+	assert.False(t, b.releaseDue(start))
+	assert.True(t, b.releaseDue(b.nextRetry()))
+
+	b.recordRelease(start, nil)
+	assert.Zero(t, b.nextRetry())
+	assert.True(t, b.recordRelease(start, errNoResponse), "a success starts the count again")
+}
+
+func TestAnAnsweredAttemptEndsTheWaitForARelease(t *testing.T) {
+	b, _ := budgetAfter(newNode())
+	b.recordRelease(start, errNoResponse)
+	b.recordAttempt(start, b.claims["gpu"], newNode(), noAnswer)
+	assert.False(t, b.releaseDue(start))
+	b.recordAttempt(start, b.claims["gpu"], newNode(), allTaken)
+	assert.True(t, b.releaseDue(start))
+}
