@@ -40,3 +40,10 @@ func earliest(times ...time.Time) (first time.Time) {
 	}
 	return first
 }
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

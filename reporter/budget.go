@@ -201,11 +201,11 @@ func (b *budget) recordAttempt(now time.Time, c *claim, node *corev1.Node, a att
 }
 
 // recordTaintDenied gives up the slot of a taint that the API server denies, so
-// that another node can use it until the taint is tried again.
-func (b *budget) recordTaintDenied(now time.Time, gate string) {
+// that another node can use it until the taint is tried again at retryAt.
+func (b *budget) recordTaintDenied(gate string, retryAt time.Time) {
 	if c := b.claims[gate]; c != nil && c.state() == claimGranted {
 		c.withhold(nodeapi.WriteDenied)
-		c.nextAttempt = now.Add(withJitter(deniedRetry))
+		c.nextAttempt = retryAt
 	}
 }
 

@@ -139,7 +139,7 @@ func TestAWaitingClaimKeepsItsSchedule(t *testing.T) {
 	b, _ := budgetAfter(newNode(), allTaken)
 	due := b.nextRetry()
 	b.recheck(start)
-	b.recordTaintDenied(start, "gpu")
+	b.recordTaintDenied("gpu", start.Add(time.Hour))
 	assert.Equal(t, due, b.nextRetry())
 }
 

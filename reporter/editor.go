@@ -131,7 +131,10 @@ func (e *editor) recordFailure(d diff) { e.owned = d.owned }
 func (e *editor) withholdDeniedTaints(now time.Time, plan *verdict.Plan) {
 	for _, t := range plan.Taints {
 		if e.writeBackoff.denied(taintEntry(t.Key), t.String()) {
-			e.budget.recordTaintDenied(now, t.Gate)
+			// Take no slot before the write backoff ends: the taint could not be
+			// written, and the slot would be given up for another deniedRetry.
+			retryAt := latest(now.Add(deniedRetry), e.writeBackoff[taintEntry(t.Key)].retryAt)
+			e.budget.recordTaintDenied(t.Gate, retryAt)
 		}
 	}
 }

@@ -235,6 +235,21 @@ func TestADeniedTaintGivesUpItsSlot(t *testing.T) {
 	assertDelay(t, e.budget.nextRetry(), 5*time.Minute, 5*time.Minute+30*time.Second)
 }
 
+// The claim and the edit each have a random delay, so the test tries many times.
+func TestADeniedTaintIsWrittenAsSoonAsItHasASlotAgain(t *testing.T) {
+	for range 30 {
+		e, plan := newTestEditor(t, newNode()), closedPlan()
+		e.publish(plan)
+		e.finishAttempt(gotSlot)
+		e.denyFailedTaint()
+		e.withholdDeniedTaints(e.now, plan)
+
+		e.now = e.budget.nextRetry()
+		e.finishAttempt(gotSlot)
+		require.Contains(t, e.publish(plan), "taint nodefit.io/gpu")
+	}
+}
+
 // Each write that fails merges what is owned with the annotation's list again.
 func TestOwnedKeysDoNotPileUp(t *testing.T) {
 	owned := nodeapi.Owned{Conditions: []string{"a", "b"}, Taints: []string{"c"}, Labels: nodeapi.KeySet{"d"}}

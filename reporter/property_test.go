@@ -145,7 +145,7 @@ func TestATaintAlwaysHasASlot(t *testing.T) {
 			case 4:
 				b.recheck(now)
 			case 5:
-				b.recordTaintDenied(now, "gpu")
+				b.recordTaintDenied("gpu", now.Add(deniedRetry))
 			}
 			if hasTaint(node, failedTaint.Key) {
 				stepsTainted++
