@@ -20,14 +20,14 @@ import (
 	"nodefit.io/nodefit/internal/version"
 )
 
-// requestTimeout bounds every request but a watch.
+// requestTimeout is the time limit of every request except a watch.
 const requestTimeout = 15 * time.Second
 
 // podTokenFile is where a pod finds its service account's token.
 const podTokenFile = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 
 // LoadConfig finds the API server: by the given kubeconfig, else by KUBECONFIG
-// or ~/.kube/config, else as a pod does.
+// or ~/.kube/config, else by the pod's service account.
 func LoadConfig(kubeconfig string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil

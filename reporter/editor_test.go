@@ -235,7 +235,17 @@ func TestADeniedTaintGivesUpItsSlot(t *testing.T) {
 	assertDelay(t, e.budget.nextRetry(), 5*time.Minute, 5*time.Minute+30*time.Second)
 }
 
-// The claim and the edit each have a random delay, so the test tries many times.
+func TestAnOldDenialDoesNotMakeAClaimRetryAtOnce(t *testing.T) {
+	e, plan := newTestEditor(t, newNode()), closedPlan()
+	e.publish(plan)
+	e.denyFailedTaint()
+	e.now = start.Add(time.Hour)
+	e.finishAttempt(gotSlot)
+	e.withholdDeniedTaints(e.now, plan)
+	assert.Equal(t, e.now.Add(deniedRetry), e.budget.nextRetry())
+}
+
+// The delay is random, so the test tries many times.
 func TestADeniedTaintIsWrittenAsSoonAsItHasASlotAgain(t *testing.T) {
 	for range 30 {
 		e, plan := newTestEditor(t, newNode()), closedPlan()

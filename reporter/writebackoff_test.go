@@ -85,3 +85,18 @@ func TestADenialIsForOneValueAndEndsWithAWrite(t *testing.T) {
 	w.recordWrite(start.Add(deniedRetry), e)
 	assert.False(t, w.denied(e.entry, "=1"))
 }
+
+func TestRepeatsAreCountedAgainAfterAQuietTime(t *testing.T) {
+	w, e := writeBackoff{}, edit{entry: labelEntry("a"), value: "=1"}
+	for range contestedAfter - 1 {
+		w.recordWrite(start, e)
+	}
+	assert.False(t, w.recordWrite(start.Add(time.Minute), e))
+}
+
+func TestADenialIsRememberedUntilItsRetryEvenIfThatIsLate(t *testing.T) {
+	w, e := writeBackoff{}, edit{entry: labelEntry("a"), value: "=1"}
+	w.recordDenial(start, e)
+	w.startSync(start.Add(time.Hour))
+	assert.True(t, w.denied(e.entry, e.value))
+}
