@@ -83,7 +83,7 @@ func Run(ctx context.Context, options Options) error {
 	a.saver, a.settings = statefile.NewSaver(file), newSettings(a.Loader, a.ConfigPath, stored)
 	a.turn.Store(&turn{at: time.Now()})
 	first := readConfig(a.ConfigPath)
-	a.Reporter.Tell(a.settings.offer(first)...)
+	a.Reporter.RecordEvents(a.settings.offer(first)...)
 
 	// The helpers outlast the loop, so that its last state is saved.
 	helping, stopHelping := context.WithCancel(context.WithoutCancel(ctx))
@@ -130,5 +130,5 @@ func event(kind verdict.EventType, reason, format string, args ...any) verdict.E
 }
 
 func (a *agent) warn(reason, format string, args ...any) {
-	a.Reporter.Tell(event(verdict.Warning, reason, format, args...))
+	a.Reporter.RecordEvents(event(verdict.Warning, reason, format, args...))
 }

@@ -66,7 +66,7 @@ func (a *agent) runBoot(ctx context.Context, stored verdict.State) verdict.State
 		case <-a.Reporter.Changes():
 			nodeChanged = true
 		case r := <-a.reloads:
-			a.Reporter.Tell(a.settings.offer(r)...)
+			a.Reporter.RecordEvents(a.settings.offer(r)...)
 		case l.shutdown.logindSays = <-l.shutdown.logind:
 		case <-rebooted:
 			return l.save()
@@ -115,7 +115,7 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 	if l.conclude(plan, publish); !publish {
 		delay = min(delay, wait)
 	}
-	l.Reporter.Tell(l.engine.TakeEvents()...)
+	l.Reporter.RecordEvents(l.engine.TakeEvents()...)
 
 	if wait := saveGap - time.Since(l.savedAt); l.engine.Unsaved() && wait > 0 {
 		delay = min(delay, wait)
@@ -141,7 +141,7 @@ func (l *loop) readNode() bool {
 	}
 	l.node = node
 	l.shutdown.see(node)
-	l.Reporter.Tell(l.settings.relabel(node.Labels)...)
+	l.Reporter.RecordEvents(l.settings.relabel(node.Labels)...)
 	return true
 }
 
@@ -170,7 +170,7 @@ func (l *loop) conclude(plan *verdict.Plan, publish bool) {
 	}
 	l.turn.Store(&turn{at: time.Now(), plan: plan, configErr: l.settings.err})
 	process := reporter.Process{ConfigValid: l.settings.err == nil, StateSaved: !l.saver.Failing(), LostRecords: l.runner.LostRecords()}
-	l.metrics.Judged(plan, l.engine.FlapScore, process)
+	l.metrics.ObservePlan(plan, l.engine.FlapScore, process)
 }
 
 func (l *loop) save() verdict.State {
@@ -200,5 +200,5 @@ func (l *loop) Record(r verdict.Report, took time.Duration) {
 
 func (l *loop) RecordLogFinding(s verdict.Sighting) {
 	l.engine.RecordLogFinding(l.now(), s)
-	l.metrics.Sighted(s)
+	l.metrics.ObserveLogFinding(s)
 }
