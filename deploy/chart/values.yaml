@@ -20,7 +20,8 @@ unprivileged:
   hostPaths: [/etc/os-release, /etc/cni]
 
 # The agent's config file. A change reaches the agents with no restart, and the
-# admission policies follow it.
+# admission policies follow it. Add "ruleset: 2" for the newest rules: the chart
+# never does, so that an upgrade cannot taint more by itself.
 config:
   mode: observe
 

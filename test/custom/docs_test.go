@@ -45,7 +45,7 @@ func TestTheGuidesConfigWorksAsItSays(t *testing.T) {
 
 func TestTheGuidesGoIsThePackageThatIsTested(t *testing.T) {
 	var files []string
-	for _, name := range []string{"raid/raid.go", "raid/raid_test.go"} {
+	for _, name := range []string{"../../examples/raid/main.go", "../../examples/raid/main_test.go"} {
 		text, err := os.ReadFile(name)
 		require.NoError(t, err)
 		files = append(files, string(text))

@@ -12,7 +12,7 @@ import (
 )
 
 // A YAML example is a config if its first key is one of the config's.
-var configExample = regexp.MustCompile("(?s)```yaml\n((?:#[^\n]*\n|\n)*(?:mode|heartbeat|damping|taints|labels|probes|custom|gates|overrides):.*?)```")
+var configExample = regexp.MustCompile("(?s)```yaml\n((?:#[^\n]*\n|\n)*(?:ruleset|mode|heartbeat|damping|taints|labels|probes|custom|gates|overrides):.*?)```")
 
 func TestEveryConfigExampleIsValid(t *testing.T) {
 	examples := 0

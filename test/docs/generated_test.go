@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,7 +55,7 @@ func defaults(t *testing.T) *config.Config {
 	return c
 }
 
-var generatedPart = regexp.MustCompile(`(?s)<!-- generated: (reasons|metrics|help|defaults|output) (\S+) -->\n.*?<!-- end -->`)
+var generatedPart = regexp.MustCompile(`(?s)<!-- generated: (probes|reasons|metrics|help|defaults|output) (\S+) -->\n.*?<!-- end -->`)
 
 func TestGeneratedPartsAreUpToDate(t *testing.T) {
 	reasons := map[string][]*probes.Reason{"agent": verdict.Reasons(), "custom": custom.Reasons}
@@ -72,6 +71,8 @@ func TestGeneratedPartsAreUpToDate(t *testing.T) {
 			m := generatedPart.FindStringSubmatch(part)
 			kind, name, body := m[1], m[2], ""
 			switch found = append(found, kind+" "+name); kind {
+			case "probes":
+				body = probeTable(t)
 			case "reasons":
 				body = reasonTable(reasons[name])
 			case "metrics":
@@ -97,41 +98,6 @@ func TestGeneratedPartsAreUpToDate(t *testing.T) {
 	for name, list := range metrics {
 		assert.True(t, len(list) == 0 || slices.Contains(found, "metrics "+name), "no page has the metrics of %s", name)
 	}
-}
-
-func row(cells ...string) string {
-	for i, cell := range cells {
-		cells[i] = strings.ReplaceAll(cell, "|", `\|`)
-	}
-	return "| " + strings.Join(cells, " | ") + " |\n"
-}
-
-func reasonTable(reasons []*probes.Reason) string {
-	table := row("Reason", "Severity", "Clears by", "Meaning", "Remedy") + "|---|---|---|---|---|\n"
-	for _, r := range reasons {
-		severity, clears := string(r.Severity), [...]string{"recovery", "quiet", "reboot"}[r.Clears]
-		if r.Certain && r.Severity != probes.Info {
-			severity += ", at once"
-		}
-		if r.Quiet > 0 {
-			clears += " for " + short(r.Quiet)
-		}
-		table += row("`"+r.Name+"`", severity, clears, r.Meaning, r.Remedy)
-	}
-	return table
-}
-
-// short writes "1h" for 1h0m0s.
-func short(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
-
-func metricTable(metrics []*probes.Metric) string {
-	table := row("Metric", "Labels", "Meaning") + "|---|---|---|\n"
-	for _, m := range metrics {
-		table += row("`nodefit_"+m.Name+"`", strings.Join(m.Labels, ", "), m.Help)
-	}
-	return table
 }
 
 func run(t *testing.T, program string, args ...string) string {
@@ -166,6 +132,7 @@ func TestEveryReasonExplainsItself(t *testing.T) {
 	for _, r := range all {
 		assert.Regexp(t, `^[A-Z][A-Za-z0-9]+$`, r.Name)
 		assert.NotEmpty(t, r.Meaning, r.Name)
+		assert.NotEmpty(t, r.Action, "%s has no action", r.Name)
 		assert.True(t, r.Severity == probes.Info || r.Remedy != "", "%s has no remedy", r.Name)
 		assert.True(t, r.Clears == probes.ByQuiet || r.Quiet == 0, "%s has a quiet time, but does not clear by it", r.Name)
 		assert.True(t, r.Clears != probes.ByQuiet || r.Quiet > 0 || r.Name == "Flapping", "%s would clear at once", r.Name)
