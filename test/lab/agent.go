@@ -14,6 +14,10 @@ type AgentOptions struct {
 	Node   string
 	Host   *Host
 	Config string // the text of its config file
+	State  string // the text of a state.json to start from; by default there is none
+
+	// Binary is the program to run, such as Release.Agent. The default is this checkout's.
+	Binary string
 
 	// As is who the agent is to the API server. The default is an administrator
 	// named "agent:" and the node's name.
@@ -44,6 +48,7 @@ type Agent struct {
 
 	cluster   *Cluster
 	dir       string
+	binary    string // empty for this checkout's
 	under     []string
 	args, env []string
 }
@@ -75,6 +80,7 @@ func (c *Cluster) StartAgent(ctx context.Context, options AgentOptions) (*Agent,
 		ConfigPath: filepath.Join(dir, "config", "nodefit.yaml"),
 		cluster:    c,
 		dir:        dir,
+		binary:     options.Binary,
 		under:      options.Under,
 		env:        options.Env,
 	}
@@ -90,6 +96,11 @@ func (c *Cluster) StartAgent(ctx context.Context, options AgentOptions) (*Agent,
 	if err != nil {
 		return nil, err
 	}
+	if options.State != "" {
+		if err := os.WriteFile(filepath.Join(a.StateDir, "state.json"), []byte(options.State), 0o600); err != nil {
+			return nil, err
+		}
+	}
 	if err := a.start(ctx); err != nil {
 		return nil, err
 	}
@@ -97,9 +108,12 @@ func (c *Cluster) StartAgent(ctx context.Context, options AgentOptions) (*Agent,
 }
 
 func (a *Agent) start(ctx context.Context) error {
-	binary, err := Build(ctx, "./cmd/nodefit")
-	if err != nil {
-		return err
+	binary := a.binary
+	if binary == "" {
+		var err error
+		if binary, err = Build(ctx, "./cmd/nodefit"); err != nil {
+			return err
+		}
 	}
 	if err := a.Host.writeUptime(); err != nil {
 		return err
@@ -128,6 +142,13 @@ func (a *Agent) Restart(ctx context.Context) error {
 		}
 	}
 	return a.start(ctx)
+}
+
+// RestartAs is Restart with another program from now on, as in an upgrade or a
+// rollback. An empty path stands for this checkout's.
+func (a *Agent) RestartAs(ctx context.Context, binary string) error {
+	a.binary = binary
+	return a.Restart(ctx)
 }
 
 // Reboot kills the agent, reboots its host and starts it again.

@@ -28,6 +28,31 @@ func CreateHost(dir string) (*Host, error) {
 	return h, h.boot(time.Hour)
 }
 
+// OpenHost takes dir as it is, such as an unpacked capture. The host stays in
+// the same boot, and its uptime and kernel log carry on from where they are.
+func OpenHost(dir string) (*Host, error) {
+	uptime, err := os.ReadFile(filepath.Join(dir, "proc/uptime"))
+	if err != nil {
+		return nil, err
+	}
+	var seconds float64
+	if _, err := fmt.Sscan(string(uptime), &seconds); err != nil {
+		return nil, fmt.Errorf("proc/uptime of %s: %w", dir, err)
+	}
+	log, err := os.ReadFile(filepath.Join(dir, "dev/kmsg"))
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{Dir: dir, booted: time.Now().Add(-time.Duration(seconds * float64(time.Second)))}
+	for record := range strings.Lines(string(log)) {
+		var priority, sequence int
+		if _, err := fmt.Sscanf(record, "%d,%d,", &priority, &sequence); err == nil {
+			h.sequence = sequence + 1
+		}
+	}
+	return h, nil
+}
+
 // Write replaces a file in one step, and makes the folders above it.
 func (h *Host) Write(name, content string) error {
 	path := filepath.Join(h.Dir, name)

@@ -1,10 +1,13 @@
 package lab
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"nodefit.io/nodefit/test/need"
 )
 
 // New starts a cluster that lasts as long as the test. A start costs several
@@ -15,6 +18,18 @@ func New(t testing.TB, options Options) *Cluster {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, c.Stop()) })
 	return c
+}
+
+// FirstRelease returns the first release, built. Without git history to take it
+// from, it stops the test as package need does.
+func FirstRelease(t testing.TB) Release {
+	t.Helper()
+	first, err := BuildFirstRelease(t.Context())
+	if errors.Is(err, ErrNoHistory) {
+		need.Missing(t, err.Error())
+	}
+	require.NoError(t, err)
+	return first
 }
 
 // NewHost makes a host with the given files that lasts as long as the test.

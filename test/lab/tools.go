@@ -86,23 +86,23 @@ func Cached(ctx context.Context, name string, create func(path string) error) (s
 	return path, os.Rename(partial, path)
 }
 
-type release struct{ version, major, minor string }
+type kubernetesRelease struct{ version, major, minor string }
 
-func pinnedRelease(module string) (release, error) {
+func pinnedRelease(module string) (kubernetesRelease, error) {
 	path := filepath.Join(module, "go.mod")
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return release{}, err
+		return kubernetesRelease{}, err
 	}
 	m := regexp.MustCompile(`k8s\.io/kubernetes (v(\d+)\.(\d+)\S+)`).FindStringSubmatch(string(text))
 	if m == nil {
-		return release{}, fmt.Errorf("%s does not require k8s.io/kubernetes", path)
+		return kubernetesRelease{}, fmt.Errorf("%s does not require k8s.io/kubernetes", path)
 	}
-	return release{version: m[1], major: m[2], minor: m[3]}, nil
+	return kubernetesRelease{version: m[1], major: m[2], minor: m[3]}, nil
 }
 
 // ldflags stamps the version, without which the components call themselves v0.0.0.
-func (r release) ldflags() string {
+func (r kubernetesRelease) ldflags() string {
 	flags := "-s -w"
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
 		flags += fmt.Sprintf(" -X %[1]s.gitVersion=%s -X %[1]s.gitMajor=%s -X %[1]s.gitMinor=%s", pkg, r.version, r.major, r.minor)
