@@ -21,7 +21,7 @@ build: ## Build the programs into bin/
 	fi
 
 .PHONY: lab
-lab: ## Build the lab's control plane into the cache folder (once; about 15 CPU-minutes)
+lab: ## Build the lab's control plane and the first release into the cache folder (once; about 15 CPU-minutes)
 	go run ./test/lab/prepare
 
 .PHONY: demo
@@ -68,6 +68,10 @@ soak: lab ## Keep an agent busy for an hour, and see whether it grows (SOAK=1h)
 .PHONY: docs
 docs: ## Regenerate the manual's tables from the code
 	go test ./test/docs -run Generated -update
+
+.PHONY: names
+names: ## Append the code's new public names to test/compat/names.txt
+	go test -count=1 ./test/compat -run PublicNames -append-names
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint
