@@ -40,9 +40,9 @@ var inventoryCases = []inventoryCase{
 	{"gpu", "daemons", writing("answers/gpu/fabricmanager.json", `{"value": false}`), finding("FabricNotReady")},
 	{"cni", "agents", writing("answers/cni/cilium-cni.json", `{"value": {"health": "silent", "problem": "no socket"}}`), finding("AgentNotReady")},
 	{"services", "kubelet", silenceKubelet, finding("KubeletUnhealthy")},
-	{"facts", "speeds", writing("sys/class/net/eth1/speed", "-1\n"), feature("network.gbps", "200")},
+	{"facts", "speeds", hideTheFastestLink, feature("network.gbps", "200")},
 	{"facts", "boot", takeCoreOffline, feature("cpu.cores", "4")},
-	{"app-log", "log-CHECKSUM", unchanged, noFinding}, // its line was acknowledged, and is still in the log
+	{"app-log", "log-CHECKSUM", writing(appLog, appLogLine), noFinding}, // the line was acknowledged
 }
 
 func TestTodaysAgentUsesOldInventories(t *testing.T) {
@@ -124,10 +124,19 @@ func silenceKubelet(t *testing.T, host *lab.Host) {
 	require.NoError(t, host.Remove("answers/systemd"))
 }
 
+func hideTheFastestLink(t *testing.T, host *lab.Host) {
+	require.NoError(t, host.WriteAll(map[string]string{"sys/class/net/eth0/speed": "-1\n", "sys/class/net/eth1/speed": "25000\n"}))
+}
+
+// takeCoreOffline also adds the files that the capture lacks, since only now are they read.
 func takeCoreOffline(t *testing.T, host *lab.Host) {
+	const cpus = "sys/devices/system/cpu/"
 	require.NoError(t, host.WriteAll(map[string]string{
-		"sys/devices/system/cpu/online":      "0-2,4-6\n",
-		"sys/devices/system/cpu/smt/control": "on\n",
+		cpus + "online":                             "0-2,4-6\n",
+		cpus + "smt/control":                        "on\n",
+		cpus + "cpu1/topology/thread_siblings_list": "1,5\n",
+		cpus + "cpu2/topology/thread_siblings_list": "2,6\n",
+		cpus + "cpu6/topology/thread_siblings_list": "2,6\n",
 	}))
 }
 

@@ -68,6 +68,11 @@ func smallVM(t *testing.T) *lab.Host { return newHost(t, hosts.SmallVM()) }
 
 func stayHealthy(t *testing.T, c *lab.Cluster, _ *lab.Agent) { awaitReason(t, c, "Ready", "Healthy") }
 
+const (
+	appLog     = "var/log/app.log"
+	appLogLine = "2026-06-01T11:59:30Z FATAL the journal is damaged\n"
+)
+
 // serverWithHistory gives every probe that keeps an inventory something to put in it.
 func serverWithHistory(t *testing.T) *lab.Host {
 	spec := server()
@@ -81,7 +86,7 @@ func serverWithHistory(t *testing.T) *lab.Host {
 			{"address": "0000:03:00.0", "uuid": "GPU-b", "name": "NVIDIA A100-SXM4-80GB", "memoryBytes": 85899345920, "computeCapability": 80,
 			 "mig": false, "ecc": {"corrected": 0, "uncorrected": 1}, "links": [true, true, true, true]}]}}`,
 		"answers/gpu/fabricmanager.json": `{"value": true}`,
-		"var/log/app.log":                "2026-06-01T11:59:30Z FATAL the journal is damaged\n",
+		appLog:                           appLogLine,
 	}))
 	require.NoError(t, host.Log(4, "NVRM: Xid (PCI:0000:03:00): 94, pid=77, Contained: SM (0x1). RST: No, D-RST: No"))
 	return host

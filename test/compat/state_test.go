@@ -3,7 +3,9 @@ package compat
 import (
 	"encoding/json"
 	"path/filepath"
+	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,14 +19,26 @@ import (
 func resume(t *testing.T, c *lab.Cluster, sample string, host *lab.Host) *lab.Agent {
 	t.Helper()
 	addNode(t, c, nil)
-	return startOnSample(t, c, sample, host, string(read(t, nodeFile(sample, "state.json"))))
+	return startOnSample(t, c, sample, host, justWritten(t, nodeFile(sample, "state.json"), host))
 }
 
 // adopt starts today's agent with nothing but a sample's annotation.
 func adopt(t *testing.T, c *lab.Cluster, sample string, host *lab.Host) *lab.Agent {
 	t.Helper()
-	addNode(t, c, map[string]string{stateKey: string(read(t, nodeFile(sample, "annotation.json")))})
+	addNode(t, c, map[string]string{stateKey: justWritten(t, nodeFile(sample, "annotation.json"), host)})
 	return startOnSample(t, c, sample, host, "")
+}
+
+var bootedKey = regexp.MustCompile(`"booted":"[^"]+"`)
+
+// justWritten returns a state file or annotation with its boot time moved to that
+// of the host. An agent adds the real time since then to a replayed host's uptime,
+// so every timer in a sample would otherwise have run out.
+func justWritten(t *testing.T, path string, host *lab.Host) string {
+	t.Helper()
+	text := string(read(t, path))
+	require.Regexp(t, bootedKey, text)
+	return bootedKey.ReplaceAllString(text, `"booted":"`+host.Booted().UTC().Format(time.RFC3339)+`"`)
 }
 
 func startOnSample(t *testing.T, c *lab.Cluster, sample string, host *lab.Host, state string) *lab.Agent {
@@ -91,7 +105,9 @@ func TestTodaysAgentCarriesOnFromOldState(t *testing.T) {
 			awaitFreshVerdicts(t, c, agent)
 			require.NoError(t, agent.Stop())
 			old, saved := read(t, nodeFile(sample, "state.json")), read(t, filepath.Join(agent.StateDir, "state.json"))
-			require.NotEqual(t, old, saved, "the agent has saved nothing")
+			node, err := c.GetNode(t.Context(), nodeName)
+			require.NoError(t, err)
+			require.Contains(t, string(saved), string(node.UID), "the agent has saved nothing")
 			assertNothingLost(t, remembered(t, old), remembered(t, saved))
 		})
 	}

@@ -96,6 +96,13 @@ func (h *Host) BootID() (string, error) {
 	return strings.TrimSpace(string(id)), err
 }
 
+// Booted returns when the host's present boot began.
+func (h *Host) Booted() time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.booted
+}
+
 // Reboot gives the host a new boot id, an empty log and half a minute of uptime.
 // No agent outlives a real reboot: see Agent.Reboot.
 func (h *Host) Reboot() error { return h.boot(30 * time.Second) }
