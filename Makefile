@@ -50,8 +50,9 @@ bench: lab ## Measure latency and idle cost (root, 10 minutes; NPD, NRC and NRC_
 		-npd '$(abspath $(NPD))' -nrc '$(abspath $(NRC))' -nrc-crd '$(abspath $(NRC_CRD))' $(BENCH)
 
 .PHONY: dependencies
-dependencies: ## Rewrite the list of the packages that the agent imports
+dependencies: ## After a change to go.mod: rewrite the list of the agent's imports, and the example's go.mod
 	go test ./cmd/nodefit -run Dependencies -update-dependencies
+	go -C examples/raid mod tidy
 
 .PHONY: bench-fleet
 bench-fleet: lab ## Fail 100, then 1,000 nodes at once, and count their requests (NODES="200" for other sizes)
@@ -75,8 +76,9 @@ names: ## Append the code's new public names to test/compat/names.txt
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint
-	go vet -tags node,vm ./...
-	golangci-lint run
+	for module in . examples/raid test/tools/apidiff; do \
+		(cd $$module && go vet -tags node,vm ./... && golangci-lint run) || exit; \
+	done
 
 # The chart asks for this image by default.
 IMAGE ?= localhost/nodefit:$(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)

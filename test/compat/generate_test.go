@@ -27,6 +27,7 @@ func TestGenerate(t *testing.T) {
 	}
 	first := lab.FirstRelease(t)
 	t.Run("configs", func(t *testing.T) { generateConfigs(t, first) })
+	t.Run("reasons", func(t *testing.T) { write(t, releasedReasons, run(t, buildInside(t, first, "printreasons"))) })
 	t.Run("names", func(t *testing.T) {
 		names := runIn(t, first.Source, buildInside(t, first, "listnames"), first.Agent, first.Plugin)
 		write(t, releasedNames, names)
