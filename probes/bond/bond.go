@@ -68,25 +68,26 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	if err != nil {
 		return probes.Result{}, err
 	}
-	j := judgement{config: p.config, booting: p.host.Uptime() < p.config.BootGrace}
-	j.node(bonds, req.Known)
-	return j.Result, errors.Join(j.doubts...)
+	r := resultBuilder{config: p.config, booting: p.host.Uptime() < p.config.BootGrace}
+	r.judgeBonds(bonds, req.Known)
+	return r.Result, errors.Join(r.errs...)
 }
 
-// Watch wakes twice for each event: when LACP loses a partner, the kernel
-// announces a passing state and never the final one.
+// Watch wakes the probe twice for each event. When LACP loses a partner, the kernel announces an
+// intermediate state and never the final one, so a later check must read it.
 func (p *probe) Watch(ctx context.Context, wake func()) {
-	twice, stop := echo(wake)
+	twice, stop := wakeTwice(wake)
 	defer stop()
 	p.host.WatchLinks(ctx, twice, "bond")
 }
 
-// settling is how long LACP takes to reach its final state after an event.
-const settling = 5 * time.Second
+// lacpSettleTime is how long LACP takes to reach its final state after an event.
+const lacpSettleTime = 5 * time.Second
 
-// echo returns a function that calls wake now, and again once calls have settled.
-func echo(wake func()) (twice, stop func()) {
-	settled := time.AfterFunc(settling, wake)
+// wakeTwice returns a function that calls wake now, and again when lacpSettleTime has passed with
+// no further call.
+func wakeTwice(wake func()) (twice, stop func()) {
+	settled := time.AfterFunc(lacpSettleTime, wake)
 	settled.Stop()
-	return func() { wake(); settled.Reset(settling) }, func() { settled.Stop() }
+	return func() { wake(); settled.Reset(lacpSettleTime) }, func() { settled.Stop() }
 }

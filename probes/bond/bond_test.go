@@ -268,7 +268,7 @@ func TestABurstOfEventsIsFollowedByOneLateWake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		wakes := make(chan time.Duration, 8)
-		event, stop := echo(func() { wakes <- time.Since(start) })
+		event, stop := wakeTwice(func() { wakes <- time.Since(start) })
 		defer stop()
 		for range 2 {
 			time.Sleep(time.Second)

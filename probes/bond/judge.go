@@ -15,16 +15,17 @@ const (
 	feature       = "network.bond"
 )
 
-// A judgement turns facts into a Result, with no I/O.
-type judgement struct {
+// A resultBuilder turns facts into a Result, with no I/O.
+type resultBuilder struct {
 	probes.Result
-	// doubts are the reasons why part of the answer is not known.
-	doubts  []error
+	// errs say why some bond or member could not be judged. Check returns them as its error.
+	errs    []error
 	config  Config
 	booting bool
 }
 
-func (j *judgement) node(bonds []bond, known probes.Inventory) {
+// judgeBonds judges every bond that exists, is in the inventory or is expected.
+func (r *resultBuilder) judgeBonds(bonds []bond, known probes.Inventory) {
 	before := map[string][]string{}
 	for _, part := range known[inventoryKind] {
 		name, _, _ := strings.Cut(part, "/")
@@ -32,31 +33,32 @@ func (j *judgement) node(bonds []bond, known probes.Inventory) {
 	}
 	var inventory, modes []string
 	complete := true // every bond that should be there was read
-	for _, b := range withMissing(bonds, before, j.config.Expect.Members) {
+	for _, b := range withMissing(bonds, before, r.config.Expect.Members) {
 		switch {
 		case b.err != nil:
-			j.doubts = append(j.doubts, b.err)
+			r.errs = append(r.errs, b.err)
 			inventory, complete = append(inventory, before[b.name]...), false
 			continue
 		case b.inUse():
-			j.bond(b)
+			r.judgeBond(b)
 			modes = append(modes, b.mode)
-		case j.config.Expect.Members[b.name] > 0:
-			j.Add(bondMissing.On(b.name, "%s is expected but %s", b.name, disuse(b, bonds)))
+		case r.config.Expect.Members[b.name] > 0:
+			r.Add(bondMissing.On(b.name, "%s is expected but %s", b.name, whyNotInUse(b, bonds)))
 			complete = false
 		case len(before[b.name]) > 0:
-			// Its NICs are gone. Whoever retires a bond sets it down or deletes it.
-			if b.vacant && !j.booting {
-				j.Add(bondDown.On(b.name, "%s carries no traffic: it has lost all its members", b.name))
+			// A bond that is up with no members has lost its NICs. An operator who no longer wants
+			// a bond sets it down or deletes it.
+			if b.upWithoutMembers && !r.booting {
+				r.Add(bondDown.On(b.name, "%s carries no traffic: it has lost all its members", b.name))
 			}
 			complete = false
 		}
-		inventory = append(inventory, j.track(b, before[b.name])...)
+		inventory = append(inventory, r.trackMembers(b, before[b.name])...)
 	}
-	j.Remember(inventoryKind, inventory)
-	j.Absent = complete && len(modes) == 0
-	if complete && (len(modes) > 0 || !j.booting) {
-		j.DeclareCommon(feature, modes)
+	r.Remember(inventoryKind, inventory)
+	r.Absent = complete && len(modes) == 0
+	if complete && (len(modes) > 0 || !r.booting) {
+		r.DeclareCommon(feature, modes)
 	}
 }
 
@@ -66,20 +68,21 @@ func withMissing(bonds []bond, known map[string][]string, expected map[string]in
 	slices.Sort(names)
 	all := slices.Clone(bonds)
 	for _, name := range names {
-		if !holds(all, name) {
+		if !containsBond(all, name) {
 			all = append(all, bond{name: name})
 		}
 	}
 	return all
 }
 
-func holds(bonds []bond, name string) bool {
+func containsBond(bonds []bond, name string) bool {
 	return slices.ContainsFunc(bonds, func(b bond) bool { return b.name == name })
 }
 
-func disuse(b bond, existing []bond) string {
+// whyNotInUse ends the message about a bond that is expected but not in use.
+func whyNotInUse(b bond, existing []bond) string {
 	switch {
-	case !holds(existing, b.name):
+	case !containsBond(existing, b.name):
 		return "does not exist"
 	case b.disabled:
 		return "has been set down"
@@ -87,9 +90,10 @@ func disuse(b bond, existing []bond) string {
 	return "has no members"
 }
 
-// track returns the members to remember. It goes by their number, because a
-// kernel upgrade or a new NIC renames members without losing any.
-func (j *judgement) track(b bond, before []string) []string {
+// trackMembers reports the members that are gone, and returns those to keep in the inventory. It
+// compares counts and not names, because a kernel upgrade or a new NIC renames members without
+// losing any.
+func (r *resultBuilder) trackMembers(b bond, before []string) []string {
 	var present []string
 	if b.inUse() {
 		for _, m := range b.members {
@@ -102,46 +106,46 @@ func (j *judgement) track(b bond, before []string) []string {
 	for _, part := range before {
 		switch {
 		case b.disabled:
-			j.Add(memberMissing.On(part, "%s was in use, and %s has been set down", part, b.name))
+			r.Add(memberMissing.On(part, "%s was in use, and %s has been set down", part, b.name))
 		case !slices.Contains(present, part):
-			j.Add(memberMissing.On(part, "%s was a member of the bond and is gone", part))
+			r.Add(memberMissing.On(part, "%s was a member of the bond and is gone", part))
 		}
 	}
 	return before
 }
 
-func (j *judgement) bond(b bond) {
+func (r *resultBuilder) judgeBond(b bond) {
 	var working, undecided int
 	for _, m := range b.members {
 		subject := b.name + "/" + m.name
 		fault, faulty := memberFault(b, m, subject)
 		switch {
 		case m.err != nil:
-			j.doubts = append(j.doubts, m.err)
+			r.errs = append(r.errs, m.err)
 			undecided++
 			continue
-		case m.neverUp && j.booting:
-			j.doubts = append(j.doubts, fmt.Errorf("%s has had no link since boot, and may still be training", subject))
+		case m.neverUp && r.booting:
+			r.errs = append(r.errs, fmt.Errorf("%s has had no link since boot, and may still be training", subject))
 			undecided++
 		case faulty:
-			j.Add(fault)
+			r.Add(fault)
 		default:
 			working++
 		}
-		j.countErrors(m, subject)
-		j.measureMember(b, m, !faulty)
+		r.countErrors(m, subject)
+		r.measureMember(b, m, !faulty)
 	}
-	j.Measure(membersMetric, float64(len(b.members)), b.name, b.mode)
-	j.Measure(workingMetric, float64(working), b.name)
+	r.Measure(membersMetric, float64(len(b.members)), b.name, b.mode)
+	r.Measure(workingMetric, float64(working), b.name)
 
-	if why := outage(b, working); why != "" && undecided == 0 {
-		j.Add(bondDown.On(b.name, "%s carries no traffic: %s", b.name, why))
+	if why := outageCause(b, working); why != "" && undecided == 0 {
+		r.Add(bondDown.On(b.name, "%s carries no traffic: %s", b.name, why))
 	}
-	if want := j.config.Expect.Members[b.name]; len(b.members) < want {
-		j.Add(tooFewMembers.On(b.name, "%s has %d of %d expected members", b.name, len(b.members), want))
+	if want := r.config.Expect.Members[b.name]; len(b.members) < want {
+		r.Add(tooFewMembers.On(b.name, "%s has %d of %d expected members", b.name, len(b.members), want))
 	}
 	if speeds := mixedSpeeds(b); speeds != "" {
-		j.Add(speedMismatch.On(b.name, "the members of %s differ in speed: %s", b.name, speeds))
+		r.Add(speedMismatch.On(b.name, "the members of %s differ in speed: %s", b.name, speeds))
 	}
 }
 
@@ -156,7 +160,7 @@ func memberFault(b bond, m member, subject string) (fault probes.Finding, faulty
 		return fault, false
 	case m.port.partnerSilent():
 		return noPartner.On(subject, "%s has a link but hears no LACP partner", subject), true
-	case m.port.outside(b.aggregator):
+	case m.port.outsideAggregator(b.aggregator):
 		return notAggregated.On(subject, "%s is not in the bond's active aggregator", subject), true
 	case m.port.actor.blocked() || m.port.partner.blocked():
 		return notAggregated.On(subject, "%s and its LACP partner are not both collecting and distributing", subject), true
@@ -164,8 +168,8 @@ func memberFault(b bond, m member, subject string) (fault probes.Finding, faulty
 	return fault, false
 }
 
-// outage says why a bond carries no traffic, or nothing.
-func outage(b bond, working int) string {
+// outageCause says why a bond carries no traffic. It returns "" if the bond works.
+func outageCause(b bond, working int) string {
 	stuck := func(m member) bool { return m.name == b.active && m.noCarrier }
 	switch {
 	case working == 0:
@@ -197,17 +201,18 @@ func mixedSpeeds(b bond) string {
 	return strings.Join(list, ", ")
 }
 
-// countErrors starts once the node has booted: links bounce while they are set up.
-func (j *judgement) countErrors(m member, subject string) {
-	if j.booting {
+// countErrors reports a member's error counters, but not during boot, when links go up and down as
+// they are set up.
+func (r *resultBuilder) countErrors(m member, subject string) {
+	if r.booting {
 		return
 	}
 	if m.failures != unknown {
 		finding := memberFlapping.On(subject, "%s keeps losing its link", subject)
-		j.Count(probes.Counter{Finding: finding.Over(j.config.Flaps), Value: uint64(m.failures)})
+		r.Count(probes.Counter{Finding: finding.Over(r.config.Flaps), Value: uint64(m.failures)})
 	}
 	if m.crcErrors != unknown {
 		finding := crcErrors.On(subject, "%s keeps receiving frames with CRC errors", subject)
-		j.Count(probes.Counter{Finding: finding.Over(j.config.CRCErrors), Value: uint64(m.crcErrors)})
+		r.Count(probes.Counter{Finding: finding.Over(r.config.CRCErrors), Value: uint64(m.crcErrors)})
 	}
 }

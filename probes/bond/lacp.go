@@ -13,8 +13,8 @@ const (
 	forwarding = inSync | collecting | distributing
 )
 
-// A port is a member's place in LACP. Link status, and even the partner's
-// address, look healthy in most LACP faults; these three do not.
+// A port is a member's LACP state. In most LACP faults the link status, and even the partner's
+// address, look healthy, and only these three fields show the fault.
 type port struct {
 	aggregator     int64
 	actor, partner portState
@@ -24,8 +24,9 @@ func (p port) partnerSilent() bool {
 	return p.actor != unknown && p.actor&(defaulted|expired) != 0
 }
 
-func (p port) outside(aggregator int64) bool {
+func (p port) outsideAggregator(aggregator int64) bool {
 	return p.aggregator != unknown && aggregator != unknown && p.aggregator != aggregator
 }
 
+// blocked reports whether this end is known not to forward traffic.
 func (s portState) blocked() bool { return s != unknown && s&forwarding != forwarding }

@@ -38,15 +38,15 @@ var (
 	}
 )
 
-func (j *judgement) measureMember(b bond, m member, works bool) {
-	j.MeasureBool(memberWorkingMetric, works, b.name, m.name)
+func (r *resultBuilder) measureMember(b bond, m member, works bool) {
+	r.MeasureBool(memberWorkingMetric, works, b.name, m.name)
 	if m.mbps > 0 {
-		j.Measure(speedMetric, float64(m.mbps)*1e6/8, b.name, m.name)
+		r.Measure(speedMetric, float64(m.mbps)*1e6/8, b.name, m.name)
 	}
 	if m.failures != unknown {
-		j.Measure(failuresMetric, float64(m.failures), b.name, m.name)
+		r.Measure(failuresMetric, float64(m.failures), b.name, m.name)
 	}
 	if m.crcErrors != unknown {
-		j.Measure(crcMetric, float64(m.crcErrors), b.name, m.name)
+		r.Measure(crcMetric, float64(m.crcErrors), b.name, m.name)
 	}
 }

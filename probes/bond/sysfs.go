@@ -19,8 +19,8 @@ type bond struct {
 	mode string
 	// disabled means administratively down.
 	disabled bool
-	// vacant means up, with no members.
-	vacant bool
+	// upWithoutMembers means up, with no members.
+	upWithoutMembers bool
 	// down means that the bonding driver says that the bond has no link.
 	down bool
 	// unmonitored means that the driver never notices a lost link.
@@ -70,7 +70,7 @@ func readBond(l netdev.Link) bond {
 	enabled, err := l.Enabled()
 	b.disabled = err == nil && !enabled
 	if len(members) == 0 {
-		b.vacant = enabled
+		b.upWithoutMembers = enabled
 		return b
 	}
 	if b.mode, b.err = l.BondMode(); b.err != nil {

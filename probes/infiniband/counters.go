@@ -2,8 +2,8 @@ package infiniband
 
 import "nodefit.io/nodefit/probes"
 
-// An errorCounter is a file under a port's counters/ that speaks of the link
-// itself. Discards and port_xmit_wait are left out: they are congestion.
+// An errorCounter is a file under a port's counters/ that counts errors of the link itself.
+// Discards and port_xmit_wait are left out: they show congestion.
 type errorCounter struct {
 	file string
 	// ceiling is where the counter stops, rather than wrap.
@@ -25,8 +25,8 @@ func flapRate(c Config) probes.Rate     { return c.Flaps }
 func errorRate(c Config) probes.Rate    { return c.Errors }
 func recoveryRate(c Config) probes.Rate { return c.Recoveries }
 
-// A portHistory counts the times that checks have seen a port leave the active
-// state. It serves ports whose link_downed is missing or has stopped at its ceiling.
+// A portHistory counts the times that checks have seen a port leave the active state. It detects
+// flapping on ports whose link_downed is missing or has stopped at its ceiling.
 type portHistory struct {
 	Active bool   `json:"active,omitempty"`
 	Drops  uint64 `json:"drops,omitempty"`
@@ -35,8 +35,8 @@ type portHistory struct {
 // portHistories is by port id.
 var portHistories = probes.Memory[map[string]portHistory]{Key: "ports", Lifetime: probes.ThisBoot}
 
-// followPorts brings the histories up to date, and leaves out those of ports that are gone.
-func followPorts(before map[string]portHistory, adapters []adapter) map[string]portHistory {
+// updatePortHistories brings the histories up to date, and leaves out those of ports that are gone.
+func updatePortHistories(before map[string]portHistory, adapters []adapter) map[string]portHistory {
 	now := map[string]portHistory{}
 	for _, a := range adapters {
 		for _, p := range a.ports {

@@ -48,14 +48,14 @@ func (c *Config) Validate() error {
 	return nil
 }
 
-// portsTrained is set once every port that should be active has been.
+// portsTrained is set once all the ports that should be active have come up in this boot.
 var portsTrained = probes.Memory[bool]{Key: "trained", Lifetime: probes.ThisBoot}
 
 type probe struct {
-	host     *host.Host
-	config   Config
-	class    class
-	failures failures
+	host       *host.Host
+	config     Config
+	reader     adapterReader
+	recoveries recoveryTracker
 }
 
 // New returns the infiniband probe.
@@ -64,21 +64,22 @@ func New(env probes.Env, config Config) probes.Probe {
 }
 
 func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
-	j := judgement{config: p.config, booting: p.host.Uptime() < p.config.BootGrace}
-	if req.LogErr == nil { // or a later failure may be unread
-		j.Repairs = p.failures.repairs()
+	r := resultBuilder{config: p.config, booting: p.host.Uptime() < p.config.BootGrace}
+	// Without the log, an adapter may have failed again since it recovered.
+	if req.LogErr == nil {
+		r.Repairs = p.recoveries.repairs()
 	}
-	adapters, err := p.class.read(p.host)
+	adapters, err := p.reader.read(p.host)
 	if err != nil {
-		return j.Result, err
+		return r.Result, err
 	}
-	j.ports = followPorts(portHistories.Recall(req), adapters)
-	portHistories.Store(&j.Result, j.ports)
+	r.ports = updatePortHistories(portHistories.Recall(req), adapters)
+	portHistories.Store(&r.Result, r.ports)
 	trained := portsTrained.Recall(req)
-	j.training = j.booting && !trained
-	j.node(adapters, req.Known)
-	portsTrained.Store(&j.Result, trained || len(adapters) > 0 && len(j.doubts) == 0)
-	return j.Result, errors.Join(j.doubts...)
+	r.training = r.booting && !trained
+	r.judgeAdapters(adapters, req.Known)
+	portsTrained.Store(&r.Result, trained || len(adapters) > 0 && len(r.errs) == 0)
+	return r.Result, errors.Join(r.errs...)
 }
 
 // Watch sees adapters come and go. A port's change of state raises no uevent.

@@ -51,7 +51,7 @@ func virtualFunction(name, address string) files {
 	return card(name, address).With(files{"sys/bus/pci/devices/" + address + "/physfn": "-> ../" + first})
 }
 
-var pair = card("mlx5_0", first).With(card("mlx5_1", second))
+var twoCards = card("mlx5_0", first).With(card("mlx5_1", second))
 
 func build(n *probetest.Node, activePorts int) probes.Probe {
 	var c Config
@@ -71,18 +71,18 @@ func TestVerdictsAtFirstSight(t *testing.T) {
 		status nodeapi.Status
 	}{
 		"no adapter":                         {status: probetest.Absent},
-		"as expected":                        {files: pair, expect: 2, status: probetest.OK},
-		"an uncabled port":                   {files: pair.With(down("mlx5_1")), status: probetest.OK},
-		"old errors":                         {files: pair.With(counter("mlx5_1", "symbol_error", 40000)), status: probetest.OK},
+		"as expected":                        {files: twoCards, expect: 2, status: probetest.OK},
+		"an uncabled port":                   {files: twoCards.With(down("mlx5_1")), status: probetest.OK},
+		"old errors":                         {files: twoCards.With(counter("mlx5_1", "symbol_error", 40000)), status: probetest.OK},
 		"nothing but a state":                {files: up("qib0"), expect: 1, status: probetest.OK},
 		"expected and missing":               {expect: 2, status: probetest.Fail},
-		"expected and down":                  {files: pair.With(down("mlx5_1")), expect: 2, status: probetest.Fail},
-		"expected, with no subnet manager":   {files: pair.With(state("mlx5_1", "2: INIT", "5: LinkUp")), expect: 2, status: probetest.Fail},
-		"virtual functions do not count":     {files: pair.With(virtualFunction("mlx5_2", "0000:1a:00.2")), expect: 3, status: probetest.Fail},
-		"representors do not count":          {files: pair.With(representors), expect: 3, status: probetest.Fail},
-		"an unreadable port may be active":   {files: pair.With(state("mlx5_1", "", "")), expect: 2, status: probetest.Unknown},
-		"an unreadable port hides no other":  {files: pair.With(state("mlx5_0", "", ""), down("mlx5_1")), expect: 2, status: probetest.Fail},
-		"an adapter with no ports to be had": {files: pair.With(files{sysfs + "mlx5_2/": ""}), expect: 3, status: probetest.Unknown},
+		"expected and down":                  {files: twoCards.With(down("mlx5_1")), expect: 2, status: probetest.Fail},
+		"expected, with no subnet manager":   {files: twoCards.With(state("mlx5_1", "2: INIT", "5: LinkUp")), expect: 2, status: probetest.Fail},
+		"virtual functions do not count":     {files: twoCards.With(virtualFunction("mlx5_2", "0000:1a:00.2")), expect: 3, status: probetest.Fail},
+		"representors do not count":          {files: twoCards.With(representors), expect: 3, status: probetest.Fail},
+		"an unreadable port may be active":   {files: twoCards.With(state("mlx5_1", "", "")), expect: 2, status: probetest.Unknown},
+		"an unreadable port hides no other":  {files: twoCards.With(state("mlx5_0", "", ""), down("mlx5_1")), expect: 2, status: probetest.Fail},
+		"an adapter with no ports to be had": {files: twoCards.With(files{sysfs + "mlx5_2/": ""}), expect: 3, status: probetest.Unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := probetest.New(t, tc.files)
@@ -93,7 +93,7 @@ func TestVerdictsAtFirstSight(t *testing.T) {
 }
 
 func TestAPortThatWasActiveWarnsUntilItReturnsOrIsAcknowledged(t *testing.T) {
-	n := probetest.New(t, pair)
+	n := probetest.New(t, twoCards)
 	p := build(n, 0)
 	n.Check(p)
 
@@ -112,7 +112,7 @@ func TestAPortThatWasActiveWarnsUntilItReturnsOrIsAcknowledged(t *testing.T) {
 }
 
 func TestALostAdapterIsNamedAlthoughNamesShift(t *testing.T) {
-	n := probetest.New(t, pair)
+	n := probetest.New(t, twoCards)
 	n.Check(build(n, 0))
 
 	n.Remove(sysfs)
@@ -123,7 +123,7 @@ func TestALostAdapterIsNamedAlthoughNamesShift(t *testing.T) {
 }
 
 func TestVirtualFunctionsComeAndGo(t *testing.T) {
-	n := probetest.New(t, pair.With(virtualFunction("mlx5_2", "0000:1a:00.2")))
+	n := probetest.New(t, twoCards.With(virtualFunction("mlx5_2", "0000:1a:00.2")))
 	p := build(n, 0)
 	n.Check(p)
 	n.Remove(sysfs + "mlx5_2")
@@ -140,7 +140,7 @@ func TestRisingCountersWarnUntilQuiet(t *testing.T) {
 		{"symbol_error", 120, "PortErrors mlx5_1/1"},
 		{"local_link_integrity_errors", 5, "PortErrors mlx5_1/1"},
 	} {
-		n := probetest.New(t, pair)
+		n := probetest.New(t, twoCards)
 		p := build(n, 0)
 		after := func(count int) probetest.Outcome {
 			n.Advance(time.Minute)
@@ -156,7 +156,7 @@ func TestRisingCountersWarnUntilQuiet(t *testing.T) {
 }
 
 func TestFlapsAreSeenPastASaturatedCounter(t *testing.T) {
-	n := probetest.New(t, pair.With(counter("mlx5_1", "link_downed", 255)))
+	n := probetest.New(t, twoCards.With(counter("mlx5_1", "link_downed", 255)))
 	p := build(n, 0)
 	got := n.Check(p)
 	assert.Equal(t, probetest.OK, got.Status)
@@ -174,7 +174,7 @@ func TestFlapsAreSeenPastASaturatedCounter(t *testing.T) {
 
 func TestPortsMayTrainAfterBoot(t *testing.T) {
 	booted := func() (*probetest.Node, probes.Probe) {
-		n := probetest.New(t, pair)
+		n := probetest.New(t, twoCards)
 		n.Check(build(n, 2))
 		n.Write(down("mlx5_1"))
 		n.Reboot()
@@ -216,7 +216,7 @@ func TestTheFeatureOutlastsADriverReload(t *testing.T) {
 }
 
 func TestReadings(t *testing.T) {
-	n := probetest.New(t, pair.With(down("mlx5_1"), counter("mlx5_0", "symbol_error", 12)))
+	n := probetest.New(t, twoCards.With(down("mlx5_1"), counter("mlx5_0", "symbol_error", 12)))
 	got := n.Check(build(n, 0))
 	for series, want := range map[string]float64{
 		"infiniband_adapter_info mlx5_0 " + first + " 28.43.1014": 1,

@@ -17,65 +17,67 @@ const (
 	feature   = "network.rdma"
 )
 
-// A judgement turns facts into a Result, with no I/O.
-type judgement struct {
+// A resultBuilder turns facts into a Result, with no I/O.
+type resultBuilder struct {
 	probes.Result
-	// doubts are the reasons why part of the answer is not known.
-	doubts []error
+	// errs say why some adapter or port could not be judged. Check returns them as its error.
+	errs   []error
 	config Config
 	ports  map[string]portHistory
-	// booting lasts for the boot grace, and training until the ports are up within it.
+	// booting is true until BootGrace has passed. training is true while booting, until the ports
+	// have first come up.
 	booting, training bool
 }
 
-func (j *judgement) node(adapters []adapter, known probes.Inventory) {
+func (r *resultBuilder) judgeAdapters(adapters []adapter, known probes.Inventory) {
 	var ids, active []string
 	var ports []port
 	for _, a := range adapters {
 		ids, ports = append(ids, a.id), append(ports, a.ports...)
 		if a.err != nil {
-			j.doubts = append(j.doubts, a.err)
+			r.errs = append(r.errs, a.err)
 		}
-		j.measureAdapter(a)
+		r.measureAdapter(a)
 	}
 	for _, p := range ports {
 		if p.active() {
 			active = append(active, p.id)
 		}
 	}
-	goneAdapters := j.Track(known, adaptersKind, ids)
-	lostPorts := j.Track(known, portsKind, active)
+	goneAdapters := r.Track(known, adaptersKind, ids)
+	lostPorts := r.Track(known, portsKind, active)
 
-	outages := slices.Concat(j.shortfall(adapters, ports), losses(adapters, ports, goneAdapters, lostPorts))
-	if j.training && len(outages) > 0 {
-		j.doubts = append(j.doubts, errors.New("the node has just booted, and its ports may still be training"))
+	outages := slices.Concat(r.judgeActiveCount(adapters, ports), judgeLost(adapters, ports, goneAdapters, lostPorts))
+	if r.training && len(outages) > 0 {
+		r.errs = append(r.errs, errors.New("the node has just booted, and its ports may still be training"))
 	} else {
-		j.Add(outages...)
+		r.Add(outages...)
 	}
 	for _, p := range ports {
 		switch {
 		case p.err != nil:
-			j.doubts = append(j.doubts, p.err)
-		case !j.booting && (p.active() || slices.Contains(lostPorts, p.id)): // links bounce while they are set up
-			j.countErrors(p)
+			r.errs = append(r.errs, p.err)
+		case !r.booting && (p.active() || slices.Contains(lostPorts, p.id)): // links go up and down during boot
+			r.countErrors(p)
 		}
 	}
 
-	j.Absent = len(adapters) == 0 && len(outages) == 0
-	if len(adapters) > 0 || j.Absent && !j.booting {
-		j.DeclareBool(feature, len(adapters) > 0)
+	r.Absent = len(adapters) == 0 && len(outages) == 0
+	if len(adapters) > 0 || r.Absent && !r.booting {
+		r.DeclareBool(feature, len(adapters) > 0)
 	}
 }
 
-// shortfall compares with what is expected, giving what is unreadable the benefit of the doubt.
-func (j *judgement) shortfall(adapters []adapter, ports []port) []probes.Finding {
+// judgeActiveCount compares the number of active ports with the expected one. A port or an adapter
+// that cannot be read counts as one active port.
+func (r *resultBuilder) judgeActiveCount(adapters []adapter, ports []port) []probes.Finding {
 	var inactive []string
 	for _, p := range ports {
 		if p.err == nil && !p.active() {
 			inactive = append(inactive, p.name)
 		}
 	}
-	have, want := len(ports)-len(inactive), j.config.Expect.ActivePorts
+	have, want := len(ports)-len(inactive), r.config.Expect.ActivePorts
 	for _, a := range adapters {
 		if a.err != nil {
 			have++
@@ -91,8 +93,8 @@ func (j *judgement) shortfall(adapters []adapter, ports []port) []probes.Finding
 	return []probes.Finding{tooFewPorts.On("ports", "%s", message)}
 }
 
-// losses explains what was in the inventory and is not there, or not active, now.
-func losses(adapters []adapter, ports []port, goneAdapters, lostPorts []string) []probes.Finding {
+// judgeLost reports the adapters and ports in the inventory that are now gone or not active.
+func judgeLost(adapters []adapter, ports []port, goneAdapters, lostPorts []string) []probes.Finding {
 	var findings []probes.Finding
 	for _, id := range goneAdapters {
 		findings = append(findings, adapterMissing.On(id, "the RDMA adapter %s was there before and is gone", id))
@@ -102,7 +104,7 @@ func losses(adapters []adapter, ports []port, goneAdapters, lostPorts []string) 
 		listed := func(a adapter) bool { return a.id == path.Dir(id) && a.err == nil }
 		switch {
 		case i >= 0 && ports[i].err == nil:
-			findings = append(findings, portDown.On(ports[i].name, "%s was active before and %s", ports[i].name, trouble(ports[i])))
+			findings = append(findings, portDown.On(ports[i].name, "%s was active before and %s", ports[i].name, whyInactive(ports[i])))
 		case i < 0 && slices.ContainsFunc(adapters, listed):
 			findings = append(findings, portDown.On(id, "%s was active before and is gone", id))
 		}
@@ -110,8 +112,9 @@ func losses(adapters []adapter, ports []port, goneAdapters, lostPorts []string) 
 	return findings
 }
 
-// trouble does not quote the physical state, which cycles while a link tries to train.
-func trouble(p port) string {
+// whyInactive ends the message about a port that is not active. It does not quote the physical
+// state, which keeps changing while a link tries to train.
+func whyInactive(p port) string {
 	switch {
 	case p.state == "INIT" || p.state == "ARMED":
 		return "has a link, but no subnet manager has activated it"
@@ -123,9 +126,9 @@ func trouble(p port) string {
 	return "has no link"
 }
 
-func (j *judgement) countErrors(p port) {
+func (r *resultBuilder) countErrors(p port) {
 	flapping := portFlapping.On(p.name, "%s keeps losing its link", p.name)
-	j.Count(probes.Counter{Finding: flapping.Over(j.config.Flaps), Key: p.id + "/seen", Value: j.ports[p.id].Drops})
+	r.Count(probes.Counter{Finding: flapping.Over(r.config.Flaps), Key: p.id + "/seen", Value: r.ports[p.id].Drops})
 
 	var saturated []string
 	for _, c := range errorCounters {
@@ -140,9 +143,9 @@ func (j *judgement) countErrors(p port) {
 		if c.reason != portFlapping {
 			finding = c.reason.On(p.name, "%s has link errors: %s keeps rising", p.name, c.file)
 		}
-		j.Count(probes.Counter{Finding: finding.Over(c.threshold(j.config)), Key: p.id + "/" + c.file, Value: n})
+		r.Count(probes.Counter{Finding: finding.Over(c.threshold(r.config)), Key: p.id + "/" + c.file, Value: n})
 	}
 	if len(saturated) > 0 {
-		j.Add(counterSaturated.On(p.name, "%s can count no higher in %s", p.name, strings.Join(saturated, ", ")))
+		r.Add(counterSaturated.On(p.name, "%s can count no higher in %s", p.name, strings.Join(saturated, ", ")))
 	}
 }

@@ -14,9 +14,9 @@ import (
 // A logRule gives the meaning of a phrase in a message from mlx4 or mlx5.
 type logRule struct {
 	phrase string
-	// reason is nil for the news that the driver has started an adapter.
-	reason *probes.Reason
-	says   string
+	// reason is nil for a message that says that the driver has started an adapter.
+	reason  *probes.Reason
+	message string
 }
 
 // The first rule that matches wins. Commands that the firmware refuses are left
@@ -79,18 +79,19 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	}
 	switch rule.reason {
 	case nil:
-		if !p.failures.note(address, true) {
+		if !p.recoveries.record(address, true) {
 			return nil
 		}
 		return []probes.Finding{firmwareError.On(address, "the adapter %s was restarted after a fatal error", address)}
 	case adapterFailed:
-		p.failures.note(address, false)
+		p.recoveries.record(address, false)
 	}
-	return []probes.Finding{rule.reason.On(address, "the adapter %s %s", address, rule.says)}
+	return []probes.Finding{rule.reason.On(address, "the adapter %s %s", address, rule.message)}
 }
 
-// wasVirtualFunction also knows one that logged an error while it was removed:
-// it is gone, and the card on its bus is not.
+// wasVirtualFunction reports whether an address is, or was, that of a virtual function. One that
+// logged an error while it was being removed is gone from sysfs. It is recognised by the SR-IOV
+// card that is still on its bus.
 func wasVirtualFunction(h *host.Host, address string) bool {
 	device := pci.Device{Address: address}
 	if h.Exists(device.Path("")) {
@@ -100,37 +101,38 @@ func wasVirtualFunction(h *host.Host, address string) bool {
 	return h.Exists(card.Path("sriov_totalvfs"))
 }
 
-// failures carries from ReadLog to Check the news that failed adapters have recovered.
-type failures struct {
+// A recoveryTracker lets ReadLog tell Check which failed adapters have recovered.
+type recoveryTracker struct {
 	mu        sync.Mutex
 	recovered map[string]bool // by address
 }
 
-// maxFailures is more than any host has adapters.
-const maxFailures = 256
+// maxTrackedAdapters is far more than any host has.
+const maxTrackedAdapters = 256
 
-// note reports whether the adapter stood failed before. A start counts as a
-// recovery even if not, since the failure may have left the log by the time
-// that a restarted agent reads it.
-func (f *failures) note(address string, recovered bool) (wasFailed bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.recovered == nil {
-		f.recovered = map[string]bool{}
+// record notes that an adapter has failed or started, and reports whether it was marked as failed
+// before. Every start counts as a recovery, even with no failure before it: when a restarted agent
+// reads the log, the failure may no longer be there.
+func (t *recoveryTracker) record(address string, recovered bool) (wasFailed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.recovered == nil {
+		t.recovered = map[string]bool{}
 	}
-	before, known := f.recovered[address]
-	if known || len(f.recovered) < maxFailures {
-		f.recovered[address] = recovered
+	before, known := t.recovered[address]
+	if known || len(t.recovered) < maxTrackedAdapters {
+		t.recovered[address] = recovered
 	}
 	return known && !before
 }
 
-// repairs repeats itself until an adapter fails again, so that none is lost with a check that overran.
-func (f *failures) repairs() []probes.Repair {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// repairs lists the recovered adapters. It lists each at every check until it fails again, so that
+// no repair is lost if one check times out.
+func (t *recoveryTracker) repairs() []probes.Repair {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	var repairs []probes.Repair
-	for address, recovered := range f.recovered {
+	for address, recovered := range t.recovered {
 		if recovered {
 			repairs = append(repairs, probes.Repair{Reason: adapterFailed, Subject: address})
 		}

@@ -78,7 +78,7 @@ func TestAFailureCountsWithTheAdapterGoneAndLastsUntilReboot(t *testing.T) {
 
 func TestARecoveredAdapterOnlyWarns(t *testing.T) {
 	for _, recovery := range []string{mlx5 + "mlx5_health_try_recover:349:(pid 88): health recovery succeeded", started} {
-		n := probetest.New(t, pair)
+		n := probetest.New(t, twoCards)
 		p := build(n, 0)
 		after := func(line string) []string {
 			n.Advance(time.Second)
@@ -93,7 +93,7 @@ func TestARecoveredAdapterOnlyWarns(t *testing.T) {
 }
 
 func TestARecoveryCountsAfterTheFailureHasLeftTheLog(t *testing.T) {
-	n := probetest.New(t, pair)
+	n := probetest.New(t, twoCards)
 	n.Log(started, mlx5+fatalError)
 	n.Advance(time.Second)
 	require.Equal(t, probetest.Fail, n.Check(build(n, 0)).Status)

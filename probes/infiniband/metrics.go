@@ -28,19 +28,19 @@ var (
 	}
 )
 
-func (j *judgement) measureAdapter(a adapter) {
-	j.Measure(adapterMetric, 1, a.name, a.id, a.firmware)
+func (r *resultBuilder) measureAdapter(a adapter) {
+	r.Measure(adapterMetric, 1, a.name, a.id, a.firmware)
 	for _, p := range a.ports {
 		if p.err != nil {
 			continue
 		}
-		j.MeasureBool(activeMetric, p.active(), a.name, p.number)
+		r.MeasureBool(activeMetric, p.active(), a.name, p.number)
 		if p.gbps > 0 {
-			j.Measure(rateMetric, p.gbps*1e9/8, a.name, p.number)
+			r.Measure(rateMetric, p.gbps*1e9/8, a.name, p.number)
 		}
 		for _, c := range errorCounters {
 			if n, ok := p.counts[c.file]; ok {
-				j.Measure(errorsMetric, float64(n), a.name, p.number, c.file)
+				r.Measure(errorsMetric, float64(n), a.name, p.number, c.file)
 			}
 		}
 	}

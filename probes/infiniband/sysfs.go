@@ -16,8 +16,8 @@ import (
 
 const classDir = "/sys/class/infiniband"
 
-// maxPhysicalPorts tells an adapter in switchdev mode, which lists a port for
-// each virtual function after its own.
+// An adapter with more than maxPhysicalPorts is in switchdev mode. It lists its own port first, and
+// then one for each virtual function.
 const maxPhysicalPorts = 4
 
 type adapter struct {
@@ -46,22 +46,23 @@ type port struct {
 
 func (p port) active() bool { return p.state == "ACTIVE" || p.state == "ACTIVE_DEFER" }
 
-// A class reads the RDMA devices. It tells adapters from virtual functions only
-// when the list of devices changes, so that hundreds of those cost one listing.
-type class struct {
+// An adapterReader reads the RDMA devices. It sorts adapters from virtual functions only when the
+// list of devices changes, so that hundreds of virtual functions cost only one folder listing for
+// each check.
+type adapterReader struct {
 	devices  []string
 	adapters []adapter // name and id only
 }
 
-func (c *class) read(h *host.Host) ([]adapter, error) {
+func (r *adapterReader) read(h *host.Host) ([]adapter, error) {
 	devices, err := h.List(classDir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if !slices.Equal(devices, c.devices) {
-		c.devices, c.adapters = devices, identify(h, devices)
+	if !slices.Equal(devices, r.devices) {
+		r.devices, r.adapters = devices, identify(h, devices)
 	}
-	adapters := slices.Clone(c.adapters)
+	adapters := slices.Clone(r.adapters)
 	for i := range adapters {
 		adapters[i].read(h)
 	}
@@ -78,7 +79,7 @@ func identify(h *host.Host, devices []string) []adapter {
 		}
 		if target, err := h.Readlink(device); err == nil {
 			adapters = append(adapters, adapter{name: name, id: path.Base(target)})
-		} else if !h.Missing(path.Dir(device)) { // or it was a pod's, and has just gone
+		} else if !h.Missing(path.Dir(device)) { // if missing, it was a pod's and has just been removed
 			adapters = append(adapters, adapter{name: name, id: name})
 		}
 	}
@@ -89,7 +90,8 @@ func (a *adapter) read(h *host.Host) {
 	dir := path.Join(classDir, a.name)
 	a.firmware, _ = h.Text(path.Join(dir, "fw_ver"))
 	var numbers []string
-	if numbers, a.err = h.Numbered(path.Join(dir, "ports"), ""); len(numbers) > maxPhysicalPorts {
+	numbers, a.err = h.Numbered(path.Join(dir, "ports"), "")
+	if len(numbers) > maxPhysicalPorts {
 		numbers = numbers[:1]
 	}
 	for _, number := range numbers {
@@ -99,7 +101,7 @@ func (a *adapter) read(h *host.Host) {
 	}
 }
 
-// read asks for little: each of these files is a command to the firmware.
+// read reads as few files as it can, because each read sends a command to the firmware.
 func (p *port) read(h *host.Host, dir string) {
 	if p.state, p.err = readState(h, path.Join(dir, "state")); p.err != nil {
 		return
