@@ -30,8 +30,8 @@ const (
 	// silent means that the daemon did not answer at this endpoint. It may be dead,
 	// or its endpoint may have been moved or switched off.
 	silent health = "silent"
-	// hidden means that the agent lacks the mount or privilege to ask.
-	hidden health = "hidden"
+	// inaccessible means that nodefit lacks the mount or privilege to ask.
+	inaccessible health = "hidden"
 )
 
 // answer is what a daemon's endpoint said, as a capture records it.
@@ -71,11 +71,11 @@ func (p *probe) askDaemons(ctx context.Context, chain []string) (daemons []daemo
 				d.answer, d.err = ask()
 			}
 		case len(agent.DaemonSets) > 0:
-			d.answer = answer{hidden, "no endpoint is set, and the node's pods cannot be listed"}
+			d.answer = answer{inaccessible, "no endpoint is set, and the node's pods cannot be listed"}
 		default:
 			continue
 		}
-		if d.Health == silent || d.Health == hidden {
+		if d.Health == silent || d.Health == inaccessible {
 			p.findPod(ctx, &d, agent.DaemonSets)
 		}
 		daemons = append(daemons, d)
@@ -83,7 +83,8 @@ func (p *probe) askDaemons(ctx context.Context, chain []string) (daemons []daemo
 	return daemons
 }
 
-// findPod starts the watch of the node's pods, which is why it is the last resort.
+// findPod looks for the daemon's pod. That starts a watch of the node's pods on the API server, so
+// it is done only if the daemon gives no answer.
 func (p *probe) findPod(ctx context.Context, d *daemon, daemonSets []string) {
 	if p.cluster == nil || len(daemonSets) == 0 {
 		return
@@ -91,7 +92,8 @@ func (p *probe) findPod(ctx context.Context, d *daemon, daemonSets []string) {
 	ctx, cancel := context.WithTimeout(ctx, podsTimeout)
 	defer cancel()
 	pods, err := p.cluster.Pods(ctx)
-	if d.podsRead = err == nil; d.podsRead {
+	d.podsRead = err == nil
+	if d.podsRead {
 		p.needPods()
 	}
 	for _, pod := range pods {
@@ -122,7 +124,7 @@ func askAgent(ctx context.Context, h *host.Host, agent agentSettings, header htt
 	case err == nil:
 		return a
 	case dial.Hidden(h, address, err):
-		return answer{hidden, err.Error()}
+		return answer{inaccessible, err.Error()}
 	case isFile && errors.Is(err, syscall.ECONNREFUSED):
 		return answer{unhealthy, err.Error()} // the daemon made this socket, and has died
 	}

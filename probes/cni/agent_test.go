@@ -56,7 +56,7 @@ func TestAskingAnAgent(t *testing.T) {
 		{agentSettings{Connect: "/run/sick"}, healthy},
 		{agentSettings{Connect: "/run/dead"}, unhealthy},
 		{agentSettings{Connect: "/run/gone"}, silent},
-		{agentSettings{Connect: "/run/antrea/cni.sock"}, hidden},
+		{agentSettings{Connect: "/run/antrea/cni.sock"}, inaccessible},
 		{agentSettings{File: "/run/flannel/subnet.env"}, healthy},
 		{agentSettings{File: "/run/flannel/other.env"}, silent},
 	} {

@@ -26,12 +26,14 @@ type probe struct {
 	runtime *cri.Client
 	retry   *retry.Loop
 
-	// Only a check learns what is worth watching, and passes that on to Watch.
+	// Only Check knows which paths to watch, and whether pods must be watched. It tells Watch
+	// through the channels paths and podsNeeded.
 	watched    []string
 	paths      chan []string
 	podsNeeded chan struct{}
 	needPods   func()
-	// awaitingAgent keeps the comings and goings of pods from waking a probe that is content.
+	// awaitingAgent is true while a plugin's daemon is not ready. Only then does a change of pods
+	// wake the probe.
 	awaitingAgent atomic.Bool
 }
 
@@ -49,14 +51,14 @@ func New(env probes.Env, config Config) probes.Probe {
 func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	layout, installed := kubelet.Find(p.host, p.config.KubeletRoot)
 	if !installed && p.config.ConfigDir == "" && p.config.RuntimeSocket == "" {
-		p.watch(layout.Root)
+		p.setWatchedPaths(layout.Root)
 		return probes.Result{Absent: true}, nil
 	}
 	f := facts{answeredBefore: answeredPlugins.Recall(req)}
 	f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, "")
-	f.filesAreAll = errors.Is(f.runtimeErr, host.ErrNotRecorded)
-	where := findPlaces(p.config, f.runtime.Setup, layout.Runtime())
-	p.watch(slices.Concat(where.configDirs, where.binDirs, p.runtime.Sockets(layout))...)
+	f.handMadeReplay = errors.Is(f.runtimeErr, host.ErrNotRecorded)
+	where := findSearchDirs(p.config, f.runtime.Setup, layout.Runtime())
+	p.setWatchedPaths(slices.Concat(where.configDirs, where.binDirs, p.runtime.Sockets(layout))...)
 	f.files = readFiles(p.host, where, f.runtime.Setup)
 	f.daemons = p.askDaemons(ctx, f.network.chain)
 
@@ -82,14 +84,14 @@ func (p *probe) watchPods(ctx context.Context, wake func()) {
 	}
 }
 
-// watch sets the paths that wake the probe.
-func (p *probe) watch(paths ...string) {
+// setWatchedPaths sets the paths that wake the probe.
+func (p *probe) setWatchedPaths(paths ...string) {
 	if slices.Equal(paths, p.watched) {
 		return
 	}
 	p.watched = paths
 	select {
-	case <-p.paths: // not yet taken up, and now out of date
+	case <-p.paths: // drop an older list that Watch has not received yet
 	default:
 	}
 	p.paths <- paths

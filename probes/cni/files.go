@@ -14,14 +14,14 @@ import (
 	"nodefit.io/nodefit/probes/internal/kubelet"
 )
 
-// places are the folders to look in.
-type places struct {
+// searchDirs are the folders to look in.
+type searchDirs struct {
 	configDirs, binDirs []string
 	// Folders that neither the user nor the runtime named are guesses.
 	configGuessed, binGuessed bool
 }
 
-func findPlaces(config Config, setup cri.Setup, usual kubelet.Runtime) (p places) {
+func findSearchDirs(config Config, setup cri.Setup, usual kubelet.Runtime) (p searchDirs) {
 	switch {
 	case config.ConfigDir != "":
 		p.configDirs = []string{config.ConfigDir}
@@ -43,7 +43,7 @@ func findPlaces(config Config, setup cri.Setup, usual kubelet.Runtime) (p places
 
 // files are what the runtime would find on disk.
 type files struct {
-	places
+	searchDirs
 	// configDir is the folder in use. network is zero if it holds no config.
 	configDir string
 	network   network
@@ -55,8 +55,8 @@ type files struct {
 
 type brokenProgram struct{ name, problem string }
 
-func readFiles(h *host.Host, where places, setup cri.Setup) files {
-	f := files{places: where}
+func readFiles(h *host.Host, where searchDirs, setup cri.Setup) files {
+	f := files{searchDirs: where}
 	var candidates []string
 	f.configDir, candidates, f.configErr = findConfigs(h, where.configDirs)
 	// containerd takes the first file whatever it holds; CRI-O the first that it can use.
@@ -67,7 +67,7 @@ func readFiles(h *host.Host, where places, setup cri.Setup) files {
 	for i, file := range candidates {
 		f.network, f.configErr = readNetwork(h, file)
 		if setup.RunsLoopback {
-			f.network.need("loopback")
+			f.network.addProgram("loopback")
 		}
 		f.broken, f.binErr = checkPrograms(h, f.network.programs, slices.Concat(where.binDirs, f.network.binDirs))
 		if f.configErr != nil || f.network.invalid == nil && (len(f.broken) == 0 || f.binErr != nil) {
@@ -96,12 +96,12 @@ func findConfigs(h *host.Host, dirs []string) (dir string, configs []string, err
 	return dir, nil, err
 }
 
-// checkPrograms finds each program as libcni does, and never runs one. The
-// error says that the folders cannot be seen, which casts doubt on the list.
+// checkPrograms finds each program as libcni does, and never runs one. An error means that nodefit
+// cannot see some folder, so programs listed as broken may be fine.
 func checkPrograms(h *host.Host, programs, dirs []string) (broken []brokenProgram, err error) {
 	for _, name := range programs {
-		if problem, doubt := checkProgram(h, name, dirs); problem != "" {
-			broken, err = append(broken, brokenProgram{name, problem}), cmp.Or(err, doubt)
+		if problem, accessErr := checkProgram(h, name, dirs); problem != "" {
+			broken, err = append(broken, brokenProgram{name, problem}), cmp.Or(err, accessErr)
 		}
 	}
 	if len(broken) > 0 && !slices.ContainsFunc(dirs, h.Exists) {
@@ -118,7 +118,7 @@ func checkProgram(h *host.Host, name string, dirs []string) (problem string, err
 		file := path.Join(dir, name)
 		info, statErr := h.Stat(file)
 		switch {
-		case errors.Is(statErr, fs.ErrPermission), statErr != nil && leadsOutOfSight(h, file):
+		case errors.Is(statErr, fs.ErrPermission), statErr != nil && linksToMissingDir(h, file):
 			err = statErr
 		case statErr != nil || !info.Mode().IsRegular():
 		case info.Size() == 0:
@@ -132,9 +132,9 @@ func checkProgram(h *host.Host, name string, dirs []string) (problem string, err
 	return "it is not in " + strings.Join(dirs, ", "), err
 }
 
-// leadsOutOfSight reports whether file is a symlink into a folder that is not
-// there. On k3s and NixOS that is more likely a missing mount than a missing program.
-func leadsOutOfSight(h *host.Host, file string) bool {
+// linksToMissingDir reports whether file is a symlink into a folder that is not there. On k3s and
+// NixOS that is more likely a missing mount than a missing program.
+func linksToMissingDir(h *host.Host, file string) bool {
 	target, err := h.Readlink(file)
 	if !path.IsAbs(target) {
 		target = path.Join(path.Dir(file), target)

@@ -18,10 +18,10 @@ type facts struct {
 	runtime    cri.Status
 	runtimeErr error
 	files
-	// filesAreAll marks a replayed folder that was put together by hand. It has
-	// no mounts to lack, so a folder that is not there is really missing.
-	filesAreAll bool
-	daemons     []daemon
+	// handMadeReplay marks a replayed folder that was put together by hand. No mount can be missing
+	// from it, so a folder that is not there is really missing.
+	handMadeReplay bool
+	daemons        []daemon
 	// answeredBefore lists the plugins whose daemons earlier checks have heard from.
 	answeredBefore []string
 }
@@ -45,7 +45,8 @@ func judge(f facts) (probes.Result, error) {
 	return res, nil
 }
 
-// judgeRuntime leaves a runtime that is down to the services probe.
+// judgeRuntime judges the runtime's NetworkReady condition. A runtime that is down is no fault
+// here: the services probe reports it.
 func judgeRuntime(res *probes.Result, f facts) (measured bool) {
 	switch r := f.runtime; {
 	case f.runtimeErr != nil:
@@ -65,16 +66,17 @@ func judgeRuntime(res *probes.Result, f facts) (measured bool) {
 }
 
 func judgeFiles(res *probes.Result, f facts) (measured bool) {
-	unseen := func(err error) bool { return err != nil && (!f.filesAreAll || !errors.Is(err, fs.ErrNotExist)) }
-	// A guess that finds a fault is more likely a wrong guess if the runtime is
-	// content, and can wait if the runtime is only restarting.
-	doubt := f.runtime.Reach == cri.Down || f.runtime.Network != nil && f.runtime.Network.Ready
+	unreadable := func(err error) bool { return err != nil && (!f.handMadeReplay || !errors.Is(err, fs.ErrNotExist)) }
+	// A fault in a guessed folder is not always reported. If the runtime says that its network is
+	// ready, the guess is probably wrong. If the runtime is down, it may only be restarting, and
+	// can name the right folder when it is back.
+	distrustGuess := f.runtime.Reach == cri.Down || f.runtime.Network != nil && f.runtime.Network.Ready
 
 	switch fault, faulty := configFault(f.files); {
-	case unseen(f.configErr):
+	case unreadable(f.configErr):
 		res.Unread("config", f.configErr)
 		return false
-	case faulty && f.configGuessed && doubt:
+	case faulty && f.configGuessed && distrustGuess:
 		res.Unread("config", fmt.Errorf("%s; if the runtime reads another folder, set configDir", fault.Message))
 		return false
 	case faulty:
@@ -85,9 +87,9 @@ func judgeFiles(res *probes.Result, f facts) (measured bool) {
 	}
 
 	switch {
-	case unseen(f.binErr):
+	case unreadable(f.binErr):
 		res.Unread("plugins", f.binErr)
-	case len(f.broken) > 0 && (f.binGuessed || f.configGuessed) && doubt:
+	case len(f.broken) > 0 && (f.binGuessed || f.configGuessed) && distrustGuess:
 		b := f.broken[0]
 		res.Unread("plugins", fmt.Errorf("%s: %s; if the runtime uses other folders, set configDir and binDirs", b.name, b.problem))
 	default:
@@ -111,9 +113,9 @@ func configFault(f files) (fault probes.Finding, faulty bool) {
 	return probes.Finding{}, false
 }
 
-// judgeDaemon takes silence for a fault only with more evidence, because an
-// endpoint can be switched off or moved: the daemon's pod is not Ready, the
-// user named the endpoint, or it has answered before.
+// judgeDaemon judges one plugin's daemon. No answer is not enough for a fault, because an endpoint
+// can be switched off or moved. It needs more evidence: the daemon's pod is not Ready, the user
+// named the endpoint, or it has answered before.
 func judgeDaemon(res *probes.Result, d daemon, answeredBefore bool) {
 	var problem string
 	switch {

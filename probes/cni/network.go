@@ -96,8 +96,9 @@ func (n *network) load(h *host.Host, file string) error {
 	}
 	for _, plugin := range list.Plugins {
 		var conf pluginConf
-		// libcni has checked the keys of the specification. Another plugin may
-		// use one of the others for a value of another type, which is left out.
+		// libcni has checked the keys that the CNI specification defines. A plugin may use one of
+		// pluginConf's other keys for a value of another type. Unmarshal skips such a value, so its
+		// error is ignored.
 		_ = json.Unmarshal(plugin.Bytes, &conf)
 		n.add(h, conf)
 	}
@@ -127,12 +128,12 @@ func (n *network) add(h *host.Host, conf pluginConf) {
 	if conf.Type != "" {
 		n.chain = append(n.chain, conf.Type)
 	}
-	n.need(conf.Type)
+	n.addProgram(conf.Type)
 	if t.delegate != "" {
-		n.need(cmp.Or(conf.Delegate.Type, t.delegate))
+		n.addProgram(cmp.Or(conf.Delegate.Type, t.delegate))
 	}
 	if t.runsIPAM {
-		n.need(cmp.Or(conf.IPAM.Type, t.ipam))
+		n.addProgram(cmp.Or(conf.IPAM.Type, t.ipam))
 	}
 	if conf.Type != "" && !t.wraps {
 		return
@@ -143,22 +144,24 @@ func (n *network) add(h *host.Host, conf pluginConf) {
 	for _, inner := range slices.Concat(conf.Plugins, conf.Delegates) {
 		n.add(h, inner)
 	}
-	// The path is as Multus's pod sees it. If ours differs, we know less, and that is no fault.
+	// The path is as Multus's pod sees it. If the file cannot be loaded from here, the network is
+	// only partly known, which is not a fault.
 	if file := strings.TrimPrefix(conf.ClusterNetwork, "/host"); path.IsAbs(file) {
-		if n.references++; n.references > maxReferences || n.load(h, file) != nil {
+		n.references++
+		if n.references > maxReferences || n.load(h, file) != nil {
 			n.partial = true
 		}
 	}
 }
 
-func (n *network) need(program string) {
+func (n *network) addProgram(program string) {
 	if program != "" && !slices.Contains(n.programs, program) {
 		n.programs = append(n.programs, program)
 	}
 }
 
-// product names the CNI: that of the first plugin that does the work itself.
-// It is empty for a network that has only loopback.
+// product names the CNI product, by the first plugin that is not a wrapper such as Multus, or by
+// the wrapper if there is no other. It is empty for a network that has only loopback.
 func (n *network) product() string {
 	var wrapper string
 	for _, plugin := range n.chain {

@@ -23,23 +23,23 @@ func redact(data []byte) []byte {
 	if err := json.Unmarshal(data, &value); err != nil {
 		return append(bytes.Repeat([]byte{'\n'}, errorLine(data, err)-1), '?')
 	}
-	kept, _ := json.Marshal(structure(value)) // it came from JSON
+	kept, _ := json.Marshal(keepStructuralKeys(value)) // it came from JSON
 	return kept
 }
 
-func structure(value any) any {
+func keepStructuralKeys(value any) any {
 	switch v := value.(type) {
 	case map[string]any:
 		for key, inner := range v {
 			if slices.Contains(structuralKeys, strings.ToLower(key)) {
-				v[key] = structure(inner)
+				v[key] = keepStructuralKeys(inner)
 			} else {
 				delete(v, key)
 			}
 		}
 	case []any:
 		for i, inner := range v {
-			v[i] = structure(inner)
+			v[i] = keepStructuralKeys(inner)
 		}
 	}
 	return value

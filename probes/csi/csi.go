@@ -14,12 +14,12 @@ import (
 
 const (
 	driversKind = "drivers"
-	// timeout bounds each question. A check asks three in a row.
+	// timeout limits each request. A check makes three, one after another.
 	timeout = 3 * time.Second
 )
 
-// firstMissed holds the uptime at which each known driver was first found to be gone.
-var firstMissed = probes.Memory[map[string]time.Duration]{Key: "firstMissed", Lifetime: probes.ThisBoot}
+// firstFoundMissing holds the uptime at which each known driver was first found to be gone.
+var firstFoundMissing = probes.Memory[map[string]time.Duration]{Key: "firstMissed", Lifetime: probes.ThisBoot}
 
 type probe struct {
 	host     *host.Host
@@ -36,8 +36,8 @@ func New(env probes.Env, config Config) probes.Probe {
 
 func registryDir(layout kubelet.Layout) string { return path.Join(layout.Root, "plugins_registry") }
 
-// applies is true without the kubelet's root folder if drivers are expected and
-// the CSINode can tell of them.
+// applies reports whether there is anything to check. installed says that the kubelet's root folder
+// was found. Without it, expected drivers can still be looked up in the CSINode.
 func (p *probe) applies(installed bool) bool {
 	return installed || p.cluster != nil && len(p.config.Expect.Drivers) > 0
 }
@@ -47,7 +47,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if !p.applies(installed) {
 		return probes.Result{Absent: true}, nil
 	}
-	f := facts{known: req.Known[driversKind], missedSince: firstMissed.Recall(req), uptime: p.host.Uptime()}
+	f := facts{known: req.Known[driversKind], missingSince: firstFoundMissing.Recall(req), uptime: p.host.Uptime()}
 	f.plugins, f.registryErr = host.Ask(p.host, "csi", func() ([]plugin, error) {
 		return p.registry.read(ctx, registryDir(layout))
 	})

@@ -23,7 +23,7 @@ var (
 
 func driver(s state) plugin { return plugin{Driver: disk, State: s} }
 
-func holds(plugins ...plugin) probetest.Files {
+func registryWith(plugins ...plugin) probetest.Files {
 	data, _ := json.Marshal(map[string][]plugin{"value": plugins})
 	return probetest.Files{"answers/csi.json": string(data)}
 }
@@ -45,27 +45,27 @@ func expecting(drivers ...string) (c Config) {
 func TestVerdicts(t *testing.T) {
 	registered, down := cluster{drivers: []string{disk}}, cluster{err: errors.New("no API server")}
 	for name, tt := range map[string]struct {
-		files           probetest.Files
-		cluster         probes.Cluster
-		expected        bool
-		status          string
-		problem, noting string
+		files         probetest.Files
+		cluster       probes.Cluster
+		expected      bool
+		status        string
+		problem, note string
 	}{
-		"no drivers":                   {files: holds(), cluster: cluster{}, status: "absent"},
+		"no drivers":                   {files: registryWith(), cluster: cluster{}, status: "absent"},
 		"nothing recorded":             {status: "absent"},
-		"expected and well":            {files: holds(driver(ready)), cluster: registered, expected: true, status: "ok"},
-		"well, with no cluster to ask": {files: holds(driver(ready)), expected: true, status: "ok"},
-		"not expected":                 {files: holds(driver(ready)), cluster: registered, status: "ok", noting: "DriverNotExpected " + disk},
-		"expected and not there":       {files: holds(), cluster: registered, expected: true, status: "fail", problem: "DriverMissing"},
-		"expected, with a dead socket": {files: holds(staleDisk), expected: true, status: "fail", problem: "DriverMissing"},
-		"a socket from long ago":       {files: holds(staleDisk), cluster: cluster{}, status: "ok", noting: "StaleSocket " + disk + "-reg.sock"},
-		"starting":                     {files: holds(driver(starting)), cluster: registered, status: "fail", problem: "DriverNotReady"},
-		"unhealthy":                    {files: holds(driver(unhealthy)), cluster: registered, status: "fail", problem: "DriverUnhealthy"},
-		"old and new in an upgrade":    {files: holds(driver(ready), driver(unhealthy)), cluster: registered, status: "ok"},
-		"not yet in the CSINode":       {files: holds(driver(ready)), cluster: cluster{}, status: "fail", problem: "DriverNotRegistered"},
-		"the API server is down":       {files: holds(driver(ready)), cluster: down, status: "ok", noting: "SourceUnreadable CSINode"},
-		"its socket is not mounted":    {files: holds(driver(hidden)), cluster: registered, status: "ok", noting: "SourceUnreadable " + disk},
-		"unprivileged":                 {files: denied, cluster: registered, expected: true, status: "ok", noting: "SourceUnreadable plugin registry"},
+		"expected and well":            {files: registryWith(driver(ready)), cluster: registered, expected: true, status: "ok"},
+		"well, with no cluster to ask": {files: registryWith(driver(ready)), expected: true, status: "ok"},
+		"not expected":                 {files: registryWith(driver(ready)), cluster: registered, status: "ok", note: "DriverNotExpected " + disk},
+		"expected and not there":       {files: registryWith(), cluster: registered, expected: true, status: "fail", problem: "DriverMissing"},
+		"expected, with a dead socket": {files: registryWith(staleDisk), expected: true, status: "fail", problem: "DriverMissing"},
+		"a socket from long ago":       {files: registryWith(staleDisk), cluster: cluster{}, status: "ok", note: "StaleSocket " + disk + "-reg.sock"},
+		"starting":                     {files: registryWith(driver(starting)), cluster: registered, status: "fail", problem: "DriverNotReady"},
+		"unhealthy":                    {files: registryWith(driver(unhealthy)), cluster: registered, status: "fail", problem: "DriverUnhealthy"},
+		"old and new in an upgrade":    {files: registryWith(driver(ready), driver(unhealthy)), cluster: registered, status: "ok"},
+		"not yet in the CSINode":       {files: registryWith(driver(ready)), cluster: cluster{}, status: "fail", problem: "DriverNotRegistered"},
+		"the API server is down":       {files: registryWith(driver(ready)), cluster: down, status: "ok", note: "SourceUnreadable CSINode"},
+		"its socket is not mounted":    {files: registryWith(driver(inaccessible)), cluster: registered, status: "ok", note: "SourceUnreadable " + disk},
+		"unprivileged":                 {files: denied, cluster: registered, expected: true, status: "ok", note: "SourceUnreadable plugin registry"},
 		"unprivileged, not registered": {files: denied, cluster: cluster{}, expected: true, status: "fail", problem: "DriverMissing"},
 		"unprivileged, no cluster":     {files: denied, expected: true, status: "unknown"},
 		"unprivileged, API down":       {files: denied, cluster: down, expected: true, status: "unknown"},
@@ -82,8 +82,8 @@ func TestVerdicts(t *testing.T) {
 			if tt.problem != "" {
 				assert.Equal(t, []string{tt.problem + " " + disk}, got.Problems())
 			}
-			if tt.noting != "" {
-				assert.Contains(t, got.Notes(), tt.noting)
+			if tt.note != "" {
+				assert.Contains(t, got.Notes(), tt.note)
 			}
 			if tt.expected {
 				assert.NotContains(t, got.Notes(), "DriverNotExpected "+disk)
@@ -111,12 +111,12 @@ func TestADriverThatHasGoneIsAwaitedAndThenForgotten(t *testing.T) {
 		left   probetest.Files
 		reboot bool
 	}{
-		"uninstalled":    {left: holds()},
-		"killed":         {left: holds(staleDisk)},
-		"after a reboot": {left: holds(staleDisk), reboot: true},
+		"uninstalled":    {left: registryWith()},
+		"killed":         {left: registryWith(staleDisk)},
+		"after a reboot": {left: registryWith(staleDisk), reboot: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := probetest.New(t, kubeletRoot.With(holds(driver(ready))))
+			n := probetest.New(t, kubeletRoot.With(registryWith(driver(ready))))
 			p := New(n.Env(), expecting())
 			assert.Equal(t, probetest.OK, n.Check(p).Status)
 			if tt.reboot {
@@ -142,10 +142,10 @@ func TestADriverThatHasGoneIsAwaitedAndThenForgotten(t *testing.T) {
 }
 
 func TestAnAcknowledgementForgetsOnlyDriversThatAreNotExpected(t *testing.T) {
-	n := probetest.New(t, kubeletRoot.With(holds(driver(ready), plugin{Driver: "files", State: ready})))
+	n := probetest.New(t, kubeletRoot.With(registryWith(driver(ready), plugin{Driver: "files", State: ready})))
 	p := New(n.Env(), expecting(disk))
 	n.Check(p)
-	n.Write(holds())
+	n.Write(registryWith())
 	assert.Len(t, n.Check(p).Problems(), 2)
 	n.Ack()
 	n.Advance(24 * time.Hour)

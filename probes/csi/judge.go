@@ -23,9 +23,9 @@ type facts struct {
 	csiNode    []string
 	csiNodeErr error
 
-	known       []string
-	missedSince map[string]time.Duration
-	uptime      time.Duration
+	known        []string
+	missingSince map[string]time.Duration
+	uptime       time.Duration
 }
 
 func (f facts) hasCSINode() bool { return f.inCluster && f.csiNodeErr == nil }
@@ -36,12 +36,13 @@ func judge(f facts, config Config) (probes.Result, error) {
 	if err != nil {
 		return res, err
 	}
-	missedSince := stillMissed(f, present, config.ForgetAfter)
-	firstMissed.Store(&res, missedSince)
-	installed := slices.AppendSeq(slices.Collect(maps.Keys(present)), maps.Keys(missedSince))
+	missingSince := recentlyMissing(f, present, config.ForgetAfter)
+	firstFoundMissing.Store(&res, missingSince)
+	installed := slices.AppendSeq(slices.Collect(maps.Keys(present)), maps.Keys(missingSince))
 	res.Remember(driversKind, installed)
 	res.Declare(featurePrefix+"*", "")
-	// The CSINode keeps a label through a driver's restart if the inventory was lost.
+	// Drivers in the CSINode get the label too, so that it survives a driver's restart even if the
+	// inventory was lost.
 	for _, name := range slices.Concat(installed, f.csiNode) {
 		res.DeclareBool(featurePrefix+name, true)
 	}
@@ -55,7 +56,7 @@ func judge(f facts, config Config) (probes.Result, error) {
 			res.Add(fault)
 		}
 		res.MeasureBool(readyMetric, !faulty, name)
-		if p.State == hidden {
+		if p.State == inaccessible {
 			res.Unread(name, errors.New(p.Problem))
 		}
 		if isPresent && !slices.Contains(config.Expect.Drivers, name) {
@@ -94,13 +95,13 @@ func findDrivers(res *probes.Result, f facts) (map[string]plugin, error) {
 	return present, nil
 }
 
-// stillMissed returns the known drivers that have gone and are not yet
-// forgotten. The time counts from when they were first missed, not from boot,
-// so that a node that is slow to start waits as long as any other.
-func stillMissed(f facts, present map[string]plugin, forgetAfter time.Duration) map[string]time.Duration {
+// recentlyMissing returns the known drivers that have been gone for less than forgetAfter, with the
+// uptime at which each was first found missing. The time counts from then and not from boot, so
+// that a node that is slow to start waits as long as any other.
+func recentlyMissing(f facts, present map[string]plugin, forgetAfter time.Duration) map[string]time.Duration {
 	missed := map[string]time.Duration{}
 	for _, name := range f.known {
-		since, ok := f.missedSince[name]
+		since, ok := f.missingSince[name]
 		if !ok {
 			since = f.uptime
 		}

@@ -32,8 +32,8 @@ const (
 	ready     state = "ready"
 	starting  state = "starting"
 	unhealthy state = "unhealthy"
-	// hidden is a driver whose own socket the agent lacks the mount or privilege for.
-	hidden state = "hidden"
+	// inaccessible is a driver whose own socket the agent lacks the mount or privilege for.
+	inaccessible state = "hidden"
 	// stale is a registration socket on which nothing answers.
 	stale state = "stale"
 )
@@ -56,9 +56,9 @@ type registry struct {
 }
 
 type registrar struct {
-	socket string
-	bound  time.Time // when the socket was made, which changes when the registrar restarts
-	info   *registration.PluginInfo
+	socket  string
+	created time.Time // when the socket was made, which changes when the registrar restarts
+	info    *registration.PluginInfo
 }
 
 func (r *registry) read(ctx context.Context, dir string) ([]plugin, error) {
@@ -67,8 +67,8 @@ func (r *registry) read(ctx context.Context, dir string) ([]plugin, error) {
 		return nil, err
 	}
 	if len(found) > maxSockets {
-		// The newest are the likeliest to be alive.
-		slices.SortStableFunc(found, func(a, b registrar) int { return b.bound.Compare(a.bound) })
+		// Keep the newest sockets, which are the most likely to be in use.
+		slices.SortStableFunc(found, func(a, b registrar) int { return b.created.Compare(a.created) })
 		found = found[:maxSockets]
 	}
 	plugins, agentErrs := make([]plugin, len(found)), make([]error, len(found))
@@ -94,7 +94,7 @@ func (r *registry) sockets(dir string, depth int) (found []registrar, err error)
 			return nil, err
 		case err != nil || strings.HasPrefix(name, "."): // as the kubelet does
 		case info.Mode().Type() == fs.ModeSocket:
-			found = append(found, registrar{socket: file, bound: info.ModTime()})
+			found = append(found, registrar{socket: file, created: info.ModTime()})
 		case info.IsDir() && depth > 1:
 			below, _ := r.sockets(file, depth-1)
 			found = append(found, below...)
@@ -126,7 +126,7 @@ func (r *registry) identify(ctx context.Context, reg *registrar) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for _, last := range r.last {
-		if last.info != nil && last.socket == reg.socket && last.bound.Equal(reg.bound) {
+		if last.info != nil && last.socket == reg.socket && last.created.Equal(reg.created) {
 			if err := dial.Accepts(ctx, r.host, reg.socket); err != nil {
 				return err
 			}
@@ -153,9 +153,9 @@ func probeDriver(ctx context.Context, h *host.Host, endpoint string) (state, str
 	})
 	switch {
 	case dial.Hidden(h, socket, err):
-		return hidden, err.Error()
+		return inaccessible, err.Error()
 	case status.Code(err) == codes.Unimplemented:
-		return ready, "" // against the specification, but the kubelet never calls Probe
+		return ready, "" // the specification requires Probe, but the kubelet never calls it
 	case err != nil:
 		return unhealthy, err.Error()
 	case answer.GetReady() != nil && !answer.GetReady().GetValue():

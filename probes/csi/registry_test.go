@@ -51,7 +51,7 @@ func TestReadingTheRegistry(t *testing.T) {
 		"a missing dependency":  {&server{kind: csi, err: status.Error(codes.FailedPrecondition, "no iscsid")}, unhealthy},
 		"Probe is left out":     {&server{kind: csi, err: status.Error(codes.Unimplemented, "")}, ready},
 		"the driver is gone":    {&server{kind: csi, endpoint: "/plugins/csi.sock"}, unhealthy},
-		"outside of our mounts": {&server{kind: csi, endpoint: "/elsewhere/csi.sock"}, hidden},
+		"outside of our mounts": {&server{kind: csi, endpoint: "/elsewhere/csi.sock"}, inaccessible},
 		"a device plugin":       {&server{kind: registration.DRAPlugin}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
