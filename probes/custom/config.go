@@ -106,7 +106,7 @@ func (c *Config) Reasons() []*probes.Reason {
 	var all []*probes.Reason
 	for _, check := range c.checks() {
 		for _, r := range check.reasons() {
-			if named(all, r.Name) == nil {
+			if findReason(all, r.Name) == nil {
 				all = append(all, r)
 			}
 		}
@@ -119,7 +119,7 @@ func (c *Config) NamesOwnReasons() bool {
 	return slices.ContainsFunc(c.checks(), func(c Check) bool { return c.Exec != nil && c.Exec.Output == "json" })
 }
 
-func named(reasons []*probes.Reason, name string) *probes.Reason {
+func findReason(reasons []*probes.Reason, name string) *probes.Reason {
 	if i := slices.IndexFunc(reasons, func(r *probes.Reason) bool { return r.Name == name }); i >= 0 {
 		return reasons[i]
 	}
@@ -142,10 +142,10 @@ func (c *Config) Validate() error {
 			return probes.Invalid("all", "check %d: %v", i+1, err)
 		}
 		r := check.reasons()[0]
-		if other := named(seen, r.Name); other != nil && (other.Severity != r.Severity || other.Clears != r.Clears || other.Quiet != r.Quiet) {
+		if other := findReason(seen, r.Name); other != nil && (other.Severity != r.Severity || other.Clears != r.Clears || other.Quiet != r.Quiet) {
 			return probes.Invalid("all", "check %d: an earlier check has the reason %s with another severity or way to clear: give each its own reason", i+1, r.Name)
 		}
-		if other := named(seen, r.Name); other != nil && other.Action != r.Action {
+		if other := findReason(seen, r.Name); other != nil && other.Action != r.Action {
 			return probes.Invalid("all", "check %d: an earlier check has the reason %s with another action: give each its own reason", i+1, r.Name)
 		}
 		seen = append(seen, r)

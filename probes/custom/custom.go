@@ -21,7 +21,7 @@ func New(env probes.Env, name string, cfg Config) probes.Probe {
 	for _, c := range cfg.checks() {
 		reasons := c.reasons()
 		for i, r := range reasons {
-			reasons[i] = named(declared, r.Name)
+			reasons[i] = findReason(declared, r.Name)
 		}
 		check := c.kind().build(env, reasons)
 		p.checks = append(p.checks, check)
@@ -29,7 +29,8 @@ func New(env probes.Env, name string, cfg Config) probes.Probe {
 			readers = append(readers, reader)
 		}
 	}
-	// Only a probe that uses the kernel log should hear of trouble with it.
+	// The agent tells every LogReader when the kernel log cannot be read, so only a probe that uses
+	// the log should be one.
 	if len(readers) > 0 {
 		return &logProbe{p, readers}
 	}
@@ -79,9 +80,9 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	return sum, err
 }
 
-// beforeDeadline ends the checks a little before the agent gives up on the
-// probe. An endpoint that hangs is then a failure and not a probe that hangs,
-// and one slow check does not hide what the others found.
+// beforeDeadline returns a context that ends a little before the agent gives up on the probe. An
+// endpoint that hangs is then reported as a failed check and not as a hung probe, and one slow
+// check does not hide what the others found.
 func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	deadline, ok := ctx.Deadline()
 	if !ok {

@@ -19,8 +19,8 @@ import (
 	"nodefit.io/nodefit/probes/internal/dial"
 )
 
-// resend is how long a query waits before it is taken for lost.
-const resend = time.Second
+// resendAfter is how long to wait for a reply before the query is sent again.
+const resendAfter = time.Second
 
 // dnsSettings describe a check that passes when one server gives an address for a name.
 type dnsSettings struct {
@@ -70,7 +70,8 @@ func (d *dnsSettings) build(_ probes.Env, reasons []*probes.Reason) probes.Probe
 		if err == nil {
 			return nil
 		}
-		// A network error quotes the client's port, which never stays the same.
+		// A network error includes the client's port, which changes every time. Drop it to keep the
+		// message stable.
 		if errno, ok := errors.AsType[syscall.Errno](err); ok {
 			err = errno
 		} else if errors.Is(err, net.ErrClosed) {
@@ -117,14 +118,15 @@ func (d *dnsSettings) exchange(conn net.Conn, record dnsmessage.Type) (reply dns
 		if _, err := conn.Write(query); err != nil {
 			return reply, err
 		}
-		err := conn.SetReadDeadline(time.Now().Add(resend))
+		err := conn.SetReadDeadline(time.Now().Add(resendAfter))
 		for err == nil {
 			var n int
 			if n, err = conn.Read(packet); err != nil {
 				break
 			}
 			reply = dnsmessage.Message{}
-			if whole := reply.Unpack(packet[:n]) == nil; reply.Response && reply.ID == id && (whole || reply.Truncated) {
+			complete := reply.Unpack(packet[:n]) == nil
+			if reply.Response && reply.ID == id && (complete || reply.Truncated) {
 				return reply, nil
 			}
 		}

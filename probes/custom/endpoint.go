@@ -16,8 +16,8 @@ import (
 	"nodefit.io/nodefit/probes/internal/setting"
 )
 
-// An endpointCheck fails when ask returns an error. The config names
-// the address, so it is asked under replay too.
+// An endpointCheck fails when ask returns an error. It calls ask even on a replayed host, because
+// the user named the address in the config.
 type endpointCheck struct {
 	reason  *probes.Reason
 	subject string
@@ -29,7 +29,7 @@ func (c *endpointCheck) Check(ctx context.Context, _ probes.Request) (probes.Res
 	if err == nil || dial.Hindered(err) {
 		return probes.Result{}, err // the agent's trouble, not the server's
 	}
-	// An error starts with the server, which a finding has as its subject.
+	// The error starts with the server's name. Drop that, since it is the finding's subject.
 	return found(c.reason.On(c.subject, "%s", strings.TrimPrefix(err.Error(), c.subject+": "))), nil
 }
 

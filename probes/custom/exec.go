@@ -158,7 +158,7 @@ func (c *execCheck) judge(out host.Exit) (result probes.Result, err error) {
 		}
 	}
 	switch {
-	case problem && !explains(result.Findings, reason.Severity):
+	case problem && !explainsExitCode(result.Findings, reason.Severity):
 		result.Add(reason.On(c.subject, "%s", cmp.Or(text, out.Status)))
 	case !problem && out.Code != 0:
 		// The command broke, so a feature that it did not print may still be there.
@@ -171,8 +171,8 @@ func (c *execCheck) judge(out host.Exit) (result probes.Result, err error) {
 	return result, err
 }
 
-// explains reports whether a command's own findings account for its exit code.
-func explains(findings []probes.Finding, severity probes.Severity) bool {
+// explainsExitCode reports whether a command's own findings account for its exit code.
+func explainsExitCode(findings []probes.Finding, severity probes.Severity) bool {
 	return slices.ContainsFunc(findings, func(f probes.Finding) bool {
 		return f.Reason.Severity == severity || f.Reason.Severity == probes.Fail
 	})

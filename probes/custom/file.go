@@ -29,7 +29,7 @@ type fileSettings struct {
 	Matches string `yaml:"matches,omitempty"`
 	// MaxAge is how long ago the file may last have been modified.
 	MaxAge time.Duration `yaml:"maxAge,omitempty"`
-	// Absent turns the check round: the path must not exist.
+	// Absent reverses the check: the path must not exist.
 	Absent bool `yaml:"absent,omitempty"`
 }
 
@@ -121,8 +121,8 @@ func (f *fileSettings) judge(facts fileFacts, now time.Time) (problem string) {
 	return ""
 }
 
-// openRegular opens nothing but a regular file: merely opening a device can
-// act on it, as it arms a watchdog.
+// openRegular opens nothing but a regular file, because opening a device can have an effect. For
+// example, opening /dev/watchdog starts its timer.
 func openRegular(h *host.Host, name string) (*os.File, error) {
 	info, err := h.Stat(name)
 	if err != nil {

@@ -88,7 +88,7 @@ func (l *Log) reasons() []probes.Reason {
 
 func (l *Log) build(env probes.Env, reasons []*probes.Reason) probes.Probe {
 	m := &matcher{Log: *l, reason: reasons[0], pattern: compile(l.Pattern), ignore: compile(l.Ignore), extract: compile(l.Extract)}
-	m.needle = requiredText(l.Pattern)
+	m.literal = requiredText(l.Pattern)
 	if l.File == "" {
 		return kernelLogCheck{m}
 	}
@@ -107,14 +107,15 @@ type matcher struct {
 	Log
 	reason                   *probes.Reason
 	pattern, ignore, extract *regexp.Regexp
-	// needle is in every match, and far cheaper to look for.
-	needle string
-	latest []string
+	// literal is plain text that every match contains. Looking for it first is far cheaper than
+	// running the pattern.
+	literal string
+	latest  []string
 }
 
 // match returns the matching lines, if this one completes a match.
 func (m *matcher) match(line string) (text string, ok bool) {
-	if m.Lines <= 1 && !strings.Contains(line, m.needle) || m.ignore != nil && m.ignore.MatchString(line) {
+	if m.Lines <= 1 && !strings.Contains(line, m.literal) || m.ignore != nil && m.ignore.MatchString(line) {
 		return "", false
 	}
 	if m.extract != nil {
@@ -127,7 +128,8 @@ func (m *matcher) match(line string) (text string, ok bool) {
 	text = strings.TrimSpace(line)
 	if m.Lines > 1 {
 		m.latest = append(m.latest[max(0, len(m.latest)-m.Lines+1):], text)
-		if text = strings.Join(m.latest, "\n"); !strings.Contains(text, m.needle) {
+		text = strings.Join(m.latest, "\n")
+		if !strings.Contains(text, m.literal) {
 			return "", false
 		}
 	}
@@ -135,7 +137,7 @@ func (m *matcher) match(line string) (text string, ok bool) {
 	if at == nil {
 		return "", false
 	}
-	m.latest = nil // lines count once
+	m.latest = nil // so that no line is part of two matches
 	return text[strings.LastIndexByte(text[:at[0]], '\n')+1:], true
 }
 

@@ -157,14 +157,14 @@ func TestTailSeesEachLineOnce(t *testing.T) {
 func TestLineTime(t *testing.T) {
 	now := time.Date(2027, 1, 1, 0, 10, 0, 0, time.FixedZone("", 2*3600))
 	for line, want := range map[string]string{
-		"Jan  1 00:05:00 node smartd[1]: x":                      "2026-12-31T22:05:00Z",
-		"Dec 31 23:59:00 node smartd[1]: x":                      "2026-12-31T21:59:00Z",
-		"2026-12-31T22:05:00.123456+00:00 node kernel: x":        "2026-12-31T22:05:00Z",
-		`time="2026-12-31T14:05:00.5-0800" level=error msg=x`:    "2026-12-31T22:05:00Z",
-		`{"ts":"2026-12-31T22:05:00Z"}`:                          "2026-12-31T22:05:00Z",
-		"[2027-01-01 00:05:00] x":                                "2026-12-31T22:05:00Z",
-		"2027-13-01 00:05:00 x":                                  "",
-		strings.Repeat("x", stampWithin) + "2027-01-01 00:05:00": "",
+		"Jan  1 00:05:00 node smartd[1]: x":                          "2026-12-31T22:05:00Z",
+		"Dec 31 23:59:00 node smartd[1]: x":                          "2026-12-31T21:59:00Z",
+		"2026-12-31T22:05:00.123456+00:00 node kernel: x":            "2026-12-31T22:05:00Z",
+		`time="2026-12-31T14:05:00.5-0800" level=error msg=x`:        "2026-12-31T22:05:00Z",
+		`{"ts":"2026-12-31T22:05:00Z"}`:                              "2026-12-31T22:05:00Z",
+		"[2027-01-01 00:05:00] x":                                    "2026-12-31T22:05:00Z",
+		"2027-13-01 00:05:00 x":                                      "",
+		strings.Repeat("x", maxTimestampEnd) + "2027-01-01 00:05:00": "",
 	} {
 		var got string
 		if at, ok := lineTime(line, now); ok {

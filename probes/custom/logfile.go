@@ -30,15 +30,16 @@ func (c *logFileCheck) Check(ctx context.Context, req probes.Request) (result pr
 	// The time of the last match keeps a restarted agent from counting a line
 	// twice, or undoing an acknowledgement. Lines of earlier boots never count.
 	lastMatch := probes.Memory[time.Time]{Key: key, Lifetime: probes.ThisBoot}
-	counted := lastMatch.Recall(req)
-	facts, err := host.Ask(c.host, "custom/"+key, func() (logFacts, error) { return c.read(ctx, counted) })
+	lastReported := lastMatch.Recall(req)
+	facts, err := host.Ask(c.host, "custom/"+key, func() (logFacts, error) { return c.read(ctx, lastReported) })
 	switch {
 	case errors.Is(err, host.ErrNotRecorded):
-		if facts, err = c.read(ctx, counted); errors.Is(err, fs.ErrNotExist) && c.tail.file == nil {
+		facts, err = c.read(ctx, lastReported)
+		if errors.Is(err, fs.ErrNotExist) && c.tail.file == nil {
 			err = host.ErrNotRecorded
 		}
-	case c.host.Replayed() && !counted.IsZero():
-		facts.Matches = nil // a capture's lines were written once
+	case c.host.Replayed() && !lastReported.IsZero():
+		facts.Matches = nil // a capture returns the same matches at every check: count them once
 	}
 	for _, text := range facts.Matches {
 		result.Add(c.finding(text))
@@ -58,13 +59,14 @@ type logFacts struct {
 	Undated bool     `json:"undated,omitempty"`
 }
 
-// read finds the matches that are new since the last time. counted is when one was last reported.
-func (c *logFileCheck) read(ctx context.Context, counted time.Time) (facts logFacts, _ error) {
+// read finds the matches that are new since its last call. lastReported is when a match was last
+// reported.
+func (c *logFileCheck) read(ctx context.Context, lastReported time.Time) (facts logFacts, _ error) {
 	backlog := c.tail.file == nil
 	var now, oldest time.Time
 	if backlog {
 		now = c.host.Now().In(hostZone(c.host))
-		oldest = c.oldest(now, counted)
+		oldest = c.cutoff(now, lastReported)
 	}
 	err := c.tail.read(ctx, func(line string) {
 		text, ok := c.match(line)
@@ -84,10 +86,11 @@ func (c *logFileCheck) read(ctx context.Context, counted time.Time) (facts logFa
 	return facts, err
 }
 
-// oldest returns the time after which lines that are already in the file count.
-func (c *logFileCheck) oldest(now, counted time.Time) time.Time {
+// cutoff returns the time after which lines that are already in the file count.
+func (c *logFileCheck) cutoff(now, lastReported time.Time) time.Time {
 	age := cmp.Or(c.Lookback, defaultLookback)
-	// Matches are dated when they are read, so leave out those that have had their day.
+	// The agent dates a match by when it is read, not by the time in the line. So leave out lines
+	// older than Window or Quiet, which would otherwise count as new.
 	for _, limit := range []time.Duration{c.Window, c.Quiet} {
 		if limit > 0 {
 			age = min(age, limit)
@@ -96,8 +99,8 @@ func (c *logFileCheck) oldest(now, counted time.Time) time.Time {
 	if !c.host.Replayed() || c.host.BootID() != "" { // a replayed host may not say when it booted
 		age = min(age, c.host.Uptime())
 	}
-	if oldest := now.Add(-age); oldest.After(counted) {
+	if oldest := now.Add(-age); oldest.After(lastReported) {
 		return oldest
 	}
-	return counted
+	return lastReported
 }

@@ -8,8 +8,8 @@ import (
 	"nodefit.io/nodefit/probes/internal/lazy"
 )
 
-// stampWithin is how far into a line its time may end.
-const stampWithin = 80
+// maxTimestampEnd is how many bytes at the start of a line are searched for its time.
+const maxTimestampEnd = 80
 
 const clockExpr = `\d\d:\d\d:\d\d`
 
@@ -18,14 +18,15 @@ var timestamp = lazy.Regexp(`^[A-Z][a-z][a-z] [ \d]\d ` + clockExpr + `|(\d{4}-\
 // lineTime finds a log line's time: syslog's at its start, or ISO 8601 near it.
 // Where the line has no zone or year, they come from now.
 func lineTime(line string, now time.Time) (_ time.Time, ok bool) {
-	m := timestamp().FindStringSubmatch(line[:min(len(line), stampWithin)])
+	m := timestamp().FindStringSubmatch(line[:min(len(line), maxTimestampEnd)])
 	if m == nil {
 		return time.Time{}, false
 	}
 	date, clock, zone := m[1], m[2], strings.ReplaceAll(m[3], ":", "")
 	if date == "" {
 		at, err := time.ParseInLocation(time.Stamp, m[0], now.Location())
-		if at = at.AddDate(now.Year(), 0, 0); at.After(now.AddDate(0, 0, 1)) {
+		at = at.AddDate(now.Year(), 0, 0)
+		if at.After(now.AddDate(0, 0, 1)) {
 			at = at.AddDate(-1, 0, 0)
 		}
 		return at, err == nil

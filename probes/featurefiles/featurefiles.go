@@ -22,8 +22,8 @@ const (
 	maxFiles    = 128
 	// maxLabels keeps a runaway writer from bloating the Node.
 	maxLabels = 256
-	// settle gives a writer that does not rename its file into place time to finish.
-	settle = time.Second
+	// settleTime gives a writer that does not rename its file into place time to finish.
+	settleTime = time.Second
 )
 
 // Config is the "labels.featureFiles" section of the config file.
@@ -55,7 +55,7 @@ type probe struct {
 	dir  string
 }
 
-// New returns the reader of feature files. The caller heeds Config.Enabled.
+// New returns the reader of feature files. The caller must check Config.Enabled.
 func New(env probes.Env, config Config) probes.Probe { return &probe{host: env.Host, dir: config.Dir} }
 
 // Check implements probes.Probe.
@@ -76,12 +76,13 @@ func (p *probe) Check(context.Context, probes.Request) (res probes.Result, _ err
 		if errors.Is(err, errTooLarge) {
 			res.Add(featureIgnored.On(name, "%v", err))
 		} else if err != nil {
-			// Any label may be this file's to set or to override, so all stay as they are.
+			// The unreadable file could set or override any label, so leave them all as they are.
 			res.Unread(name, err)
 			return res, nil
 		}
 		found, problem := parse(text, p.host.Now())
-		if maps.Copy(labels, found); problem != nil {
+		maps.Copy(labels, found)
+		if problem != nil {
 			res.Add(featureIgnored.On(name, "%v", problem))
 		}
 	}
@@ -116,7 +117,7 @@ func (p *probe) read(name string) (string, error) {
 
 // Watch implements probes.Watcher.
 func (p *probe) Watch(ctx context.Context, wake func()) {
-	settled := time.AfterFunc(settle, wake)
+	settled := time.AfterFunc(settleTime, wake)
 	defer settled.Stop()
-	p.host.WatchFiles(ctx, func() { settled.Reset(settle) }, p.dir)
+	p.host.WatchFiles(ctx, func() { settled.Reset(settleTime) }, p.dir)
 }

@@ -11,17 +11,18 @@ import (
 
 const defaultDomain = "feature.node.kubernetes.io"
 
-// parse returns a file's labels that have not expired, and the first line's problem if any has one.
+// parse returns a file's labels that have not expired. The error is about the first bad line, if
+// there is one.
 func parse(text string, now time.Time) (labels map[string]string, problem error) {
 	labels = map[string]string{}
-	var expired, hidden bool
+	var expired, skipNext bool
 	for i, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(line)
 		var err error
 		if comment, ok := strings.CutPrefix(line, "#"); ok {
 			switch directive, value, _ := strings.Cut(strings.TrimSpace(comment), "="); directive {
 			case "+no-label": // the next feature is only for rules, which we do not have
-				hidden = true
+				skipNext = true
 			case "+expiry-time": // holds until the next one
 				var expiry time.Time
 				if expiry, err = time.Parse(time.RFC3339, strings.TrimSpace(value)); err != nil {
@@ -30,10 +31,10 @@ func parse(text string, now time.Time) (labels map[string]string, problem error)
 				expired = expiry.Before(now)
 			}
 		} else if line != "" {
-			if !expired && !hidden {
-				err = add(labels, line)
+			if !expired && !skipNext {
+				err = addLabel(labels, line)
 			}
-			hidden = false
+			skipNext = false
 		}
 		if err != nil && problem == nil {
 			problem = fmt.Errorf("line %d: %w", i+1, err)
@@ -42,14 +43,15 @@ func parse(text string, now time.Time) (labels map[string]string, problem error)
 	return labels, problem
 }
 
-// add reads "[domain/]name[=value]". Its errors quote nothing that is not a
+// addLabel reads "[domain/]name[=value]". Its errors quote nothing that is not a
 // valid key: a symlink can make any file of the host's a feature file.
-func add(labels map[string]string, line string) error {
-	key, value, valued := strings.Cut(line, "=")
-	if !valued {
+func addLabel(labels map[string]string, line string) error {
+	key, value, hasValue := strings.Cut(line, "=")
+	if !hasValue {
 		value = "true"
 	}
-	if key = strings.TrimPrefix(key, "/"); !strings.Contains(key, "/") {
+	key = strings.TrimPrefix(key, "/")
+	if !strings.Contains(key, "/") {
 		key = defaultDomain + "/" + key
 	}
 	switch domain, _, _ := strings.Cut(key, "/"); {
@@ -64,7 +66,8 @@ func add(labels map[string]string, line string) error {
 	return nil
 }
 
-// reserved keeps a file from setting a gate's label, a node's role or its zone.
+// reserved reports whether files may not set labels under a domain. This keeps a file from setting
+// a gate's label, a node's role or its zone.
 func reserved(domain string) bool {
 	under := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
 	if under(defaultDomain) || under("profile.node.kubernetes.io") {
