@@ -28,7 +28,8 @@ func (a *adapters) declare(res *probes.Result, h *host.Host, before speeds, same
 		return err
 	}
 	for name := range before {
-		// Its driver is reloading, or a pod has borrowed it: the node still has it.
+		// An adapter that goes missing within a boot is still in the node: its driver is reloading,
+		// or it was moved into a pod. Leave the labels as they are.
 		if sameBoot && !slices.Contains(a.names, name) {
 			return nil
 		}

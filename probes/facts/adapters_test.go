@@ -64,7 +64,7 @@ func TestNetwork(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := probetest.New(t, tc.files)
-			assert.Equal(t, tc.want, within(node.Check(New(node.Env(), Config{})).Features, ""))
+			assert.Equal(t, tc.want, withPrefixes(node.Check(New(node.Env(), Config{})).Features, ""))
 		})
 	}
 }

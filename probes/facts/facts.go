@@ -27,10 +27,10 @@ type probe struct {
 	host    *host.Host
 	cluster probes.Cluster
 
-	// plugged is set by a hot-plug event, and voids what is remembered below.
-	plugged  atomic.Bool
-	static   map[string]probes.Features // by source
-	adapters adapters
+	// hotplugged is set by a hot-plug event, and makes the next check drop the two caches below.
+	hotplugged atomic.Bool
+	static     map[string]probes.Features // by source
+	adapters   adapters
 }
 
 // Config is the probe's settings, of which there are none.
@@ -41,44 +41,46 @@ func New(env probes.Env, _ Config) probes.Probe { return &probe{host: env.Host, 
 
 // Check implements probes.Probe.
 func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
-	if p.plugged.Swap(false) || p.static == nil {
+	if p.hotplugged.Swap(false) || p.static == nil {
 		p.static, p.adapters = map[string]probes.Features{}, adapters{}
 	}
 	res := probes.Result{Features: probes.Features{}}
 	lastBoot.Store(&res, p.host.BootID())
 	sameBoot := p.host.BootID() != "" && lastBoot.Recall(req) == p.host.BootID() // a replayed host may have no id
 
-	p.once(&res, "processor", declareProcessor)
-	p.once(&res, "topology", func(res *probes.Result, h *host.Host) error { return declareTopology(res, h, sameBoot) })
-	p.once(&res, "kernel", declareKernel)
-	p.once(&res, "distribution", declareDistribution)
-	p.once(&res, "cgroup", declareCgroup)
-	p.once(&res, "platform", declarePlatform)
-	// These change with no event to say so.
-	note(&res, "power", declarePower(&res, p.host))
-	note(&res, "network", p.adapters.declare(&res, p.host, lastSpeeds.Recall(req), sameBoot))
+	p.declareCached(&res, "processor", declareProcessor)
+	p.declareCached(&res, "topology", func(res *probes.Result, h *host.Host) error { return declareTopology(res, h, sameBoot) })
+	p.declareCached(&res, "kernel", declareKernel)
+	p.declareCached(&res, "distribution", declareDistribution)
+	p.declareCached(&res, "cgroup", declareCgroup)
+	p.declareCached(&res, "platform", declarePlatform)
+	// No event announces a change in these, so they are read at every check.
+	reportUnreadable(&res, "power", declarePower(&res, p.host))
+	reportUnreadable(&res, "network", p.adapters.declare(&res, p.host, lastSpeeds.Recall(req), sameBoot))
 	if p.cluster != nil {
-		note(&res, "kubelet", declareKubelet(ctx, &res, p.cluster))
+		reportUnreadable(&res, "kubelet", declareKubelet(ctx, &res, p.cluster))
 	}
 	return res, nil
 }
 
-// once declares a static source's features, and reads it only until that has worked.
-func (p *probe) once(res *probes.Result, source string, declare func(*probes.Result, *host.Host) error) {
+// declareCached declares the features of a source that does not change. After the first successful
+// read they come from the cache.
+func (p *probe) declareCached(res *probes.Result, source string, declare func(*probes.Result, *host.Host) error) {
 	features, known := p.static[source]
 	if !known {
 		var read probes.Result
 		err := declare(&read, p.host)
-		if features = read.Features; err == nil {
+		features = read.Features
+		if err == nil {
 			p.static[source] = features
 		}
-		note(res, source, err)
+		reportUnreadable(res, source, err)
 	}
 	maps.Copy(res.Features, features)
 }
 
-// note reports a source that is there and cannot be read.
-func note(res *probes.Result, source string, err error) {
+// reportUnreadable reports a source that is there and cannot be read.
+func reportUnreadable(res *probes.Result, source string, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		res.Unread(source, err)
 	}
@@ -92,12 +94,12 @@ func (p *probe) Watch(ctx context.Context, wake func()) {
 		watchers.Go(func() { p.cluster.Watch(ctx, probes.NodeTopic, wake) })
 	}
 	p.host.WatchDevices(ctx, func() {
-		p.plugged.Store(true)
+		p.hotplugged.Store(true)
 		wake()
 	}, "cpu", "net")
 }
 
-// exists is Host.Exists for callers that must not take an error for absence.
+// exists is like Host.Exists, but returns an error if it cannot tell.
 func exists(h *host.Host, name string) (bool, error) {
 	_, err := h.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -106,8 +108,8 @@ func exists(h *host.Host, name string) (bool, error) {
 	return err == nil, err
 }
 
-// word reads a file that is never empty on a working host.
-func word(h *host.Host, name string) (string, error) {
+// readNonEmpty reads a file that is never empty on a working host.
+func readNonEmpty(h *host.Host, name string) (string, error) {
 	text, err := h.Text(name)
 	if err == nil && text == "" {
 		err = fmt.Errorf("%s is empty", name)

@@ -46,8 +46,8 @@ func topology(present, online string, cpus ...string) files {
 	return f
 }
 
-// within keeps the features whose keys start with one of the prefixes.
-func within(all features, prefixes ...string) features {
+// withPrefixes keeps the features whose keys start with one of the prefixes.
+func withPrefixes(all features, prefixes ...string) features {
 	kept := features{}
 	for key, value := range all {
 		for _, prefix := range prefixes {
@@ -96,7 +96,7 @@ func TestFacts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			node := probetest.New(t, tc.files)
 			outcome := node.Check(New(node.Env(), Config{}))
-			assert.Equal(t, tc.want, within(outcome.Features, tc.area))
+			assert.Equal(t, tc.want, withPrefixes(outcome.Features, tc.area))
 			assert.Empty(t, outcome.Findings)
 		})
 	}
@@ -112,7 +112,7 @@ func TestStaticFactsAreReadUntilThatWorksAndThenOnHotPlug(t *testing.T) {
 
 	node.Write(topology("0-1", "0-1", "0-1|0", "0-1|1"))
 	assert.Equal(t, "1", node.Check(p).Features["cpu.cores"])
-	p.(*probe).plugged.Store(true)
+	p.(*probe).hotplugged.Store(true)
 	assert.Equal(t, "2", node.Check(p).Features["cpu.cores"])
 }
 

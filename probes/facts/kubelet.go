@@ -8,11 +8,11 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-// nodeWait keeps an API server that is away from holding back the host's own facts.
-const nodeWait = 3 * time.Second
+// nodeTimeout keeps an unreachable API server from delaying the host's own facts.
+const nodeTimeout = 3 * time.Second
 
 func declareKubelet(ctx context.Context, res *probes.Result, cluster probes.Cluster) error {
-	ctx, cancel := context.WithTimeout(ctx, nodeWait)
+	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
 	node, err := cluster.Node(ctx)
 	if err != nil {

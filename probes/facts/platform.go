@@ -19,7 +19,7 @@ var (
 		"to be filled by o.e.m.", "default string", "system manufacturer", "system product name",
 		"not specified", "not applicable", "unknown", "none", "n/a", "oem", "o.e.m.",
 	}
-	legalForms = []string{"inc", "corp", "corporation", "co", "ltd", "limited", "llc", "gmbh", "computer", "technology", "technologies"}
+	companySuffixes = []string{"inc", "corp", "corporation", "co", "ltd", "limited", "llc", "gmbh", "computer", "technology", "technologies"}
 	// makers gives the usual name of each maker that has written it in more than one way.
 	makers = map[string]string{
 		"amazon ec2":                 "amazon",
@@ -75,15 +75,16 @@ func readPlatform(h *host.Host) (platform, error) {
 
 // readDeviceTree takes the maker from the first of a list of "maker,board".
 func readDeviceTree(h *host.Host) (platform, error) {
-	compatible, compatibleErr := word(h, deviceTreeDir+"/compatible")
-	model, modelErr := word(h, deviceTreeDir+"/model")
+	compatible, compatibleErr := readNonEmpty(h, deviceTreeDir+"/compatible")
+	model, modelErr := readNonEmpty(h, deviceTreeDir+"/model")
 	maker, _, _ := strings.Cut(compatible, ",")
 	return platform{maker: normalize(maker), model: normalize(model)}, cmp.Or(compatibleErr, modelErr)
 }
 
 // normalize returns a field in lower case, or "" if it is a placeholder.
 func normalize(field string) string {
-	if field = strings.ToLower(strings.TrimRight(field, "\x00")); slices.Contains(placeholders, field) {
+	field = strings.ToLower(strings.TrimRight(field, "\x00"))
+	if slices.Contains(placeholders, field) {
 		return ""
 	}
 	return field
@@ -91,7 +92,7 @@ func normalize(field string) string {
 
 func makerName(name string) string {
 	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(" ,.", r) })
-	for len(words) > 1 && slices.Contains(legalForms, words[len(words)-1]) {
+	for len(words) > 1 && slices.Contains(companySuffixes, words[len(words)-1]) {
 		words = words[:len(words)-1]
 	}
 	name = strings.Join(words, " ")

@@ -12,8 +12,8 @@ import (
 	"nodefit.io/nodefit/probes/host"
 )
 
-// firstCPU speaks for all. Runtimes retune the CPUs that a pod has to itself,
-// so a label that took in the others would change with the pods.
+// firstCPU is the only CPU whose power settings are read. Container runtimes change the settings of
+// CPUs that are reserved for a pod, so a label based on all CPUs would change as pods come and go.
 const firstCPU = cpuDir + "/cpu0"
 
 func declarePower(res *probes.Result, h *host.Host) error {
@@ -27,7 +27,7 @@ func declareGovernor(res *probes.Result, h *host.Host) error {
 	scales, err := exists(h, firstCPU+"/cpufreq")
 	var governor string
 	if scales {
-		governor, err = word(h, firstCPU+"/cpufreq/scaling_governor")
+		governor, err = readNonEmpty(h, firstCPU+"/cpufreq/scaling_governor")
 	}
 	if err == nil {
 		res.Declare("cpu.governor", governor)
@@ -70,7 +70,7 @@ func declareIdleState(res *probes.Result, h *host.Host) error {
 			return err
 		}
 		if disabled == 0 {
-			if deepest, err = word(h, path.Join(dir, state, "name")); err != nil {
+			if deepest, err = readNonEmpty(h, path.Join(dir, state, "name")); err != nil {
 				return err
 			}
 			break

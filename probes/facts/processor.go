@@ -12,8 +12,8 @@ import (
 
 const cpuinfoPath = "/proc/cpuinfo"
 
-// designers names x86 vendor ids and Arm implementer codes. Others are published as they are.
-var designers = map[string]string{
+// cpuVendors names x86 vendor ids and Arm implementer codes. Others are published as they are.
+var cpuVendors = map[string]string{
 	"GenuineIntel": "intel",
 	"AuthenticAMD": "amd",
 	"HygonGenuine": "hygon",
@@ -41,12 +41,12 @@ var x86Levels = [][]string{
 	{"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
 }
 
-// A processor is the first entry of /proc/cpuinfo. The kernel offers only the
-// instructions that every CPU has, and the whole file takes 1.5 kB for each.
+// A processor is the first entry of /proc/cpuinfo. One entry is enough, because the kernel lists
+// only the instructions that every CPU has. The whole file has 1.5 kB for each CPU.
 type processor struct {
-	designer string
-	x86      bool
-	flags    []string
+	vendor string
+	x86    bool
+	flags  []string
 }
 
 func readProcessor(h *host.Host) (p processor, err error) {
@@ -54,13 +54,13 @@ func readProcessor(h *host.Host) (p processor, err error) {
 		key, value, _ := strings.Cut(line, ":")
 		switch key = strings.TrimSpace(key); key {
 		case "vendor_id", "CPU implementer":
-			p.designer = strings.TrimSpace(value)
+			p.vendor = strings.TrimSpace(value)
 		case "flags", "Features":
 			p.flags, p.x86 = strings.Fields(value), key == "flags"
 		}
 		return line != ""
 	})
-	if err == nil && (p.designer == "" || len(p.flags) == 0) {
+	if err == nil && (p.vendor == "" || len(p.flags) == 0) {
 		err = fmt.Errorf("%s describes neither an x86 nor an Arm processor", cpuinfoPath)
 	}
 	return p, err
@@ -82,7 +82,7 @@ func declareProcessor(res *probes.Result, h *host.Host) error {
 	if err != nil {
 		return err
 	}
-	res.Declare("cpu.vendor", cmp.Or(designers[p.designer], p.designer))
+	res.Declare("cpu.vendor", cmp.Or(cpuVendors[p.vendor], p.vendor))
 	res.DeclareInt("cpu.x86-level", p.x86Level())
 	res.DeclareBool("cpu.avx2", p.has("avx2"))
 	res.DeclareBool("cpu.avx512", p.has("avx512f"))

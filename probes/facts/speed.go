@@ -60,14 +60,14 @@ func numberOrZero(l netdev.Link, file string) (int64, error) {
 	return n, err
 }
 
-// A bundle is a bond, or an adapter on its own.
-type bundle struct {
+// A linkGroup is a bond, or an adapter on its own.
+type linkGroup struct {
 	members []string
-	// shared says that the members carry traffic side by side.
-	shared bool
+	// additive says that the members carry traffic at the same time, so their speeds add up.
+	additive bool
 }
 
-func readBonds(h *host.Host) (bonds []bundle, err error) {
+func readBonds(h *host.Host) (bonds []linkGroup, err error) {
 	links, err := netdev.Bonds(h)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func readBonds(h *host.Host) (bonds []bundle, err error) {
 		if mode == "" {
 			return nil, fmt.Errorf("%s is empty", l.Path("bonding/mode"))
 		}
-		bonds = append(bonds, bundle{members: members, shared: mode != netdev.ActiveBackup && mode != netdev.Broadcast})
+		bonds = append(bonds, linkGroup{members: members, additive: mode != netdev.ActiveBackup && mode != netdev.Broadcast})
 	}
 	return bonds, nil
 }
@@ -89,13 +89,13 @@ func readBonds(h *host.Host) (bonds []bundle, err error) {
 // fastest returns the best speed of any bond or adapter, and the adapters that
 // make it up. Every member of a bond counts as being as fast as the fastest one,
 // whatever its state. sure is false if some speed that matters has never been seen.
-func (s speeds) fastest(bundles []bundle) (best int, links []string, sure bool) {
+func (s speeds) fastest(groups []linkGroup) (best int, links []string, sure bool) {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
-		if !slices.ContainsFunc(bundles, func(b bundle) bool { return slices.Contains(b.members, name) }) {
-			bundles = append(bundles, bundle{members: []string{name}})
+		if !slices.ContainsFunc(groups, func(b linkGroup) bool { return slices.Contains(b.members, name) }) {
+			groups = append(groups, linkGroup{members: []string{name}})
 		}
 	}
-	for _, b := range bundles {
+	for _, b := range groups {
 		mbps, unseen := 0, false
 		for _, member := range b.members {
 			mbps, unseen = max(mbps, s[member]), unseen || s[member] == unknownSpeed
@@ -103,7 +103,7 @@ func (s speeds) fastest(bundles []bundle) (best int, links []string, sure bool) 
 		if mbps == 0 && unseen {
 			return 0, nil, false
 		}
-		if b.shared {
+		if b.additive {
 			mbps *= len(b.members)
 		}
 		if mbps > best {

@@ -13,8 +13,8 @@ import (
 
 const cpuDir = "/sys/devices/system/cpu"
 
-// declareTopology counts what is online. A CPU that goes offline takes its
-// topology with it, so counts from earlier in this boot then stand.
+// declareTopology counts the sockets and cores that are online. The kernel removes the topology of
+// a CPU that goes offline, so the labels from earlier in this boot are then left as they are.
 func declareTopology(res *probes.Result, h *host.Host, countedBefore bool) error {
 	online, err := readCPUs(h, cpuDir+"/online")
 	if err != nil {
@@ -24,24 +24,25 @@ func declareTopology(res *probes.Result, h *host.Host, countedBefore bool) error
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	whole := len(present) <= len(online)
-	if !whole && countedBefore {
+	allOnline := len(present) <= len(online)
+	if !allOnline && countedBefore {
 		control, err := h.Text(cpuDir + "/smt/control")
 		if err != nil {
 			return err
 		}
-		// Switching SMT off is a setting, where a lost CPU is a fault.
+		// Count again only if the CPUs are offline because SMT was switched off. That is a setting,
+		// while a lost CPU is a fault and must not change the labels.
 		if control != "off" && control != "forceoff" || len(present)%len(online) != 0 {
 			return nil
 		}
 	}
-	sockets, err := groups(h, online, "core_siblings_list")
+	sockets, err := groupSiblings(h, online, "core_siblings_list")
 	if err != nil {
 		return err
 	}
 	var cores int
 	for _, socket := range sockets {
-		n, err := countCores(h, socket, whole)
+		n, err := countCores(h, socket, allOnline)
 		if err != nil {
 			return err
 		}
@@ -54,22 +55,22 @@ func declareTopology(res *probes.Result, h *host.Host, countedBefore bool) error
 }
 
 // countCores reads two files for a socket whose cores are alike, and else one for each core.
-func countCores(h *host.Host, socket cpulist.List, whole bool) (int, error) {
+func countCores(h *host.Host, socket cpulist.List, allOnline bool) (int, error) {
 	const threads = "thread_siblings_list"
 	first, firstErr := readCPUs(h, topologyPath(socket[0], threads))
 	last, lastErr := readCPUs(h, topologyPath(socket[len(socket)-1], threads))
 	if err := cmp.Or(firstErr, lastErr); err != nil {
 		return 0, err
 	}
-	if whole && len(first) == len(last) && len(socket)%len(first) == 0 {
+	if allOnline && len(first) == len(last) && len(socket)%len(first) == 0 {
 		return len(socket) / len(first), nil
 	}
-	cores, err := groups(h, socket, threads)
+	cores, err := groupSiblings(h, socket, threads)
 	return len(cores), err
 }
 
-// groups divides CPUs by a topology file that lists each one's siblings.
-func groups(h *host.Host, cpus cpulist.List, file string) (all []cpulist.List, err error) {
+// groupSiblings divides CPUs by a topology file that lists each one's siblings.
+func groupSiblings(h *host.Host, cpus cpulist.List, file string) (all []cpulist.List, err error) {
 	for len(cpus) > 0 {
 		name := topologyPath(cpus[0], file)
 		siblings, err := readCPUs(h, name)

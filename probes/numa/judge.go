@@ -22,33 +22,34 @@ func judge(l layout, config Config) (probes.Result, error) {
 		r.Add(unexpectedLayout.On("cpus", "%d CPUs are online, and %d are expected", have, want))
 	}
 
-	doubts := []error{l.cpus.err, l.err}
-	counted := l.err == nil && (!l.flat() || l.cpus.err == nil)
-	var compute []node
+	errs := []error{l.cpus.err, l.err}
+	countKnown := l.err == nil && (!l.withoutNUMA() || l.cpus.err == nil)
+	var withCPUs []node
 	for _, n := range l.nodes {
 		switch {
 		case n.cpusErr != nil:
-			doubts, counted = append(doubts, n.cpusErr), false
+			errs, countKnown = append(errs, n.cpusErr), false
 		case len(n.cpus) > 0:
-			doubts, compute = append(doubts, n.memoryErr), append(compute, n)
+			errs, withCPUs = append(errs, n.memoryErr), append(withCPUs, n)
 		}
 	}
-	r.Add(imbalance(compute, config.ImbalancePercent)...)
-	if counted {
-		have := max(len(compute), 1)
+	r.Add(imbalance(withCPUs, config.ImbalancePercent)...)
+	if countKnown {
+		have := max(len(withCPUs), 1)
 		if want := config.Expect.Nodes; want > 0 && have != want {
 			r.Add(unexpectedLayout.On("nodes", "%d NUMA nodes have CPUs, and %d are expected", have, want))
 		}
 		// A node whose CPUs are all offline looks like one that never had any.
-		if len(compute) == len(l.nodes) || l.cpus.err == nil && l.cpus.presentErr == nil && !anyLost {
+		if len(withCPUs) == len(l.nodes) || l.cpus.err == nil && l.cpus.presentErr == nil && !anyLost {
 			r.DeclareInt("numa.nodes", have)
 		}
 	}
-	return r, errors.Join(doubts...)
+	return r, errors.Join(errs...)
 }
 
-// lostCPUs tells offline CPUs from the siblings that switching SMT off leaves
-// offline. An offline CPU has no topology in sysfs, so only the numbers can tell.
+// lostCPUs reports offline CPUs, unless they are the sibling threads that go offline when SMT is
+// switched off. An offline CPU has no topology in sysfs, so it decides by comparing the numbers of
+// online and offline CPUs.
 func lostCPUs(c cpus) (finding probes.Finding, lost bool) {
 	online, offline := len(c.online), len(c.offline)
 	if offline == 0 {
@@ -74,12 +75,12 @@ func lostCPUs(c cpus) (finding probes.Finding, lost bool) {
 	return cpuOffline.On("cpus", "CPUs %s are present but offline", c.offline), true
 }
 
-// reserveSlack allows for the memory that firmware and the kernel keep back,
-// mostly on one node, which can hide two points of a 25 percent gap.
+// reserveSlack lowers the threshold a little, because firmware and the kernel reserve memory,
+// mostly on one node. That can make a gap of 25 percent look like 23.
 const reserveSlack = 0.92
 
-// imbalance compares nodes that have CPUs. One with no memory at all is a
-// design, as is one that is smaller in CPUs as well.
+// imbalance compares the memory of nodes that have CPUs. It skips a node that has no memory at all,
+// or that has fewer CPUs as well as less memory: those are built that way.
 func imbalance(nodes []node, percent int) []probes.Finding {
 	if len(nodes) < 2 {
 		return nil
@@ -93,7 +94,8 @@ func imbalance(nodes []node, percent int) []probes.Finding {
 		}
 		memoryShare := float64(n.kib) / float64(largest.kib)
 		cpuShare := float64(len(n.cpus)) / float64(len(largest.cpus))
-		// Half the margin will do per CPU: sub-NUMA clusters may differ by a core.
+		// For memory per CPU, half the gap is enough, because sub-NUMA clusters may differ by a
+		// core.
 		if memoryShare <= limit && memoryShare/cpuShare <= (1+limit)/2 {
 			findings = append(findings, memoryImbalance.On(n.name, "%s has %.1f GiB of memory, and %s has %.1f GiB",
 				n.name, gib(n.kib), largest.name, gib(largest.kib)))

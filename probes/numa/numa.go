@@ -54,10 +54,10 @@ func New(env probes.Env, config Config) probes.Probe {
 
 func (p *probe) Check(context.Context, probes.Request) (probes.Result, error) {
 	l := readLayout(p.host)
-	if p.host.Replayed() && errors.Is(l.cpus.err, fs.ErrNotExist) && l.flat() && p.config.Expect == (expectation{}) {
+	if p.host.Replayed() && errors.Is(l.cpus.err, fs.ErrNotExist) && l.withoutNUMA() && p.config.Expect == (expectation{}) {
 		return probes.Result{Absent: true}, nil
 	}
-	result, doubt := judge(l, p.config)
+	result, judgeErr := judge(l, p.config)
 
 	distribution, _ := kubelet.Find(p.host, "")
 	switch settings, found, err := distribution.Settings(p.host); {
@@ -67,7 +67,7 @@ func (p *probe) Check(context.Context, probes.Request) (probes.Result, error) {
 		result.Declare("numa.topology-policy", topologyPolicy(settings))
 		result.Add(judgePolicy(l, settings)...)
 	}
-	return result, doubt
+	return result, judgeErr
 }
 
 func (p *probe) Watch(ctx context.Context, wake func()) {

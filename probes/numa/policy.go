@@ -35,7 +35,7 @@ func judgePolicy(l layout, s kubelet.Settings) []probes.Finding {
 		findings = append(findings, policyUnmet.On("nodes",
 			"the kubelet cannot start with topology policy %s on %d NUMA nodes: %s is %d", policy, len(l.nodes), maxNodesOption, limit))
 	}
-	if policy == "best-effort" { // promises nothing
+	if policy == "best-effort" { // this policy does not guarantee alignment
 		return findings
 	}
 	if overlapping(l.nodes) {

@@ -24,8 +24,8 @@ type layout struct {
 	err error
 }
 
-// flat reports whether the kernel was built without NUMA.
-func (l layout) flat() bool { return l.err == nil && len(l.nodes) == 0 }
+// withoutNUMA reports whether the kernel was built without NUMA.
+func (l layout) withoutNUMA() bool { return l.err == nil && len(l.nodes) == 0 }
 
 type cpus struct {
 	// err says why online is not known, and presentErr why offline is not.
@@ -65,7 +65,8 @@ func readCPUs(h *host.Host) (c cpus) {
 		return c
 	}
 	present, err := cpulist.Read(h, path.Join(cpuDir, "present"))
-	if c.offline, c.presentErr = present.Without(c.online), err; len(c.offline) > 0 {
+	c.offline, c.presentErr = present.Without(c.online), err
+	if len(c.offline) > 0 {
 		c.smtControl, _ = h.Text(path.Join(cpuDir, "smt/control"))
 		c.smtActive, _ = h.Text(path.Join(cpuDir, "smt/active"))
 	}
