@@ -9,9 +9,9 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-// A daemon sets the maximum error at each update, and the kernel adds half a
-// millisecond a second. Most daemons set it to zero, so it tells the time since
-// the last update, and cannot be held against warnOffset.
+// Limits on the kernel's maximum error (maxerror). A time daemon sets it at each update, and the
+// kernel then adds half a millisecond every second. Most daemons set it to zero, so it measures the
+// time since the last update and not the offset. That is why it is not compared with warnOffset.
 const (
 	// staleError is reached in over two hours: nearly four of systemd-timesyncd's longest polls.
 	staleError = 4 * time.Second

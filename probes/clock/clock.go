@@ -20,12 +20,12 @@ const defaultAddress = "127.0.0.1:323"
 
 // Config is the probe's settings.
 type Config struct {
-	// Address is chronyd's UDP command port. Naming one says that chronyd must
-	// answer there. Empty tries 127.0.0.1:323, and does without.
+	// Address is chronyd's UDP command port. If it is set, chronyd must answer there. If it is
+	// empty, the probe tries 127.0.0.1:323, and asks the kernel if nothing answers.
 	Address string `yaml:"address"`
-	// WarnOffset is how far off the clock may possibly be.
+	// WarnOffset warns if the clock may be off by more than this, counting the uncertainty.
 	WarnOffset time.Duration `yaml:"warnOffset"`
-	// FailOffset is how far off the clock must certainly be to fail.
+	// FailOffset fails if the clock is certainly off by more than this.
 	FailOffset time.Duration `yaml:"failOffset"`
 }
 
@@ -99,8 +99,9 @@ func (p *probe) askChronyd(ctx context.Context) (tracking, error) {
 	return host.Ask(p.host, "clock/chronyd", ask)
 }
 
-// judgeOffset takes how far the clock is behind its sources, give or take the
-// uncertainty, in seconds. Only what is certain fails.
+// judgeOffset judges how far the clock is behind its sources, plus or minus the uncertainty. Both
+// are in seconds. It fails the clock only if the offset is too large even after the uncertainty is
+// subtracted.
 func judgeOffset(res *probes.Result, config Config, behind, uncertainty float64) {
 	offset, side := behind, "behind"
 	if behind < 0 {

@@ -12,8 +12,9 @@ const (
 	// localReferenceID is 127.127.1.1, which chronyd reports in local and orphan mode.
 	localReferenceID = 0x7f7f0101
 
-	// A source that is taken offline stays reachable and selected for ever, so
-	// the last update may be no older than the longer of these.
+	// chronyd shows a source that was taken offline as reachable and selected for ever. So the
+	// clock is stale if its last update is older than both staleAge and stalePolls polling
+	// intervals.
 	staleAge   = time.Hour
 	stalePolls = 16
 )

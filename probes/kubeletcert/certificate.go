@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// The kubelet renews at a random point from 70% to 90% of a certificate's
-	// life. These are the last tenth, and the last fiftieth.
-	overdueShare = 10
-	failingShare = 50
+	// The kubelet renews at a random point from 70% to 90% of a certificate's life. Renewal is
+	// overdue in the last 1/10 of the life, and the probe may fail in the last 1/50.
+	overdueDivisor = 10
+	failingDivisor = 50
 
-	// issuerLead is how far the clock of a new certificate's issuer may be ahead of ours.
-	issuerLead = 5 * time.Minute
+	// maxIssuerSkew is how far the clock of a new certificate's issuer may be ahead of ours.
+	maxIssuerSkew = 5 * time.Minute
 )
 
 type certificate struct {
@@ -28,11 +28,11 @@ type certificate struct {
 	notBefore, notAfter time.Time
 	// rotates says that the kubelet renews it.
 	rotates bool
-	// placeholder is the self-signed kubelet.crt, which the kubelet makes for
-	// want of a serving certificate. Clients that accept it do not verify it.
+	// placeholder marks the self-signed kubelet.crt, which the kubelet makes when it has no other
+	// serving certificate. Clients that accept it do not verify it.
 	placeholder bool
-	// abandoned is a rotating serving certificate that the kubelet no longer seems to use.
-	abandoned bool
+	// unused is a rotating serving certificate that the kubelet no longer seems to use.
+	unused bool
 }
 
 func readCertificate(h *host.Host, file string) (certificate, error) {
@@ -73,8 +73,8 @@ func parseLeaf(data []byte) *x509.Certificate {
 	return nil
 }
 
-// selfSigned includes the kubelet's way, in which "node@TIME" is issued by a
-// throwaway authority called "node-ca@TIME".
+// selfSigned is also true for the certificate that the kubelet makes for itself, in which
+// "node@TIME" is issued by a temporary authority called "node-ca@TIME".
 func selfSigned(leaf *x509.Certificate) bool {
 	node, _, stamped := strings.Cut(leaf.Subject.CommonName, "@")
 	return bytes.Equal(leaf.RawIssuer, leaf.RawSubject) || stamped && strings.HasPrefix(leaf.Issuer.CommonName, node+"-ca@")
@@ -82,7 +82,7 @@ func selfSigned(leaf *x509.Certificate) bool {
 
 // overdue reports whether the kubelet should have renewed it by now.
 func (c certificate) overdue(now time.Time) bool {
-	return c.rotates && c.notAfter.Sub(now) < c.notAfter.Sub(c.notBefore)/overdueShare
+	return c.rotates && c.notAfter.Sub(now) < c.notAfter.Sub(c.notBefore)/overdueDivisor
 }
 
 func (c certificate) judge(res *probes.Result, role string, config Config, now time.Time) {
@@ -92,14 +92,14 @@ func (c certificate) judge(res *probes.Result, role string, config Config, now t
 	left, life := c.notAfter.Sub(now), c.notAfter.Sub(c.notBefore)
 	warnAt, failAt := config.WarnBefore, config.FailBefore
 	if c.rotates {
-		warnAt, failAt = life/overdueShare, min(failAt, life/failingShare)
+		warnAt, failAt = life/overdueDivisor, min(failAt, life/failingDivisor)
 	}
 	var reason *probes.Reason
 	event, when := "expires at", c.notAfter
 	switch {
 	case left < 0:
 		reason, event = certExpired, "expired at"
-	case now.Add(issuerLead).Before(c.notBefore):
+	case now.Add(maxIssuerSkew).Before(c.notBefore):
 		reason, event, when = certNotYetValid, "is not valid until", c.notBefore
 	case left < failAt:
 		reason = certNearlyExpired
@@ -112,7 +112,7 @@ func (c certificate) judge(res *probes.Result, role string, config Config, now t
 	}
 	if c.placeholder {
 		reason = selfSignedCertStale
-	} else if c.abandoned {
+	} else if c.unused {
 		reason = unusedCertStale
 	}
 	res.Add(reason.On(role, "%s %s %s", c.file, event, when.UTC().Format(time.RFC3339)))

@@ -66,7 +66,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	for _, r := range roles(p.host, p.config) {
 		cert, found, err := r.find(p.host)
 		if found {
-			cert.abandoned = cert.overdue(p.host.Now()) && r.rotationOff(p.host, p.config)
+			cert.unused = cert.overdue(p.host.Now()) && r.rotationOff(p.host, p.config)
 			cert.judge(&res, r.name, p.config, p.host.Now())
 		}
 		if found || err != nil {
@@ -83,8 +83,8 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	return res, errors.Join(errs...)
 }
 
-// Watch has a renewed certificate noticed at once. It watches folders, since
-// the kubelet rotates by replacing a symlink.
+// Watch wakes the probe as soon as a certificate is renewed. It watches folders, since the kubelet
+// rotates by replacing a symlink.
 func (p *probe) Watch(ctx context.Context, wake func()) {
 	var folders []string
 	for _, r := range roles(p.host, p.config) {

@@ -14,8 +14,8 @@ import (
 type role struct {
 	name  string
 	files []string
-	// lastResort is in use only if none of the files exists.
-	lastResort string
+	// fallback is in use only if none of the files exists.
+	fallback string
 	// required says that the config named the file.
 	required bool
 }
@@ -23,8 +23,8 @@ type role struct {
 func roles(h *host.Host, config Config) []role {
 	layout, _ := kubelet.Find(h, config.KubeletRoot)
 	pki := path.Join(layout.Root, "pki")
-	client := role{name: "client", files: []string{pki + "/kubelet-client-current.pem"}, lastResort: pki + "/kubelet-client.crt"}
-	serving := role{name: "serving", files: []string{pki + "/kubelet-server-current.pem"}, lastResort: pki + "/kubelet.crt"}
+	client := role{name: "client", files: []string{pki + "/kubelet-client-current.pem"}, fallback: pki + "/kubelet-client.crt"}
+	serving := role{name: "serving", files: []string{pki + "/kubelet-server-current.pem"}, fallback: pki + "/kubelet.crt"}
 	switch layout.Name {
 	case "k3s", "rke2":
 		agent := path.Join("/var/lib/rancher", layout.Name, "agent")
@@ -36,10 +36,11 @@ func roles(h *host.Host, config Config) []role {
 	default:
 		serving.files = append(serving.files, "/etc/kubernetes/certs/kubeletserver.crt") // AKS
 	}
-	return []role{client.orNamed(config.Client), serving.orNamed(config.Serving)}
+	return []role{client.withConfiguredFile(config.Client), serving.withConfiguredFile(config.Serving)}
 }
 
-func (r role) orNamed(file string) role {
+// withConfiguredFile replaces the search with the file that the config names, if it names one.
+func (r role) withConfiguredFile(file string) role {
 	if file == "" {
 		return r
 	}
@@ -59,8 +60,8 @@ func (r role) find(h *host.Host) (newest certificate, found bool, err error) {
 			newest, found = cert, true
 		}
 	}
-	if !found && r.lastResort != "" {
-		return role{name: r.name, files: []string{r.lastResort}}.find(h)
+	if !found && r.fallback != "" {
+		return role{name: r.name, files: []string{r.fallback}}.find(h)
 	}
 	return newest, found, nil
 }
@@ -68,7 +69,7 @@ func (r role) find(h *host.Host) (newest certificate, found bool, err error) {
 // rotationOff reports whether the kubelet has gone back to its own serving
 // certificate, which leaves the last one that it requested on disk.
 func (r role) rotationOff(h *host.Host, config Config) bool {
-	if r.name != "serving" || r.required || !h.Exists(r.lastResort) {
+	if r.name != "serving" || r.required || !h.Exists(r.fallback) {
 		return false
 	}
 	layout, _ := kubelet.Find(h, config.KubeletRoot)
@@ -76,7 +77,8 @@ func (r role) rotationOff(h *host.Host, config Config) bool {
 	return found && !settings.ServerTLSBootstrap
 }
 
-// isLink tells a symlink whose target is missing from no file at all.
+// isLink reports whether file is a symlink. A symlink whose target is missing is an error, while no
+// file at all is not.
 func isLink(h *host.Host, file string) bool {
 	_, err := h.Readlink(file)
 	return err == nil
