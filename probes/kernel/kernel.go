@@ -39,8 +39,8 @@ type probe struct {
 	// confinedOOM says that the OOM kill being logged is within a workload's
 	// own cpuset or memory policy.
 	confinedOOM bool
-	// remounted says of each needed filesystem whether it has been mounted afresh
-	// since any failure, which may have left the log before the agent started.
+	// remounted says of each needed filesystem whether it was newly mounted after its last failure.
+	// Every mount counts, because the log may have dropped the failure before the agent started.
 	remounted map[string]bool
 	records   map[*probes.Reason]uint64
 }

@@ -9,10 +9,10 @@ import (
 
 // A pattern matches the start of a record.
 //
-// A workload writes parts of the log: a segfault's record starts with its
-// process name, of up to 15 bytes, and ends with a file name of its choosing.
-// So a pattern must pin down more than the first 15 bytes, with no wildcard
-// that could span the kernel's own words between those two.
+// A workload controls parts of the log. For example, the record of a segfault starts with its
+// process name, of up to 15 bytes, and ends with a file name that it chooses. So that a workload
+// cannot forge a match, a pattern must require more than the first 15 bytes, and have no wildcard
+// that could skip the kernel's own words between the two names.
 type pattern struct {
 	// hint is text that every match has. Checking for it first means that the
 	// regexp is not run on ordinary records.

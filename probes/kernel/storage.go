@@ -25,7 +25,7 @@ type filesystem struct {
 	kind string
 	// devices are the kernel's names for what it is on: one, or several for btrfs.
 	devices []string
-	// stack is those and every device beneath them.
+	// stack holds devices and every device beneath them.
 	stack []string
 	// folders are the needed folders that it holds.
 	folders []string

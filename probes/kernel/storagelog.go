@@ -68,8 +68,8 @@ func matchStorage(text string) (storageReport, bool) {
 	return storageReport{}, false
 }
 
-// optionalRequest reports whether the failed request is one that healthy disks
-// refuse, and that the kernel then does without.
+// optionalRequest reports whether the failed request is of a type that healthy disks may refuse,
+// and that the kernel does not need.
 func optionalRequest(text string) bool {
 	return strings.Contains(text, ":(DISCARD)") || strings.Contains(text, ":(WRITE_ZEROES)") || strings.Contains(text, ":(WRITE_SAME)")
 }

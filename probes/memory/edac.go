@@ -32,8 +32,8 @@ type controller struct {
 	name   string
 	age    time.Duration // of its counters
 	totals errorCounts
-	// parts hold each error once. The last has the controller's own name, and
-	// the errors that were traced to no other.
+	// parts count each error exactly once. The last part is named after the controller, and has the
+	// errors that could not be traced to any other part.
 	parts []part
 	// eccOff is set by the few drivers that load for memory without ECC.
 	eccOff bool
@@ -64,11 +64,12 @@ func (r *edacReader) read(h *host.Host) ([]controller, error) {
 	}
 	var controllers []controller
 	var firstErr error
-	whole := map[string]controller{}
+	cache := map[string]controller{}
 	for _, name := range names {
 		dir := counterFiles{host: h, dir: path.Join(edacDir, name)}
 		totals := dir.counts("ce_count", "ue_count")
-		// A fault drill may edit any one file of a replayed host.
+		// Do not use the cache on a replayed host: a fault drill may edit a DIMM's count without
+		// changing the totals.
 		trustTotals := dir.found == 2 && !h.Replayed()
 		c, seen := r.last[name]
 		if !seen || !trustTotals || c.totals != totals {
@@ -81,10 +82,10 @@ func (r *edacReader) read(h *host.Host) ([]controller, error) {
 		if len(dir.errs) > 0 {
 			firstErr = cmp.Or(firstErr, dir.errs[0])
 		} else {
-			whole[name] = c
+			cache[name] = c
 		}
 	}
-	r.last = whole
+	r.last = cache
 	return controllers, firstErr
 }
 
@@ -131,7 +132,7 @@ func (f *counterFiles) rows(controller string) (parts []part) {
 	for _, row := range f.numbered("csrow") {
 		rest := f.counts(row+"/ce_count", row+"/ue_count")
 		files, err := f.host.List(path.Join(f.dir, row))
-		f.note(err)
+		f.recordErr(err)
 		for _, file := range files {
 			channel, ok := strings.CutSuffix(row+"/"+file, "_ce_count")
 			if !ok {
@@ -152,7 +153,8 @@ func (f *counterFiles) part(stem, labelSuffix, unlabelled string) part {
 	return part{name, counts, len(f.errs) > before}
 }
 
-// age is at least a second, since a Counter of no age has no past.
+// age returns how long the counters have been counting. It is at least a second, because the agent
+// ignores the first value of a Counter whose Age is zero.
 func (f *counterFiles) age() time.Duration {
 	age := f.host.Uptime()
 	if seconds, err := f.host.Uint(path.Join(f.dir, "seconds_since_reset")); err == nil && seconds < uint64(age.Seconds()) {
@@ -167,7 +169,8 @@ func (f *counterFiles) counts(correctedFile, uncorrectedFile string) errorCounts
 
 func (f *counterFiles) count(file string) uint64 {
 	n, err := f.host.Uint(path.Join(f.dir, file))
-	if f.note(err); err == nil {
+	f.recordErr(err)
+	if err == nil {
 		f.found++
 	}
 	return n
@@ -175,17 +178,17 @@ func (f *counterFiles) count(file string) uint64 {
 
 func (f *counterFiles) text(file string) string {
 	text, err := f.host.Text(path.Join(f.dir, file))
-	f.note(err)
+	f.recordErr(err)
 	return text
 }
 
 func (f *counterFiles) numbered(prefix string) []string {
 	names, err := f.host.Numbered(f.dir, prefix)
-	f.note(err)
+	f.recordErr(err)
 	return names
 }
 
-func (f *counterFiles) note(err error) {
+func (f *counterFiles) recordErr(err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		f.errs = append(f.errs, err)
 	}

@@ -24,7 +24,8 @@ func declareECC(res *probes.Result, h *host.Host, controllers []controller) {
 		res.DeclareBool("memory.ecc", slices.ContainsFunc(controllers, func(c controller) bool { return !c.eccOff }))
 		return
 	}
-	// QEMU claims ECC whatever its host has. Believe firmware that also reports errors.
+	// QEMU claims ECC even if its host has none. So trust the firmware only if it also has a table
+	// of error sources.
 	if !h.Exists(errorSourcesPath) {
 		return
 	}
@@ -41,7 +42,8 @@ func declareHugePages(res *probes.Result, h *host.Host) {
 		pages, err := h.Uint(path.Join(hugePagesDir, pool, "nr_hugepages"))
 		var surplus uint64 // pages that come and go with workloads
 		if pages > 0 {
-			if surplus, err = h.Uint(path.Join(hugePagesDir, pool, "surplus_hugepages")); errors.Is(err, fs.ErrNotExist) {
+			surplus, err = h.Uint(path.Join(hugePagesDir, pool, "surplus_hugepages"))
+			if errors.Is(err, fs.ErrNotExist) {
 				err = nil
 			}
 		}

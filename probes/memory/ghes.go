@@ -71,7 +71,7 @@ func (r *firmwareReader) read(line string, numbered bool, rate probes.Rate) []pr
 	return nil
 }
 
-// lostData is true of "recoverable" too: the kernel recovers, the data does not.
+// lostData is also true for "recoverable": the kernel keeps running, but the data is lost.
 func (s section) lostData() bool { return s.severity == "recoverable" || s.severity == "fatal" }
 
 func (s section) judgeMemory(rate probes.Rate) []probes.Finding {

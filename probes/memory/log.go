@@ -10,7 +10,7 @@ import (
 	"nodefit.io/nodefit/probes/internal/lazy"
 )
 
-// A logReader finds errors in the kernel log. Some take several lines to tell.
+// A logReader finds errors in the kernel log. Some errors take several lines.
 type logReader struct {
 	rate         probes.Rate
 	machineCheck machineCheckReader
@@ -53,8 +53,8 @@ var edacLine = lazy.Regexp(`^EDAC MC(\d+): (\d+) (CE|UE) (?:\w[^\[=]*? )??on (.*
 // maxRepeats bounds the events made of one line's count.
 const maxRepeats = 1000
 
-// readEDAC reads "EDAC MC0: 4 CE read error on DIMM_A1 (channel:2 ...)". It
-// tells at once what the counters would at the next check.
+// readEDAC reads "EDAC MC0: 4 CE read error on DIMM_A1 (channel:2 ...)". The counters show the same
+// errors, but only at the next check.
 func (r *logReader) readEDAC(text string) []probes.Finding {
 	m := edacLine().FindStringSubmatch(text)
 	if m == nil {

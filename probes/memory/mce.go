@@ -19,8 +19,8 @@ const (
 	statusErrorCode      = 0xffff
 )
 
-// bootWindow is the longest that a kernel takes to report the banks it found
-// full, for a log that does not show where init started.
+// bootWindow is the longest that a kernel takes to report the errors that it found in the banks at
+// boot. It is for a log that does not show when init started.
 const bootWindow = 2 * time.Minute
 
 var (
@@ -33,13 +33,13 @@ type machineCheck struct {
 	cpu, bank string
 	status    uint64
 	amd       bool
-	// leftOver says that the bank was filled before this boot.
-	leftOver bool
+	// beforeBoot says that the error happened before this boot.
+	beforeBoot bool
 }
 
 type machineCheckReader struct {
 	sawInit bool
-	// last waits for the line that names the vendor.
+	// last is kept until the PROCESSOR line, which names the vendor.
 	last machineCheck
 }
 
@@ -54,16 +54,17 @@ func (r *machineCheckReader) read(line string, at time.Duration, rate probes.Rat
 	case strings.HasPrefix(line, "CPU "):
 		if m := rawBank().FindStringSubmatch(line); m != nil {
 			status, _ := strconv.ParseUint(m[4], 16, 64)
-			// No kernel outlives a corrupt context, so one found by polling is an earlier kernel's.
+			// A corrupt context always crashes the kernel. So if polling finds one, it is from an
+			// earlier boot.
 			polled := m[2] == ""
-			r.last = machineCheck{cpu: m[1], bank: m[3], status: status, leftOver: polled && (booting || status&statusContextCorrupt != 0)}
+			r.last = machineCheck{cpu: m[1], bank: m[3], status: status, beforeBoot: polled && (booting || status&statusContextCorrupt != 0)}
 			return r.last.judge(rate)
 		}
 
 	case strings.HasPrefix(line, "CPU:"):
 		if m := decodedBank().FindStringSubmatch(line); m != nil {
 			status, _ := strconv.ParseUint(m[3], 16, 64)
-			return machineCheck{cpu: m[1], bank: m[2], status: status, amd: true, leftOver: booting}.judge(rate)
+			return machineCheck{cpu: m[1], bank: m[2], status: status, amd: true, beforeBoot: booting}.judge(rate)
 		}
 
 	case strings.HasPrefix(line, "PROCESSOR "):
@@ -84,10 +85,10 @@ func (c machineCheck) judge(rate probes.Rate) []probes.Finding {
 	var finding probes.Finding
 	switch {
 	case c.status&statusValid == 0, c.status&(statusEnabled|statusErrorCode) == 0:
-		return nil // no error, as on the bystanders of a broadcast
+		return nil // no error: a machine check is broadcast to CPUs that had none too
 	case !lost:
 		finding = correctedMachineChecks.On(subject, "machine-check bank %s is reporting corrected errors often", c.bank).Over(rate)
-	case c.leftOver:
+	case c.beforeBoot:
 		finding = errorBeforeBoot.On(subject, "bank %s of CPU %s held an uncorrected error from before this boot (status %#x)", c.bank, c.cpu, c.status)
 	default:
 		finding = uncorrectedMachineCheck.On(subject, "bank %s of CPU %s reported an uncorrected error (status %#x)", c.bank, c.cpu, c.status)

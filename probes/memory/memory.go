@@ -41,10 +41,10 @@ func (e *expectation) Validate() error {
 
 type probe struct {
 	logReader
-	config Config
-	host   *host.Host
-	edac   edacReader
-	sizer  sizer
+	config     Config
+	host       *host.Host
+	edac       edacReader
+	sizeReader sizeReader
 }
 
 // New returns the probe.
@@ -101,7 +101,7 @@ func (p *probe) checkSize(res *probes.Result, req probes.Request) error {
 			res.Add(pagesRetired.On(wholeMemory, "the kernel has taken faulty pages out of use"))
 		}
 	}
-	size, err := p.sizer.measure(p.host, info["MemTotal"])
+	size, err := p.sizeReader.measure(p.host, info["MemTotal"])
 	if err != nil {
 		return err
 	}

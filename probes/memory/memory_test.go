@@ -23,8 +23,8 @@ func newProbe(env probes.Env, expectGiB int) probes.Probe {
 	return New(env, config)
 }
 
-// mc lays out files under the EDAC folder.
-func mc(entries files) files {
+// edacController lays out files under the EDAC folder.
+func edacController(entries files) files {
 	all := files{}
 	for name, content := range entries {
 		all[edacDir+"/"+name] = content + "\n"
@@ -35,7 +35,7 @@ func mc(entries files) files {
 // twoDIMMs is a controller that shows its counts in both the dimm and the csrow view.
 func twoDIMMs(corrected, uncorrected int) files {
 	ce, ue := fmt.Sprint(corrected), fmt.Sprint(uncorrected)
-	return mc(files{
+	return edacController(files{
 		"mc0/ce_count": ce, "mc0/ue_count": ue, "mc0/ce_noinfo_count": "0", "mc0/ue_noinfo_count": "0",
 		"mc0/dimm0/dimm_label": "DIMM_A1", "mc0/dimm0/dimm_ce_count": ce, "mc0/dimm0/dimm_ue_count": ue,
 		"mc0/dimm1/dimm_label": "DIMM_B1", "mc0/dimm1/dimm_ce_count": "0", "mc0/dimm1/dimm_ue_count": "0",
@@ -53,24 +53,24 @@ func TestEDACLayouts(t *testing.T) {
 		{"two views of nine errors are not eighteen", twoDIMMs(9, 0), nil},
 		{"many corrected", twoDIMMs(400, 0), []string{"CorrectedMemoryErrors DIMM_A1"}},
 		{"one uncorrected", twoDIMMs(0, 1), []string{"UncorrectedMemoryError DIMM_A1"}},
-		{"one file and no label", mc(files{"mc0/dimm0/dimm_ce_count": "400"}), []string{"CorrectedMemoryErrors mc0/dimm0"}},
-		{"ranks that share a label", mc(files{
+		{"one file and no label", edacController(files{"mc0/dimm0/dimm_ce_count": "400"}), []string{"CorrectedMemoryErrors mc0/dimm0"}},
+		{"ranks that share a label", edacController(files{
 			"mc1/ce_count": "16", "mc1/rank0/dimm_label": "A2", "mc1/rank0/dimm_ce_count": "8",
 			"mc1/rank1/dimm_label": "A2", "mc1/rank1/dimm_ce_count": "8",
 		}), []string{"CorrectedMemoryErrors A2"}},
-		{"ranks without counts", mc(files{
+		{"ranks without counts", edacController(files{
 			"mc0/ce_count": "90", "mc0/rank0/dimm_label": "A2",
 			"mc0/csrow0/ce_count": "90", "mc0/csrow0/ch1_ce_count": "90", "mc0/csrow0/ch1_dimm_label": "A2",
 		}), []string{"CorrectedMemoryErrors A2"}},
-		{"uncorrected on a row", mc(files{"mc3/ue_count": "1", "mc3/csrow2/ue_count": "1", "mc3/csrow2/ch0_ce_count": "0"}),
+		{"uncorrected on a row", edacController(files{"mc3/ue_count": "1", "mc3/csrow2/ue_count": "1", "mc3/csrow2/ch0_ce_count": "0"}),
 			[]string{"UncorrectedMemoryError mc3/csrow2"}},
-		{"total rises with every DIMM at zero", twoDIMMs(0, 0).With(mc(files{"mc0/ue_count": "2"})), []string{"UncorrectedMemoryError mc0"}},
-		{"untraced errors are in the total already", twoDIMMs(0, 0).With(mc(files{"mc0/ce_count": "7", "mc0/ce_noinfo_count": "7"})), nil},
+		{"total rises with every DIMM at zero", twoDIMMs(0, 0).With(edacController(files{"mc0/ue_count": "2"})), []string{"UncorrectedMemoryError mc0"}},
+		{"untraced errors are in the total already", twoDIMMs(0, 0).With(edacController(files{"mc0/ce_count": "7", "mc0/ce_noinfo_count": "7"})), nil},
 		{"fifty in a year", twoDIMMs(50, 0).With(files{"proc/uptime": "31536000 0"}), nil},
-		{"fifty since a reset an hour ago", twoDIMMs(50, 0).With(files{"proc/uptime": "31536000 0"}, mc(files{"mc0/seconds_since_reset": "3600"})),
+		{"fifty since a reset an hour ago", twoDIMMs(50, 0).With(files{"proc/uptime": "31536000 0"}, edacController(files{"mc0/seconds_since_reset": "3600"})),
 			[]string{"CorrectedMemoryErrors DIMM_A1"}},
-		{"an unreadable controller hides no other", twoDIMMs(0, 1).With(mc(files{"mc1/ce_count": "junk"})), []string{"UncorrectedMemoryError DIMM_A1"}},
-		{"nor does an unreadable count hide the rest", twoDIMMs(0, 1).With(mc(files{"mc0/dimm1/dimm_ce_count": ""})), []string{"UncorrectedMemoryError DIMM_A1"}},
+		{"an unreadable controller hides no other", twoDIMMs(0, 1).With(edacController(files{"mc1/ce_count": "junk"})), []string{"UncorrectedMemoryError DIMM_A1"}},
+		{"nor does an unreadable count hide the rest", twoDIMMs(0, 1).With(edacController(files{"mc0/dimm1/dimm_ce_count": ""})), []string{"UncorrectedMemoryError DIMM_A1"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			node := probetest.New(t, tc.files)
@@ -121,7 +121,7 @@ func TestAFailedReadIsNotAReset(t *testing.T) {
 		probe := newProbe(node.Env(), 0)
 		node.Check(probe)
 		node.Ack()
-		node.Write(mc(files{file: "junk"}))
+		node.Write(edacController(files{file: "junk"}))
 		out := node.Check(probe)
 		assert.Contains(t, out.Notes(), "SourceUnreadable EDAC", file)
 		assert.Empty(t, out.Problems(), file)
@@ -141,14 +141,14 @@ func TestLiveHostReadsDIMMsOnlyWhenTotalsMove(t *testing.T) {
 		return controllers[0].parts[0]
 	}
 	firstPart()
-	node.Write(mc(files{"mc0/dimm0/dimm_ce_count": "junk"}))
+	node.Write(edacController(files{"mc0/dimm0/dimm_ce_count": "junk"}))
 	assert.Equal(t, part{name: "DIMM_A1"}, firstPart())
 	node.Write(twoDIMMs(3, 0))
 	assert.Equal(t, part{"DIMM_A1", errorCounts{corrected: 3}, false}, firstPart())
 }
 
 func TestMissingSources(t *testing.T) {
-	node := probetest.New(t, sized(8*gib, 7.7*gib))
+	node := probetest.New(t, memoryOfSize(8*gib, 7.7*gib))
 	probe := newProbe(node.Env(), 0)
 	out := node.Check(probe)
 	assert.Equal(t, probetest.OK, out.Status)
@@ -177,7 +177,7 @@ func TestFeatures(t *testing.T) {
 	}{
 		{"nothing readable", nil, nil},
 		{"EDAC", twoDIMMs(0, 0), probes.Features{"memory.ecc": "true"}},
-		{"EDAC without ECC", twoDIMMs(0, 0).With(mc(files{"mc0/dimm0/dimm_edac_mode": "None"})), probes.Features{"memory.ecc": ""}},
+		{"EDAC without ECC", twoDIMMs(0, 0).With(edacController(files{"mc0/dimm0/dimm_edac_mode": "None"})), probes.Features{"memory.ecc": ""}},
 		{"server without a driver", array("\x06").With(files{errorSourcesPath: ""}), probes.Features{"memory.ecc": "true"}},
 		{"server without ECC", array("\x03").With(files{errorSourcesPath: ""}), probes.Features{"memory.ecc": ""}},
 		{"a hypervisor's claim", array("\x06"), nil},

@@ -84,8 +84,8 @@ var (
 	}
 )
 
-// corrected and uncorrected word an error alike whichever source told of it,
-// so that the message does not change when a second source does.
+// corrected and uncorrected give an error the same message whichever source reported it, so that
+// the message does not change when a second source reports it too.
 func corrected(part string, rate probes.Rate) probes.Finding {
 	return correctedMemoryErrors.On(part, "ECC is correcting errors in %s often", part).Over(rate)
 }

@@ -27,7 +27,7 @@ const (
 	firmwareShare = 0.02
 	kernelShare   = 0.05
 
-	// A loss is sizeable if it reaches both. One DIMM of 48 does.
+	// Lost memory is reported only if it reaches both of these limits. One DIMM out of 48 does.
 	lostShare = 0.02
 	lostBytes = 512 * mib
 )
@@ -60,19 +60,20 @@ func readMeminfo(h *host.Host) (map[string]uint64, error) {
 // A size is an amount of memory that is a little less than what is installed.
 type size struct {
 	bytes float64
-	// slack is by how much, at most, as a share of bytes.
+	// slack is the most by which the installed memory may exceed bytes, as a share of bytes.
 	slack float64
 }
 
-// A sizer reads /proc/zoneinfo, which grows with the CPUs, only when MemTotal moves.
-type sizer struct {
+// A sizeReader reads /proc/zoneinfo only when MemTotal changes, because that file is large on a
+// node with many CPUs.
+type sizeReader struct {
 	memTotal uint64
 	size     size
 }
 
 // measure finds the memory that the firmware gave the kernel. MemTotal is less
 // by the kernel's own tables, a crash kernel and a balloon, all of which vary.
-func (s *sizer) measure(h *host.Host, memTotal uint64) (size, error) {
+func (s *sizeReader) measure(h *host.Host, memTotal uint64) (size, error) {
 	if memTotal == s.memTotal {
 		return s.size, nil
 	}
@@ -119,11 +120,11 @@ func lacksCPUs(h *host.Host, node string) bool {
 	return err == nil && cpus == ""
 }
 
-// gib is the size as it was sold: the roundest number within the slack.
+// gib estimates the installed size: the roundest number within the slack.
 func (s size) gib() int {
 	exact := s.bytes / gib
 	best := math.Ceil(exact)
-	// Hypervisors keep next to nothing, and sell sizes such as 85 GiB.
+	// Hypervisors reserve almost nothing, and virtual machines come in odd sizes such as 85 GiB.
 	if s.slack == firmwareShare && (best-exact)*gib < 16*mib {
 		return int(best)
 	}
@@ -135,17 +136,17 @@ func (s size) gib() int {
 	return int(best)
 }
 
-func (s size) judge(res *probes.Result, expectGiB int, mostMiB uint64) {
+func (s size) judge(res *probes.Result, expectGiB int, earlierPeakMiB uint64) {
 	res.DeclareInt("memory.gib", s.gib())
 	res.Measure(installedBytes, math.Round(s.bytes))
 	if s.gib() < expectGiB && s.bytes*(1+s.slack) < float64(expectGiB)*gib {
 		res.Add(memoryBelowExpected.On(wholeMemory, "%d GiB of memory, where %d GiB is expected", s.gib(), expectGiB))
 	}
 
-	most := s
-	most.bytes = max(s.bytes, float64(mostMiB)*mib)
-	peakMiB.Store(res, uint64(most.bytes/mib))
-	if most.bytes-s.bytes >= max(most.bytes*lostShare, lostBytes) {
-		res.Add(memoryLost.On(wholeMemory, "%d GiB of memory, where there was %d GiB", s.gib(), most.gib()))
+	peak := s
+	peak.bytes = max(s.bytes, float64(earlierPeakMiB)*mib)
+	peakMiB.Store(res, uint64(peak.bytes/mib))
+	if peak.bytes-s.bytes >= max(peak.bytes*lostShare, lostBytes) {
+		res.Add(memoryLost.On(wholeMemory, "%d GiB of memory, where there was %d GiB", s.gib(), peak.gib()))
 	}
 }

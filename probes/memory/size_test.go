@@ -11,8 +11,8 @@ import (
 	"nodefit.io/nodefit/probes/probetest"
 )
 
-// sized is a host whose firmware gave the kernel present bytes, of which it manages some.
-func sized(present, managed float64) files {
+// memoryOfSize is a host whose firmware gave the kernel present bytes, of which it manages some.
+func memoryOfSize(present, managed float64) files {
 	return files{
 		meminfoPath: fmt.Sprintf("MemTotal: %d kB\nSwapTotal: 0 kB\nHardwareCorrupted: 0 kB\n", int(managed/4096)*4),
 		zoneinfoPath: fmt.Sprintf("Node 0, zone   Normal\n  pages free     81\n        spanned  9\n        present  %d\n        managed  %d\n",
@@ -48,10 +48,10 @@ func TestExpectedSize(t *testing.T) {
 		files files
 		want  []string
 	}{
-		{"as expected", sized(511.6*gib, 503*gib), nil},
-		{"with a large crash kernel", sized(511.6*gib, 470*gib), nil},
-		{"more", sized(1023.6*gib, 1007*gib), nil},
-		{"one DIMM of 32 gone", sized(495.6*gib, 487*gib), []string{"MemoryBelowExpected memory"}},
+		{"as expected", memoryOfSize(511.6*gib, 503*gib), nil},
+		{"with a large crash kernel", memoryOfSize(511.6*gib, 470*gib), nil},
+		{"more", memoryOfSize(1023.6*gib, 1007*gib), nil},
+		{"one DIMM of 32 gone", memoryOfSize(495.6*gib, 487*gib), []string{"MemoryBelowExpected memory"}},
 		{"MemTotal alone", files{meminfoPath: "MemTotal: 527988292 kB"}, nil},
 		{"MemTotal alone, short", files{meminfoPath: "MemTotal: 494958100 kB"}, []string{"MemoryBelowExpected memory"}},
 	} {
@@ -63,7 +63,7 @@ func TestExpectedSize(t *testing.T) {
 }
 
 func TestLostMemoryWarnsUntilItReturnsOrIsAcknowledged(t *testing.T) {
-	whole, short := sized(255.7*gib, 251*gib), sized(239.7*gib, 235*gib)
+	whole, short := memoryOfSize(255.7*gib, 251*gib), memoryOfSize(239.7*gib, 235*gib)
 	node := probetest.New(t, whole)
 	bootWith := func(f files) probetest.Outcome {
 		node.Write(f)
@@ -71,7 +71,7 @@ func TestLostMemoryWarnsUntilItReturnsOrIsAcknowledged(t *testing.T) {
 		return node.Check(newProbe(node.Env(), 0))
 	}
 	assert.Equal(t, "256", bootWith(whole).Features["memory.gib"])
-	ballooned := bootWith(sized(255.6*gib, 180*gib))
+	ballooned := bootWith(memoryOfSize(255.6*gib, 180*gib))
 	assert.Equal(t, probetest.OK, ballooned.Status)
 	assert.Equal(t, "256", ballooned.Features["memory.gib"])
 
@@ -84,7 +84,7 @@ func TestLostMemoryWarnsUntilItReturnsOrIsAcknowledged(t *testing.T) {
 }
 
 func TestPagesNotYetInitialisedCount(t *testing.T) {
-	node := probetest.New(t, sized(23.9996*gib, 10.8*gib).With(files{meminfoPath: "MemTotal: 24681188 kB"}))
+	node := probetest.New(t, memoryOfSize(23.9996*gib, 10.8*gib).With(files{meminfoPath: "MemTotal: 24681188 kB"}))
 	assert.Equal(t, "24", node.Check(newProbe(node.Env(), 0)).Features["memory.gib"])
 }
 
@@ -107,7 +107,7 @@ func TestRetiredPagesAreOnlyNoted(t *testing.T) {
 }
 
 func FuzzSize(f *testing.F) {
-	seed := sized(8*gib, 7.7*gib)
+	seed := memoryOfSize(8*gib, 7.7*gib)
 	f.Add(seed[meminfoPath], seed[zoneinfoPath])
 	f.Add("MemTotal: 1125899906842623 kB", "present 281474976710655\nmanaged 1")
 	f.Fuzz(func(t *testing.T, meminfo, zoneinfo string) {
