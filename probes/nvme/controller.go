@@ -100,7 +100,8 @@ func (l *controllerLister) controllers() ([]controller, error) {
 		if (!cached || c.stateErr != nil) && l.host.Missing(path.Join(classDir, name)) {
 			continue // unplugged while it was being read
 		}
-		// Namespaces appear a moment after their controller, and a reset may activate new firmware.
+		// Cache a local drive's identity only if it is live and has a size: namespaces appear a
+		// moment after their controller, and a reset may activate new firmware.
 		if c.fabric || c.cloud || c.live() && c.bytes > 0 {
 			known[name] = c.identity
 		}

@@ -14,7 +14,8 @@ func judgeInventory(res *probes.Result, local []controller, known probes.Invento
 	drives := drivesOf(local)
 	present := partNames(drives)
 	gone := goneParts(known[inventoryKind], present)
-	// A controller with no state may be a volume that is half way into sysfs, and must not be missed later.
+	// A controller with no state may be a volume that is still being added to sysfs. Do not store
+	// it, or it would later be reported as a missing drive.
 	settled := !slices.ContainsFunc(local, func(c controller) bool { return c.stateErr != nil })
 	if settled {
 		res.Remember(inventoryKind, slices.Concat(present, gone))
@@ -36,9 +37,9 @@ func judgeInventory(res *probes.Result, local []controller, known probes.Invento
 	}
 }
 
-// drivesOf keeps one controller of each drive. A dual-ported drive shows two
-// with one serial number and different ids; so a shared serial number alone,
-// which cheap and virtual drives have, is not enough.
+// drivesOf keeps one controller of each drive. A dual-ported drive has two controllers with the
+// same serial number and different controller ids. The ids must be compared too, because separate
+// cheap or virtual drives may share a serial number.
 func drivesOf(controllers []controller) []controller {
 	var drives []controller
 	for _, c := range controllers {
@@ -57,7 +58,8 @@ func partNames(drives []controller) []string {
 	seen := map[string]int{}
 	for i, d := range drives {
 		name := cmp.Or(d.serial, d.address, d.name)
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name = fmt.Sprintf("%s#%d", name, seen[name])
 		}
 		names[i] = name
@@ -65,8 +67,9 @@ func partNames(drives []controller) []string {
 	return names
 }
 
-// goneParts returns the known drives that are neither present nor replaced. Each
-// new drive stands in for one: a cloud VM gets new local disks when it is restarted.
+// goneParts returns the known drives that are neither present nor replaced. Each new drive counts
+// as the replacement of one missing drive, because a cloud VM gets new local disks when it is
+// restarted.
 func goneParts(known, present []string) []string {
 	gone := slices.DeleteFunc(slices.Clone(known), func(part string) bool { return slices.Contains(present, part) })
 	return gone[:min(len(gone), max(0, len(known)-len(present)))]

@@ -12,7 +12,7 @@ import (
 	"nodefit.io/nodefit/probes/internal/volume"
 )
 
-// timedOut is how only the PCI driver words it; the fabrics stop at "timeout".
+// timedOut matches only the PCI driver's message; those of the fabric drivers end at "timeout".
 // "completion polled" is left out: that command had succeeded.
 var timedOut = lazy.Regexp(`^I/O (?:tag )?\d+ .*QID \d+ timeout, (?:aborting|reset controller|disable controller)`)
 
@@ -24,11 +24,11 @@ type logReader struct {
 	volumeModels []string
 
 	mu sync.Mutex
-	// volumes says of each controller, as last seen, whether it is a cloud
-	// or fabric volume. Its last words may come after it has left sysfs.
+	// volumes says of each controller, as last seen, whether it is a cloud or fabric volume. Its
+	// last log records may be read after it has left sysfs.
 	volumes map[string]bool
-	// restarted says of each controller whether it has set up its queues since
-	// any failed reset, which may have left the log before the agent started.
+	// restarted says of each controller whether it set up its queues after its last failed reset.
+	// Every set-up counts, because the log may have dropped the failure before the agent started.
 	restarted map[string]bool
 }
 
@@ -65,8 +65,8 @@ func (l *logReader) read(text string) []probes.Finding {
 	return []probes.Finding{finding}
 }
 
-// splitRecord reads "nvme nvme0: message". A process name of 15 bytes can pose
-// as that start, so messages too are matched from their first byte.
+// splitRecord reads "nvme nvme0: message". A process name of 15 bytes can imitate that prefix, so
+// the caller must also match the message from its first byte.
 func splitRecord(text string) (controller, message string, ok bool) {
 	rest, ok := strings.CutPrefix(text, "nvme nvme")
 	if !ok {
@@ -86,7 +86,8 @@ func (l *logReader) isVolume(name string) bool {
 	if cloud, ok := l.readModel(name); ok {
 		l.volumes[name] = cloud
 	} else if _, seen := l.volumes[name]; !seen {
-		// It came and went unseen. Where there are cloud volumes, that is what they do.
+		// The controller was removed before any check saw it. Cloud volumes come and go like that,
+		// so assume that it was one if the node has others.
 		others, _ := l.host.Numbered(classDir, "nvme")
 		l.volumes[name] = slices.ContainsFunc(others, func(other string) bool {
 			cloud, _ := l.readModel(other)

@@ -81,7 +81,9 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if err != nil {
 		return res, err
 	}
-	if repairs := p.log.reconcile(all); req.LogErr == nil { // or a later failure may be unread
+	repairs := p.log.reconcile(all)
+	// Without the log, a controller may have failed again since it recovered.
+	if req.LogErr == nil {
 		res.Repairs = repairs
 	}
 	local := slices.DeleteFunc(all, func(c controller) bool { return !c.local() })

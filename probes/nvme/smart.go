@@ -36,7 +36,7 @@ type smart struct {
 	mediaErrors             uint64
 }
 
-// parseSMART takes the low half of each 128-bit counter. No drive gets past it.
+// parseSMART reads only the low 64 bits of each 128-bit counter. No drive counts higher.
 func parseSMART(page []byte) (smart, error) {
 	if len(page) != pageSize {
 		return smart{}, fmt.Errorf("the SMART page has %d bytes, not %d", len(page), pageSize)
@@ -56,7 +56,7 @@ func parseSMART(page []byte) (smart, error) {
 }
 
 func (s *smart) findings(c controller, warnWearPercent int) []probes.Finding {
-	// A threshold above a half is some firmware's filler, and only the bit counts then.
+	// Some firmware reports a meaningless threshold above 50%. Then only the warning bit counts.
 	noSpare := s.warnings&spareLow != 0 || s.spare < s.spareThreshold && s.spareThreshold <= 50
 	// Some drives call themselves unreliable merely for passing their rated endurance.
 	onlyWorn := s.warnings&reliabilityLow != 0 && s.used >= 100 && !noSpare

@@ -14,7 +14,8 @@ import (
 	"nodefit.io/nodefit/probes/internal/pci"
 )
 
-// A kind is what befell a device. The first three are AER's severities, as sysfs names them.
+// A kind is a type of PCIe error. The first three are the severities of Advanced Error Reporting
+// (AER), as sysfs names them.
 type kind string
 
 const (

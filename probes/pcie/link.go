@@ -16,7 +16,7 @@ type link struct {
 	device pci.Device
 	// role is what the device is, for messages.
 	role string
-	// allowed is the lesser of the two ends' lanes.
+	// allowed is the number of lanes that both ends support.
 	allowed uint64
 }
 
@@ -61,7 +61,7 @@ func findLinks(h *host.Host, devices []pci.Device) []link {
 	return links
 }
 
-// check leaves speed alone, since idle devices lower it.
+// check judges the link's width. It does not judge the speed, because idle devices lower it.
 func (l link) check(res *probes.Result, h *host.Host, cfg Config) {
 	address := l.device.Address
 	lanes, err := h.Uint(l.device.Path("current_link_width"))

@@ -15,8 +15,8 @@ import (
 	"nodefit.io/nodefit/probes/internal/pci"
 )
 
-// sweepMaxAge is how often all devices are read while nothing hints at a change.
-const sweepMaxAge = 15 * time.Minute
+// snapshotMaxAge is how often all devices are read if no log record or uevent shows a change.
+const snapshotMaxAge = 15 * time.Minute
 
 // Config is the probe's settings.
 type Config struct {
@@ -46,12 +46,13 @@ type probe struct {
 	log  logReader
 	// stale is set by an error in the log and by a uevent.
 	stale atomic.Bool
-	last  sweep
+	last  snapshot
 }
 
-// A sweep is one reading of every device. A server has hundreds, and the kernel
-// logs when it counts an error, so a sweep serves until the log says otherwise.
-type sweep struct {
+// A snapshot is one reading of every device. A server has hundreds, so it is reused between checks.
+// That is safe because the kernel logs every error that it counts, and such a record marks the
+// snapshot as stale.
+type snapshot struct {
 	at       time.Duration
 	devices  []pci.Device
 	counters []counter
@@ -89,9 +90,10 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 		return probes.Result{Absent: true}, nil
 	}
 	now := p.host.Uptime()
-	unannounced := req.LogErr != nil || p.host.Replayed()
-	if p.stale.Swap(false) || unannounced || now-p.last.at > sweepMaxAge || !slices.Equal(devices, p.last.devices) {
-		p.last = sweep{at: now, devices: devices, links: findLinks(p.host, devices)}
+	// Without the log, or on a replayed host, nothing says when a counter has changed.
+	alwaysRead := req.LogErr != nil || p.host.Replayed()
+	if p.stale.Swap(false) || alwaysRead || now-p.last.at > snapshotMaxAge || !slices.Equal(devices, p.last.devices) {
+		p.last = snapshot{at: now, devices: devices, links: findLinks(p.host, devices)}
 		p.last.counters, p.last.err = readCounters(p.host, devices)
 	}
 	if p.last.err != nil {
