@@ -25,9 +25,9 @@ const (
 	unhealthy health = "unhealthy"
 	// silent means that no kubelet answered on this port. It may be dead, or listen on another.
 	silent health = "silent"
-	// hidden means that the agent lacks the privilege or resources to ask.
-	hidden health = "hidden"
-	off    health = "off"
+	// inaccessible means that the agent lacks the privilege or resources to ask.
+	inaccessible health = "hidden"
+	off          health = "off"
 )
 
 // healthz is the answer of the kubelet's health endpoint, as a capture records it.
@@ -45,7 +45,8 @@ func (p *probe) askKubelet(ctx context.Context, layout kubelet.Layout) (healthz,
 			endpoint = settings.Healthz()
 		}
 		answer := getHealthz(ctx, p.host, endpoint)
-		if p.healthz = ""; answer.Health == healthy {
+		p.healthz = ""
+		if answer.Health == healthy {
 			p.healthz = endpoint
 		}
 		return answer, nil
@@ -72,7 +73,7 @@ func getHealthz(ctx context.Context, h *host.Host, endpoint string) healthz {
 func healthzOf(address string, resp dial.Response, err error) healthz {
 	switch {
 	case dial.Hindered(err):
-		return healthz{hidden, address, err.Error()}
+		return healthz{inaccessible, address, err.Error()}
 	case errors.Is(err, dial.ErrTimeout):
 		return healthz{unhealthy, address, err.Error()}
 	case err != nil:

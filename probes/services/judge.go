@@ -36,7 +36,7 @@ func judge(f facts, config Config) (probes.Result, error) {
 	if unit := judgeRuntime(&res, f); unit.Name != "" {
 		watched[unit.Name] = unit
 	}
-	for _, unit := range f.named(config.Units...) {
+	for _, unit := range f.unitsNamed(config.Units...) {
 		if !unit.Found() {
 			res.Add(unitMissing.On(unit.Name, "%s is not installed", unit.Name))
 			res.Measure(activeMetric, 0, unit.Name)
@@ -49,7 +49,8 @@ func judge(f facts, config Config) (probes.Result, error) {
 		unit := watched[name]
 		res.MeasureBool(activeMetric, unit.Running(), name)
 		res.Measure(restartsMetric, float64(unit.Restarts), name)
-		// No Age: a kubelet restarts in a loop until its node joins, and that is history.
+		// Age stays zero, so that only new restarts count: a kubelet restarts in a loop until its
+		// node joins.
 		res.Count(probes.Counter{
 			Finding: restartLoop.On(name, "systemd keeps restarting %s", name).Over(config.Restarts),
 			Value:   uint64(unit.Restarts),
@@ -62,7 +63,7 @@ func judge(f facts, config Config) (probes.Result, error) {
 	}
 	switch {
 	case unitsUnread && len(config.Units) > 0:
-		return res, f.unitsErr // the user asked for these, and nothing else vouches for them
+		return res, f.unitsErr // the user asked for these, and only systemd knows their state
 	case len(res.Readings) > 0:
 		return res, nil
 	case len(res.Findings) > 0:
@@ -73,9 +74,10 @@ func judge(f facts, config Config) (probes.Result, error) {
 
 // judgeKubelet returns the unit that runs the kubelet, if it finds one.
 func judgeKubelet(res *probes.Result, f facts, configured bool) systemd.Unit {
-	k, unit := f.kubelet, likeliest(f.named(f.layout.KubeletUnits...))
-	// A kubelet that runs but no longer listens has had its endpoint moved.
-	missed := configured || f.answeredAt != "" && f.answeredAt == k.Address && !unit.Running()
+	k, unit := f.kubelet, unitInUse(f.unitsNamed(f.layout.KubeletUnits...))
+	// No answer is a fault at a configured endpoint, or at one that answered before. But if the
+	// unit still runs, the endpoint that answered before has only been moved.
+	mustAnswer := configured || f.answeredAt != "" && f.answeredAt == k.Address && !unit.Running()
 	switch {
 	case f.kubeletErr != nil:
 		res.Unread("kubelet", f.kubeletErr)
@@ -85,7 +87,7 @@ func judgeKubelet(res *probes.Result, f facts, configured bool) systemd.Unit {
 		kubeletAddress.Store(res, k.Address)
 		res.Measure(healthyMetric, 1, "kubelet")
 		return unit
-	case k.Health == unhealthy, k.Health == silent && missed:
+	case k.Health == unhealthy, k.Health == silent && mustAnswer:
 		res.Add(kubeletUnhealthy.On("kubelet", "the kubelet is not healthy: %s", k.Problem))
 		res.Measure(healthyMetric, 0, "kubelet")
 	default:
@@ -102,7 +104,7 @@ func judgeRuntime(res *probes.Result, f facts) systemd.Unit {
 	if r.Reach == cri.Answered || r.Reach == cri.Down {
 		names = []string{f.layout.Units[r.Socket]}
 	}
-	unit := likeliest(f.named(names...))
+	unit := unitInUse(f.unitsNamed(names...))
 	switch {
 	case f.runtimeErr != nil:
 		res.Unread("runtime", f.runtimeErr)
@@ -133,13 +135,14 @@ func requireRunning(res *probes.Result, unit systemd.Unit) {
 	case unit.Load != "loaded":
 		res.Add(unitDown.On(unit.Name, "%s is not active: it is %s", unit.Name, unit.Load))
 	default:
-		// Not its state, which changes many times a minute in a unit that keeps failing.
+		// The message leaves out the state, which changes many times a minute in a unit that keeps
+		// failing.
 		res.Add(unitDown.On(unit.Name, "%s is not active", unit.Name))
 	}
 }
 
-// named returns each of the named units once, if systemd could be asked.
-func (f facts) named(names ...string) (units []systemd.Unit) {
+// unitsNamed returns each of the named units once, if systemd could be asked.
+func (f facts) unitsNamed(names ...string) (units []systemd.Unit) {
 	for _, name := range names {
 		is := func(u systemd.Unit) bool { return u.Name == systemd.FullName(name) }
 		if i := slices.IndexFunc(f.units, is); i >= 0 && !slices.ContainsFunc(units, is) {
@@ -149,9 +152,10 @@ func (f facts) named(names ...string) (units []systemd.Unit) {
 	return units
 }
 
-// likeliest picks the unit in use from alternatives that may all be installed,
-// or returns the zero value if none is.
-func likeliest(units []systemd.Unit) systemd.Unit {
+// unitInUse picks one of several alternative units that may all be installed. It prefers one that
+// is running, then one that is not inactive, then one that is loaded. It returns the zero value if
+// there is none.
+func unitInUse(units []systemd.Unit) systemd.Unit {
 	for _, test := range []func(systemd.Unit) bool{
 		systemd.Unit.Running,
 		func(u systemd.Unit) bool { return u.Found() && u.Active != "inactive" },

@@ -17,8 +17,8 @@ import (
 	"nodefit.io/nodefit/probes/internal/systemd"
 )
 
-// The addresses that have answered before. Silence at one of them is a fault,
-// while silence at a guessed address may only mean a wrong guess.
+// The addresses that have answered before. No answer at one of them is a fault, while no answer at
+// a guessed address may only mean a wrong guess.
 var (
 	kubeletAddress = probes.Memory[string]{Key: "kubelet", Lifetime: probes.UntilAcknowledged}
 	runtimeSocket  = probes.Memory[string]{Key: "runtime", Lifetime: probes.UntilAcknowledged}
@@ -52,7 +52,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		return probes.Result{Absent: true}, nil
 	}
 
-	// At once, so that one that hangs does not use up the time of the others.
+	// Ask in parallel, so that a source that hangs does not use up the time of the others.
 	f := facts{layout: layout.Runtime(), answeredAt: kubeletAddress.Recall(req)}
 	var asking contain.Group
 	if askKubelet {
@@ -62,7 +62,8 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		asking.Go(func() { f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, runtimeSocket.Recall(req)) })
 	}
 	f.units, f.unitsErr = p.systemd().Units(ctx)
-	if asking.Wait(); asking.Err() != nil {
+	asking.Wait()
+	if asking.Err() != nil {
 		return probes.Result{}, asking.Err()
 	}
 

@@ -45,11 +45,11 @@ func withUnits(units ...string) (c Config) {
 }
 
 var (
-	kubeletRoot = tree{"var/lib/kubelet/": ""}
-	well        = kubeletRoot.With(kubeletIs(healthy), runtimeIs("answered", true))
-	kubeadm     = well.With(unit("kubelet", "active"), unit("containerd", "active"))
-	noSystemd   = tree{"answers/systemd/kubelet.service.json": `{"error": "no such file", "errno": 2}`}
-	blind       = kubeletIs(silent).With(runtimeIs("hidden", false))
+	kubeletRoot    = tree{"var/lib/kubelet/": ""}
+	well           = kubeletRoot.With(kubeletIs(healthy), runtimeIs("answered", true))
+	kubeadm        = well.With(unit("kubelet", "active"), unit("containerd", "active"))
+	noSystemd      = tree{"answers/systemd/kubelet.service.json": `{"error": "no such file", "errno": 2}`}
+	nothingAnswers = kubeletIs(silent).With(runtimeIs("hidden", false))
 )
 
 func TestVerdicts(t *testing.T) {
@@ -66,17 +66,17 @@ func TestVerdicts(t *testing.T) {
 		"no systemd":       {files: well.With(noSystemd), status: "ok"},
 		"a kubelet in a container, beside an unused unit": {files: kubeadm.With(unit("kubelet", "inactive")), status: "ok"},
 		"k3s after kubeadm": {
-			files:  kubeadm.With(blind, tree{"var/lib/rancher/k3s/agent/": ""}, unit("k3s-agent", "active"), unit("kubelet", "failed"), unit("containerd", "inactive")),
+			files:  kubeadm.With(nothingAnswers, tree{"var/lib/rancher/k3s/agent/": ""}, unit("k3s-agent", "active"), unit("kubelet", "failed"), unit("containerd", "inactive")),
 			status: "ok", notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"},
 		},
 		"RKE2 with both of its units, stopped": {
-			files:  well.With(blind, tree{"var/lib/rancher/rke2/agent/": ""}, unit("rke2-server", "inactive"), unit("rke2-agent", "failed")),
+			files:  well.With(nothingAnswers, tree{"var/lib/rancher/rke2/agent/": ""}, unit("rke2-server", "inactive"), unit("rke2-agent", "failed")),
 			status: "fail", problems: []string{"UnitDown rke2-agent.service"}, notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"},
 		},
 		"a stuck kubelet":             {files: kubeadm.With(kubeletIs(unhealthy)), status: "fail", problems: []string{"KubeletUnhealthy kubelet"}},
 		"a kubelet that has gone":     {files: well.With(kubeletIs(silent)), wasWell: true, status: "fail", problems: []string{"KubeletUnhealthy kubelet"}},
 		"an endpoint that was moved":  {files: kubeadm.With(kubeletIs(silent)), wasWell: true, status: "ok", notes: []string{"SourceUnreadable kubelet"}},
-		"an endpoint out of reach":    {files: well.With(kubeletIs(hidden)), wasWell: true, status: "ok", notes: []string{"SourceUnreadable kubelet"}},
+		"an endpoint out of reach":    {files: well.With(kubeletIs(inaccessible)), wasWell: true, status: "ok", notes: []string{"SourceUnreadable kubelet"}},
 		"an endpoint never seen":      {files: well.With(kubeletIs(silent)), status: "ok", notes: []string{"SourceUnreadable kubelet"}},
 		"an endpoint switched off":    {files: well.With(kubeletIs(off)), wasWell: true, status: "ok", notes: []string{"SourceUnreadable kubelet"}},
 		"a runtime that is not ready": {files: kubeadm.With(runtimeIs("answered", false)), status: "fail", problems: []string{"RuntimeNotReady runtime"}},
@@ -92,7 +92,7 @@ func TestVerdicts(t *testing.T) {
 			files:  kubeadm.With(runtimeIs("hidden", false), unit("containerd", "inactive")),
 			status: "fail", problems: []string{"UnitDown containerd.service"}, notes: []string{"SourceUnreadable runtime"},
 		},
-		"nothing to ask": {files: kubeletRoot.With(blind, noSystemd), status: "unknown", notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"}},
+		"nothing to ask": {files: kubeletRoot.With(nothingAnswers, noSystemd), status: "unknown", notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"}},
 		"further units": {
 			files: kubeadm.With(unit("sensor", "activating"), unit("iscsid", "reloading")), units: []string{"sensor", "iscsid", "typo", "typo.service"},
 			status: "fail", problems: []string{"UnitDown sensor.service", "UnitMissing typo.service"},
@@ -166,8 +166,8 @@ func TestOnlyTheKubeletsOwnSilenceCountsAgainstIt(t *testing.T) {
 	for err, want := range map[error]health{
 		syscall.ECONNREFUSED: silent,
 		dial.ErrTimeout:      unhealthy,
-		syscall.EPERM:        hidden,
-		syscall.EMFILE:       hidden,
+		syscall.EPERM:        inaccessible,
+		syscall.EMFILE:       inaccessible,
 	} {
 		assert.Equal(t, want, healthzOf("127.0.0.1:10248", dial.Response{}, err).Health, err)
 	}
