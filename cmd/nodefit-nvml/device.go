@@ -26,7 +26,7 @@ func readGPU(lib library, handle nvml.Device) nvreport.GPU {
 	d.readMemory()
 	d.readLinks()
 	d.readFabric()
-	d.readClimate()
+	d.readTemperatureAndPower()
 	return d.GPU
 }
 
@@ -56,10 +56,11 @@ func (d *device) try(symbol string, call func() nvml.Return) bool {
 // get is try for a call that returns one value.
 func get[T any](d *device, symbol string, call func() (T, nvml.Return)) (value T, ok bool) {
 	var got T
-	if ok = d.try(symbol, func() (ret nvml.Return) {
+	ok = d.try(symbol, func() (ret nvml.Return) {
 		got, ret = call()
 		return ret
-	}); ok {
+	})
+	if ok {
 		value = got
 	}
 	return value, ok
@@ -135,7 +136,7 @@ func (d *device) readMemory() {
 	d.RepairPending = repair.BChannelRepairPending != 0 || repair.BTpcRepairPending != 0
 }
 
-func (d *device) readClimate() {
+func (d *device) readTemperatureAndPower() {
 	reasons, ok := get(d, "nvmlDeviceGetCurrentClocksEventReasons", d.handle.GetCurrentClocksEventReasons)
 	if !ok {
 		reasons, _ = get(d, "nvmlDeviceGetCurrentClocksThrottleReasons", d.handle.GetCurrentClocksThrottleReasons)

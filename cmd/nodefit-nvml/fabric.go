@@ -32,7 +32,8 @@ func (d *device) readFabric() {
 		return
 	}
 	f := &nvreport.Fabric{Registered: info.State == nvml.GPU_FABRIC_STATE_COMPLETED}
-	if d.Fabric = f; !f.Registered {
+	d.Fabric = f
+	if !f.Registered {
 		return
 	}
 	if status := nvml.Return(info.Status); status != nvml.SUCCESS && status != nvml.ERROR_NOT_SUPPORTED {

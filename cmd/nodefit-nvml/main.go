@@ -39,25 +39,26 @@ func main() {
 	if len(args) == 2 {
 		control = args[1]
 	}
-	if err := json.NewEncoder(os.Stdout).Encode(survey(args[0], control)); err != nil {
+	if err := json.NewEncoder(os.Stdout).Encode(queryNVML(args[0], control)); err != nil {
 		fmt.Fprintln(os.Stderr, "nodefit-nvml:", err)
 		os.Exit(1)
 	}
 }
 
-// A library says which functions the loaded NVML has. Calling one that it
-// lacks ends the process, so every call is preceded by a question.
+// A library says which functions the loaded NVML has. Calling one that it lacks ends the process,
+// so check with has before every call.
 type library struct{ *dl.DynamicLibrary }
 
 func (l library) has(symbol string) bool { return l.Lookup(symbol) == nil }
 
-// essential are the functions that every driver since 2013 has.
-var essential = []string{
+// requiredSymbols are the functions that every driver since 2013 has.
+var requiredSymbols = []string{
 	"nvmlInit_v2", "nvmlShutdown", "nvmlErrorString",
 	"nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2",
 }
 
-func survey(path, control string) nvreport.Report {
+// queryNVML loads the library at path and reads every GPU.
+func queryNVML(path, control string) nvreport.Report {
 	failed := func(cause nvreport.Cause, text string) nvreport.Report {
 		return nvreport.Report{Failure: &nvreport.Failure{Cause: cause, Text: text}}
 	}
@@ -66,7 +67,7 @@ func survey(path, control string) nvreport.Report {
 	if err := lib.Open(); err != nil {
 		return failed(nvreport.Unloadable, err.Error())
 	}
-	for _, symbol := range essential {
+	for _, symbol := range requiredSymbols {
 		if !lib.has(symbol) {
 			return failed(nvreport.Unloadable, "the library has no "+symbol)
 		}
@@ -74,12 +75,12 @@ func survey(path, control string) nvreport.Report {
 
 	session := nvml.New(nvml.WithLibraryPath(path))
 	if ret := session.Init(); ret != nvml.SUCCESS {
-		return failed(blame(ret, control), ret.Error())
+		return failed(failureCause(ret, control), ret.Error())
 	}
 	defer session.Shutdown() //nolint:errcheck // exiting closes the devices anyway
 	count, ret := session.DeviceGetCount()
 	if ret != nvml.SUCCESS {
-		return failed(blame(ret, control), ret.Error())
+		return failed(failureCause(ret, control), ret.Error())
 	}
 
 	var report nvreport.Report
@@ -104,9 +105,10 @@ func survey(path, control string) nvreport.Report {
 	return report
 }
 
-// blame tells a driver that is not ready from a container that may not use it,
-// for which NVML gives the same codes.
-func blame(ret nvml.Return, control string) nvreport.Cause {
+// failureCause says why NVML did not start. NVML gives the same codes for a driver that is not
+// ready and for a container that may not use it, so this opens the control device to tell them
+// apart.
+func failureCause(ret nvml.Return, control string) nvreport.Cause {
 	switch ret {
 	case nvml.ERROR_LIB_RM_VERSION_MISMATCH:
 		return nvreport.Mismatch

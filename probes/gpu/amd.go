@@ -35,7 +35,7 @@ type rasBlock struct {
 
 func readAMD(h *host.Host, c card) amdGPU {
 	g := amdGPU{address: c.Address}
-	// Only features come of these two, and an unread feature stays as it was.
+	// These two are used only for features, and a feature that cannot be read keeps its value.
 	g.model, _ = h.Text(c.Path("product_name"))
 	g.memoryBytes, _ = h.Uint(c.Path("mem_info_vram_total"))
 
@@ -84,7 +84,7 @@ func judgeAMD(res *probes.Result, g amdGPU, uptime time.Duration) {
 	for _, b := range g.blocks {
 		res.Count(probes.Counter{
 			Finding: uncorrectableECC.On(g.address, "GPU %s counted an uncorrectable error in its %s block", g.address, b.name),
-			Key:     b.name, Value: b.Uncorrected, Age: sinceBoot(uptime),
+			Key:     b.name, Value: b.Uncorrected, Age: counterAge(uptime),
 		})
 		total.Corrected += b.Corrected
 		total.Uncorrected += b.Uncorrected
@@ -117,17 +117,17 @@ func (p *probe) readAMDGPU(line string) probes.Finding {
 	}
 	address := addressOf(m[1])
 	for _, rule := range amdRules {
-		if rule.pattern().MatchString(m[2]) && !p.forAScreen(address, rule.reason) {
+		if rule.pattern().MatchString(m[2]) && !p.isDisplayOnly(address, rule.reason) {
 			return rule.reason.On(address, "GPU %s %s", address, rule.meaning)
 		}
 	}
 	return probes.Finding{}
 }
 
-// forAScreen reports whether a fault is that of a GPU that is not meant for
-// work: a CPU's own graphics, or a desktop card that never got a working driver,
-// as when its firmware is not installed. If that card was expected, it lacks a driver.
-func (p *probe) forAScreen(address string, reason *probes.Reason) bool {
+// isDisplayOnly reports whether a fault is on a GPU that is not meant for workloads: a CPU's
+// built-in graphics, or a desktop card that never got a working driver, as when its firmware is not
+// installed. If such a card is expected, judgePresence reports its missing driver.
+func (p *probe) isDisplayOnly(address string, reason *probes.Reason) bool {
 	devices, _ := p.logBus.Devices(p.host)
 	i := slices.IndexFunc(devices, func(d pci.Device) bool { return d.Address == address })
 	return i >= 0 && (integrated(devices[i], devices) || reason == initFailed && devices[i].Class>>8 == classVGA)

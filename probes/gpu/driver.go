@@ -58,8 +58,9 @@ type nvidia struct {
 
 // deviceNodes describes the files through which processes reach the driver.
 type deviceNodes struct {
-	control    string // the path of nvidiactl, if there is one
-	gpus       int
+	control string // the path of nvidiactl, if there is one
+	gpus    int
+	// unrecorded marks a replayed host whose capture holds nothing of the driver.
 	unrecorded bool
 }
 
@@ -83,15 +84,16 @@ func (p *probe) readNVIDIA(ctx context.Context, cards []card, hangs int) nvidia 
 		return n
 	}
 	a, err := host.Ask(p.host, "gpu/nvml", func() (answer, error) {
-		return p.helper.ask(ctx, question{n.library.path, n.nodes.control, len(cards)}, hangs)
+		return p.helper.ask(ctx, sessionTarget{n.library.path, n.nodes.control, len(cards)}, hangs)
 	})
-	if n.err = err; err == nil {
+	n.err = err
+	if err == nil {
 		n.answer = &a
 	}
 	return n
 }
 
-// readModuleVersion keeps away from /proc/driver/nvidia/gpus, where a read can wait for a sick GPU.
+// readModuleVersion avoids /proc/driver/nvidia/gpus, where a read can block on a faulty GPU.
 func readModuleVersion(h *host.Host) string {
 	if text, err := h.Text("/sys/module/nvidia/version"); err == nil {
 		return parseVersion(text)

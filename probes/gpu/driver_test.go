@@ -58,7 +58,7 @@ func TestACaptureWithoutTheDriverIsJudgedByPCI(t *testing.T) {
 }
 
 func TestAnNVLinkIsAFaultOnlyIfItWasUp(t *testing.T) {
-	links := func(up ...bool) probetest.Files { return answering(t, func(a *answer) { a.GPUs[0].Links = up }) }
+	links := func(up ...bool) probetest.Files { return nvmlAnswer(t, func(a *answer) { a.GPUs[0].Links = up }) }
 	n := probetest.New(t, twoGPUs.With(installed, links(true, true, false, true)))
 	p := newProbe(n)
 	require.Equal(t, probetest.OK, n.Check(p).Status)
@@ -68,12 +68,12 @@ func TestAnNVLinkIsAFaultOnlyIfItWasUp(t *testing.T) {
 	require.Equal(t, []string{"NVLinkDown " + gpu0}, got.Problems())
 	assert.Equal(t, "GPU "+gpu0+" ("+uuid0+") has NVLinks down: 1, 3", got.Findings[0].Message)
 
-	n.Write(answering(t, func(a *answer) {
+	n.Write(nvmlAnswer(t, func(a *answer) {
 		a.GPUs[0].Links, a.GPUs[0].Errors = nil, []string{"nvmlDeviceGetNvLinkState: Timeout"}
 	}))
 	assert.Empty(t, n.Check(p).Problems(), "links that cannot be read")
 
-	n.Write(answering(t, func(a *answer) {
+	n.Write(nvmlAnswer(t, func(a *answer) {
 		a.GPUs[0].MIG, a.GPUs[0].Links, a.GPUs[1].Links = new(true), nil, make([]bool, 4)
 	}))
 	assert.Empty(t, n.Check(p).Problems(), "MIG switches off both ends of a bridge")
@@ -87,7 +87,7 @@ func TestLinksThatTrainAfterBootLatchNothing(t *testing.T) {
 	n := healthyNode(t)
 	n.Write(nvSwitch)
 	n.Check(newProbe(n))
-	untrained := answering(t, func(a *answer) { a.GPUs[0].Links = make([]bool, 4) })
+	untrained := nvmlAnswer(t, func(a *answer) { a.GPUs[0].Links = make([]bool, 4) })
 
 	n.Reboot()
 	p := newProbe(n)
@@ -95,7 +95,7 @@ func TestLinksThatTrainAfterBootLatchNothing(t *testing.T) {
 	n.Log("NVRM: Xid (PCI:0000:18:00): 74, NVLink: failed to train link 2 to remote PCI:0000:05:00")
 	assert.Equal(t, []string{"LinksTraining " + gpu0}, n.Check(p).Problems())
 
-	n.Write(answering(t, nil))
+	n.Write(nvmlAnswer(t, nil))
 	assert.Equal(t, probetest.OK, n.Check(p).Status)
 
 	n.Write(untrained)
@@ -106,20 +106,20 @@ func TestLinksThatTrainAfterBootLatchNothing(t *testing.T) {
 func TestAnUncorrectableErrorClearsWithItsCount(t *testing.T) {
 	n := healthyNode(t)
 	p := newProbe(n)
-	n.Write(answering(t, func(a *answer) { a.GPUs[0].ECC.Uncorrected = 2 }))
+	n.Write(nvmlAnswer(t, func(a *answer) { a.GPUs[0].ECC.Uncorrected = 2 }))
 	require.Equal(t, []string{"UncorrectableECC " + gpu0}, n.Check(p).Problems())
 
-	n.Write(answering(t, func(a *answer) { a.GPUs[0].ECC = nil }))
+	n.Write(nvmlAnswer(t, func(a *answer) { a.GPUs[0].ECC = nil }))
 	assert.Equal(t, probetest.Fail, n.Check(p).Status)
 
-	n.Write(answering(t, nil))
+	n.Write(nvmlAnswer(t, nil))
 	assert.Equal(t, probetest.OK, n.Check(p).Status)
 }
 
 func TestAContainedErrorOnlyWarns(t *testing.T) {
 	n := healthyNode(t)
 	p := newProbe(n)
-	counted := answering(t, func(a *answer) { a.GPUs[0].ECC.Uncorrected = 1 })
+	counted := nvmlAnswer(t, func(a *answer) { a.GPUs[0].ECC.Uncorrected = 1 })
 	contained := []string{"ContainedECC " + gpu0}
 	n.Write(counted)
 	n.Check(p)
@@ -129,7 +129,7 @@ func TestAContainedErrorOnlyWarns(t *testing.T) {
 	assert.Equal(t, contained, n.Check(newProbe(n)).Problems(), "a restart, with the Xid gone from the log")
 
 	p = newProbe(n)
-	n.Write(answering(t, nil))
+	n.Write(nvmlAnswer(t, nil))
 	assert.Empty(t, n.Check(p).Problems(), "a reset")
 	n.Write(counted)
 	assert.Equal(t, []string{"UncorrectableECC " + gpu0}, n.Check(p).Problems(), "a new error with no such Xid")
@@ -145,11 +145,11 @@ func TestFeatures(t *testing.T) {
 		files probetest.Files
 		want  map[string]string
 	}{
-		"NVIDIA": {twoGPUs.With(installed, answering(t, nil)), map[string]string{
+		"NVIDIA": {twoGPUs.With(installed, nvmlAnswer(t, nil)), map[string]string{
 			"gpu.vendor": "nvidia", "gpu.count": "2", "gpu.model": "h100-80gb-hbm3", "gpu.memory-gib": "80",
 			"gpu.driver-major": "570", "gpu.cuda": "1208", "gpu.compute-capability": "90", "gpu.nvlink": "true",
 		}},
-		"unlike GPUs": {twoGPUs.With(installed, answering(t, func(a *answer) {
+		"unlike GPUs": {twoGPUs.With(installed, nvmlAnswer(t, func(a *answer) {
 			a.GPUs[0].MIG, a.GPUs[0].Links = new(true), nil
 			a.GPUs[1] = nvreport.GPU{Address: gpu1, Name: "Tesla T4", MemoryBytes: 15360 << 20, ComputeCapability: 75}
 		})), map[string]string{
@@ -183,7 +183,7 @@ func present(features map[string]string) map[string]string {
 
 func TestNoFaultChangesALabel(t *testing.T) {
 	says := func(change func(*answer)) func(*probetest.Node) {
-		return func(n *probetest.Node) { n.Write(answering(t, change)) }
+		return func(n *probetest.Node) { n.Write(nvmlAnswer(t, change)) }
 	}
 	for name, fault := range map[string]func(*probetest.Node){
 		"a hung driver":   says(func(a *answer) { *a = answer{Hangs: 3} }),

@@ -13,7 +13,8 @@ import (
 
 const (
 	managerSubject = "fabricmanager"
-	// managerProcess is nv-fabricmanager, as the kernel cuts it.
+	// managerProcess is nv-fabricmanager, cut to the 15 bytes that the kernel keeps of a process
+	// name.
 	managerProcess = "nv-fabricmanage"
 )
 
@@ -33,11 +34,11 @@ type managerFinder struct{ pid string }
 
 func (f *managerFinder) find(h *host.Host) (m manager) {
 	m.running, m.err = host.Ask(h, "gpu/fabricmanager", func() (bool, error) {
-		if f.pid != "" && runs(h, f.pid, managerProcess) {
+		if f.pid != "" && processRuns(h, f.pid, managerProcess) {
 			return true, nil
 		}
 		f.pid = ""
-		if !runs(h, "2", "kthreadd") {
+		if !processRuns(h, "2", "kthreadd") {
 			return false, errors.New("/proc does not show the host's processes")
 		}
 		proc, err := h.Open("/proc")
@@ -47,7 +48,7 @@ func (f *managerFinder) find(h *host.Host) (m manager) {
 		defer proc.Close()
 		names, err := proc.Readdirnames(0)
 		for _, name := range names {
-			if strings.Trim(name, "0123456789") == "" && runs(h, name, managerProcess) {
+			if strings.Trim(name, "0123456789") == "" && processRuns(h, name, managerProcess) {
 				f.pid = name
 				return true, nil
 			}
@@ -57,8 +58,9 @@ func (f *managerFinder) find(h *host.Host) (m manager) {
 	return m
 }
 
-// runs reads by Open, so that a capture does not list the node's processes.
-func runs(h *host.Host, pid, name string) bool {
+// processRuns reports whether pid is a live process with that name. It uses Open, which a capture
+// does not record, so that a capture does not list the node's processes.
+func processRuns(h *host.Host, pid, name string) bool {
 	f, err := h.Open("/proc/" + pid + "/stat")
 	if err != nil {
 		return false
@@ -69,8 +71,9 @@ func runs(h *host.Host, pid, name string) bool {
 	return named && !strings.HasPrefix(state, "Z")
 }
 
-// judgeManager fails the node only if Fabric Manager has run here before, and
-// CUDA needs it all the time: GPUs that register with it go on without it.
+// judgeManager reports a Fabric Manager that is not running. That fails the node only if it has run
+// here before, and the GPUs need it all the time for CUDA. Newer GPUs register with it once, and
+// then keep working without it.
 func judgeManager(res *probes.Result, m manager, gpus []nvreport.GPU, req probes.Request, booting bool) {
 	if m.running {
 		daemonsSeen.Store(res, []string{managerSubject})
@@ -81,12 +84,13 @@ func judgeManager(res *probes.Result, m manager, gpus []nvreport.GPU, req probes
 	case m.err != nil:
 		res.Unread(managerSubject, m.err)
 	case m.running || booting || len(linked) == 0:
-	case ranBefore && !slices.ContainsFunc(linked, outlivesManager):
+	case ranBefore && !slices.ContainsFunc(linked, worksWithoutManager):
 		res.Add(fabricNotReady.On(managerSubject, "Fabric Manager has stopped"))
 	default:
 		res.Add(fabricDegraded.On(managerSubject, "Fabric Manager is not running"))
 	}
 }
 
-// outlivesManager is true from Hopper on, even if the query for the fabric has failed.
-func outlivesManager(g nvreport.GPU) bool { return g.Fabric != nil || g.ComputeCapability >= 90 }
+// worksWithoutManager reports whether the GPU keeps working after Fabric Manager stops. That is so
+// from Hopper (compute capability 9.0) on, even if the query for the fabric has failed.
+func worksWithoutManager(g nvreport.GPU) bool { return g.Fabric != nil || g.ComputeCapability >= 90 }

@@ -17,7 +17,7 @@ func TestAFabricManagerThatStops(t *testing.T) {
 		return probetest.Files{"answers/gpu/fabricmanager.json": fmt.Sprintf(`{"value": %t}`, is)}
 	}
 	for capability, want := range map[int]string{80: "FabricNotReady fabricmanager", 90: "FabricDegraded fabricmanager"} {
-		n := probetest.New(t, twoGPUs.With(installed, running(false), answering(t, func(a *answer) {
+		n := probetest.New(t, twoGPUs.With(installed, running(false), nvmlAnswer(t, func(a *answer) {
 			a.GPUs[0].ComputeCapability, a.GPUs[1].ComputeCapability = capability, capability
 		})))
 		assert.Empty(t, n.Check(newProbe(n)).Problems(), "no NVSwitch")

@@ -59,7 +59,7 @@ func declare(res *probes.Result, f facts, known int) {
 	}
 	declareLeast(res, "gpu.memory-gib", sizes)
 	if len(answered) > 0 {
-		declareAbilities(res, answered, f.hadLinks)
+		declareCapabilities(res, answered, f.hadLinks)
 	}
 }
 
@@ -78,7 +78,7 @@ func declareNVIDIA(res *probes.Result, n nvidia) []nvreport.GPU {
 	return slices.DeleteFunc(slices.Clone(n.answer.GPUs), func(g nvreport.GPU) bool { return g.Lost })
 }
 
-func declareAbilities(res *probes.Result, gpus []nvreport.GPU, hadLinks bool) {
+func declareCapabilities(res *probes.Result, gpus []nvreport.GPU, hadLinks bool) {
 	var capabilities []int
 	var mig, hasLinks, linked, failed bool
 	for _, g := range gpus {
@@ -92,7 +92,8 @@ func declareAbilities(res *probes.Result, gpus []nvreport.GPU, hadLinks bool) {
 	if mig || !failed {
 		res.DeclareBool("gpu.mig", mig)
 	}
-	// Links that are all down may be training, broken or never connected: that says nothing.
+	// Links that are all down may be training, broken or never connected, so the label then stays
+	// as it is.
 	if linked || !hasLinks && !failed && !hadLinks {
 		res.DeclareBool("gpu.nvlink", linked)
 	}
@@ -114,8 +115,8 @@ func modelName(name string) string {
 	return strings.Join(words, "-")
 }
 
-// gibibytes gives the size that a GPU is sold with. Drivers report a little
-// less, and a sixteenth less again where ECC is kept in ordinary memory.
+// gibibytes returns a GPU's advertised memory size. Drivers report a little less, and another
+// sixteenth less if the GPU keeps its ECC data in ordinary memory.
 func gibibytes(bytes uint64) int {
 	size := float64(bytes) / (1 << 30)
 	whole := size * 16 / 15

@@ -1,6 +1,14 @@
-// Package gpu judges a node's GPUs: whether they are all there, whether their
-// driver is ready, and whether either reports a fault. It never blames the node
-// for a workload's error, and holds no GPU open between checks.
+// Package gpu judges a node's GPUs: whether they are all there, whether their driver is ready, and
+// whether either reports a fault. It never blames the node for a workload's error, and holds no GPU
+// open between checks.
+//
+// Terms:
+//
+//	NVML       NVIDIA's management library
+//	session    one run of the program nodefit-nvml, which queries NVML and exits
+//	Xid, SXid  a numbered error that NVIDIA's driver logs for a GPU, or for an NVSwitch
+//	fabric     the NVSwitches that connect the GPUs, which Fabric Manager sets up
+//	MIG        the mode that splits one GPU into several
 package gpu
 
 import (

@@ -18,7 +18,7 @@ func needsReset(a nvreport.Action) bool {
 
 func needsReboot(a nvreport.Action) bool { return a == nvreport.Reboot || a == nvreport.SystemReboot }
 
-func describe(a nvreport.Action) string {
+func describeAction(a nvreport.Action) string {
 	switch a {
 	case nvreport.NoAction:
 		return "no action"
@@ -58,9 +58,9 @@ func judgeHealth(res *probes.Result, g nvreport.GPU) {
 		action = *g.Recovery
 	}
 	if needsReset(action) || needsReboot(action) {
-		note(true, recoveryRequired, "needs "+describe(action))
+		note(true, recoveryRequired, "needs "+describeAction(action))
 	} else {
-		note(action != nvreport.NoAction, recoveryAdvised, "needs "+describe(action))
+		note(action != nvreport.NoAction, recoveryAdvised, "needs "+describeAction(action))
 	}
 
 	if rows := g.Rows; rows != nil {

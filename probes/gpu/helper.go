@@ -36,9 +36,9 @@ type answer struct {
 
 func (a answer) began() time.Duration { return time.Duration(a.Uptime * float64(time.Second)) }
 
-// A question names the installation of the driver to ask, and how many GPUs it
-// should list. Paths are the host's.
-type question struct {
+// A sessionTarget names the installation of the driver to query, and how many GPUs it should list.
+// Paths are the host's.
+type sessionTarget struct {
 	library, control string
 	gpus             int
 }
@@ -52,25 +52,25 @@ type helper struct {
 
 	child host.Child
 
-	// Until the backoff allows another session, the same question gets the last
+	// Until the backoff allows another session, a request for the same target gets the last
 	// session's answer and error.
-	asked   question
-	answer  answer
-	err     error
-	backoff nvmlBackoff
+	lastTarget sessionTarget
+	answer     answer
+	err        error
+	backoff    nvmlBackoff
 }
 
-// hungSessions counts the latest sessions that did not end in time.
+// hungSessions counts the sessions in a row, up to the latest, that did not end in time.
 var hungSessions = probes.Memory[int]{Key: "hungSessions", Lifetime: probes.ThisBoot}
 
 // ask returns NVML's answer. hangs is how many sessions in a row have hung so far.
-func (h *helper) ask(ctx context.Context, q question, hangs int) (answer, error) {
+func (h *helper) ask(ctx context.Context, target sessionTarget, hangs int) (answer, error) {
 	if settings := h.config.NVML; !h.allowExec && settings.Helper+settings.Library != "" {
 		return answer{}, errors.New("nvml.helper and nvml.library choose code to run as root, so they need --allow-exec")
 	}
 	began := h.host.Uptime()
-	if q != h.asked {
-		h.asked, h.backoff = q, nvmlBackoff{}
+	if target != h.lastTarget {
+		h.lastTarget, h.backoff = target, nvmlBackoff{}
 	} else if began < h.backoff.notBefore {
 		return h.answer, h.err
 	}
@@ -78,11 +78,11 @@ func (h *helper) ask(ctx context.Context, q question, hangs int) (answer, error)
 	if err != nil {
 		return answer{Skipped: err.Error()}, nil
 	}
-	if q.library == "" {
+	if target.library == "" {
 		return answer{}, errors.New(libraryName + "1 is not installed in any known place: see the nvml.library setting")
 	}
 
-	report, err := h.run(ctx, program, q)
+	report, err := h.run(ctx, program, target)
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return answer{}, ctx.Err()
@@ -93,7 +93,7 @@ func (h *helper) ask(ctx context.Context, q question, hangs int) (answer, error)
 	default:
 		h.answer, h.err = answer{Report: report, Uptime: began.Seconds()}, nil
 	}
-	h.backoff.recordSession(began, h.host.Uptime(), driverStateOf(h.answer, h.err, q.gpus))
+	h.backoff.recordSession(began, h.host.Uptime(), driverStateOf(h.answer, h.err, target.gpus))
 	return h.answer, h.err
 }
 
@@ -114,16 +114,16 @@ func (h *helper) find() (string, error) {
 }
 
 // run runs one session.
-func (h *helper) run(ctx context.Context, program string, q question) (report nvreport.Report, err error) {
+func (h *helper) run(ctx context.Context, program string, target sessionTarget) (report nvreport.Report, err error) {
 	// A stuck session counts as a hang even if the driver's files have gone since.
 	if _, stuck := h.child.Stuck(); stuck {
 		return report, host.ErrHung
 	}
-	library, err := h.host.Local(q.library)
+	library, err := h.host.Local(target.library)
 	if err != nil {
 		return report, err
 	}
-	control, err := h.host.Local(q.control)
+	control, err := h.host.Local(target.control)
 	if err != nil {
 		return report, err
 	}

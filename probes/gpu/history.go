@@ -12,10 +12,10 @@ import (
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 )
 
-// Far more than any node has; they bound what a corrupt log can cost.
+// Limits on the memory that a corrupt log can use up. No real node comes near them.
 const (
 	maxDevices = 256
-	maxSeries  = 1024
+	maxXidKeys = 1024
 )
 
 // resetsRequested holds, by address, the uptime at which NVML first showed that
@@ -23,17 +23,17 @@ const (
 // rest of a history is rebuilt from the log when the agent restarts, and this cannot be.
 var resetsRequested = probes.Memory[map[string]time.Duration]{Key: "resetsRequested", Lifetime: probes.ThisBoot}
 
-// A history joins what the kernel log and NVML have said of each GPU in this
-// boot. Its main job is to tell a repair from a driver that merely sees no
-// problem: "needs no action" proves a reset only after the driver asked for one.
+// A history joins what the kernel log and NVML have said of each GPU in this boot. Its main job is
+// to tell a GPU that was reset from one whose driver never noticed the fault. NVML says "needs no
+// action" for both, so that proves a reset only if the driver asked for one before.
 type history struct {
 	mu     sync.Mutex
 	gpus   map[string]*gpuState
-	counts map[series]uint64
+	counts map[xidKey]uint64
 }
 
-// A series is one Xid code on one device.
-type series struct {
+// An xidKey is one Xid code on one device.
+type xidKey struct {
 	address string
 	code    int
 }
@@ -50,7 +50,7 @@ type gpuState struct {
 	resetDone bool
 }
 
-// stateOf needs the lock.
+// stateOf returns a GPU's state, and creates it if needed. The caller must hold h.mu.
 func (h *history) stateOf(address string) *gpuState {
 	s := h.gpus[address]
 	if s == nil {
@@ -115,7 +115,7 @@ func (h *history) findRepairs(res *probes.Result, req probes.Request, a answer) 
 	defer h.mu.Unlock()
 	requested := map[string]time.Duration{}
 	for address, at := range resetsRequested.Recall(req) {
-		// A later fault needs a request of its own.
+		// Restore the request only if NVML showed it after the last fault.
 		if s := h.stateOf(address); at > s.lastFault {
 			s.resetRequested, s.seenInNVML, requested[address] = true, true, at
 		}
@@ -135,15 +135,15 @@ func (h *history) findRepairs(res *probes.Result, req probes.Request, a answer) 
 }
 
 // observe takes what NVML said of the GPU in a session that began at the given
-// uptime, and returns the reasons that this proves to be mended.
-func (s *gpuState) observe(g nvreport.GPU, began time.Duration) (mended []*probes.Reason) {
+// uptime, and returns the reasons that this proves to be repaired.
+func (s *gpuState) observe(g nvreport.GPU, began time.Duration) (repaired []*probes.Reason) {
 	s.uuid = cmp.Or(g.UUID, s.uuid)
 	if g.Lost {
 		return nil
 	}
 	afterFault := began > s.lastFault
 	if afterFault {
-		mended = append(mended, initFailed)
+		repaired = append(repaired, initFailed)
 	}
 	switch {
 	case g.Recovery == nil:
@@ -152,19 +152,19 @@ func (s *gpuState) observe(g nvreport.GPU, began time.Duration) (mended []*probe
 			s.resetRequested, s.seenInNVML, s.resetDone = true, true, false
 		}
 	case *g.Recovery == nvreport.NoAction && s.resetRequested && (afterFault || s.seenInNVML):
-		mended = append(mended, xidNeedsReset, recoveryRequested, gpuLost)
+		repaired = append(repaired, xidNeedsReset, recoveryRequested, gpuLost)
 		s.resetDone = true
 	}
-	return mended
+	return repaired
 }
 
-func (h *history) count(address string, code int) {
+func (h *history) countXid(address string, code int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.counts == nil {
-		h.counts = map[series]uint64{}
+		h.counts = map[xidKey]uint64{}
 	}
-	if key := (series{address, code}); h.counts[key] > 0 || len(h.counts) < maxSeries {
+	if key := (xidKey{address, code}); h.counts[key] > 0 || len(h.counts) < maxXidKeys {
 		h.counts[key]++
 	}
 }
@@ -172,13 +172,13 @@ func (h *history) count(address string, code int) {
 func (h *history) hasLogged(address string, code int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.counts[series{address, code}] > 0
+	return h.counts[xidKey{address, code}] > 0
 }
 
 func (h *history) measure(res *probes.Result) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, key := range slices.SortedFunc(maps.Keys(h.counts), func(a, b series) int {
+	for _, key := range slices.SortedFunc(maps.Keys(h.counts), func(a, b xidKey) int {
 		return cmp.Or(cmp.Compare(a.address, b.address), cmp.Compare(a.code, b.code))
 	}) {
 		res.Measure(xidMetric, float64(h.counts[key]), key.address, strconv.Itoa(key.code))

@@ -43,8 +43,8 @@ var (
 	nvSwitch = device("0000:05:00.0", vendorNVIDIA, classBridge, "nvidia-nvswitch")
 )
 
-// answering is NVML's answer for two healthy H100s, after change has been made to it.
-func answering(t *testing.T, change func(*answer)) probetest.Files {
+// nvmlAnswer is NVML's answer for two healthy H100s, after change has been made to it.
+func nvmlAnswer(t *testing.T, change func(*answer)) probetest.Files {
 	a := answer{Report: nvreport.Report{CUDA: 12080}}
 	for i, address := range []string{gpu0, gpu1} {
 		a.GPUs = append(a.GPUs, nvreport.GPU{
@@ -62,7 +62,7 @@ func answering(t *testing.T, change func(*answer)) probetest.Files {
 }
 
 func healthyNode(t *testing.T) *probetest.Node {
-	return probetest.New(t, twoGPUs.With(installed, answering(t, nil)))
+	return probetest.New(t, twoGPUs.With(installed, nvmlAnswer(t, nil)))
 }
 
 func newProbe(n *probetest.Node, changes ...func(*Config)) probes.Probe {

@@ -39,13 +39,13 @@ func (s linkSet) String() string {
 
 // judgeLinks judges NVLinks and the fabric. A link that was never up is no
 // fault: PCIe cards have links that no bridge connects.
-func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, switched, booting bool) {
+func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, hasSwitches, booting bool) {
 	wasUp := map[string]linkSet{}
 	maps.Copy(wasUp, linksSeenUp.Recall(req))
 	// MIG switches a GPU's links off, and with them their other ends, unless those are on a switch.
 	peersOff := false
 	for _, g := range gpus {
-		peersOff = peersOff || !switched && isMIG(g)
+		peersOff = peersOff || !hasSwitches && isMIG(g)
 	}
 	for _, g := range gpus {
 		if g.Lost {
@@ -53,7 +53,8 @@ func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, swi
 		}
 		name, id, up := gpuName(g.Address, g.UUID), cmp.Or(g.UUID, g.Address), linksUp(g)
 		var faults []probes.Finding
-		// A link that fails to initialise can read as unsupported, so only an error excuses an empty list.
+		// A link that fails to initialise can read as unsupported. So an empty list means that the
+		// links are down, unless a query failed.
 		measured := len(g.Links) > 0 || len(g.Errors) == 0
 		if down := wasUp[id] &^ up; down != 0 && measured && !isMIG(g) && !peersOff {
 			faults = append(faults, nvlinkDown.On(g.Address, "%s has NVLinks down: %s", name, down))
@@ -62,11 +63,12 @@ func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, swi
 
 		switch f := g.Fabric; {
 		case f == nil:
-			// Before Hopper the driver has no word on the fabric, but only Fabric Manager brings the links up.
-			if switched && len(g.Links) > 0 && up == 0 && !isMIG(g) {
+			// Before Hopper the driver does not report on the fabric. But only Fabric Manager
+			// brings the links up, so they show whether it is ready.
+			if hasSwitches && len(g.Links) > 0 && up == 0 && !isMIG(g) {
 				faults = append(faults, fabricNotReady.On(g.Address, "%s has no link to an NVSwitch", name))
 			}
-		case !f.Registered && (switched || len(g.Links) > 0):
+		case !f.Registered && (hasSwitches || len(g.Links) > 0):
 			faults = append(faults, fabricNotReady.On(g.Address, "%s has not been registered by Fabric Manager", name))
 		case f.Error != "":
 			faults = append(faults, fabricNotReady.On(g.Address, "%s could not join the fabric: %s", name, f.Error))
@@ -81,7 +83,8 @@ func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, swi
 		res.Add(faults...)
 	}
 
-	// A GPU that is out of reach keeps its entry; those of replaced GPUs go once there are too many.
+	// An unreachable GPU keeps its entry. Entries of replaced GPUs are dropped only when there are
+	// too many.
 	if len(wasUp) > maxDevices {
 		current := map[string]linkSet{}
 		for _, g := range gpus {

@@ -19,8 +19,8 @@ var (
 	gpuLine  = lazy.Regexp(`(?s)^NVRM: (?:GPU|GPU at|The NVIDIA GPU) (?:PCI:)?` + slot + `:?\s*(.*)`)
 	uuidText = lazy.Regexp(`^GPU-[0-9a-f-]{36}$`)
 
-	// An Xid's text starts with a process name, in which a workload can write any
-	// 15 bytes. Whatever is sought in that text must be longer.
+	// An Xid's text starts with a process name, in which a workload can write any 15 bytes. These
+	// patterns must be longer than that, so that a workload cannot forge a match.
 	fatalText  = lazy.Regexp(`\bFatal +XC\d+ +i\d+ +Link\b`)
 	actionText = lazy.Regexp(`recovery action changed from 0x[0-9a-f]+ \([^)]*\) to 0x([0-9a-f]{1,8})\b`)
 )
@@ -28,8 +28,8 @@ var (
 const (
 	trainingText = "ailed to train link" // the driver writes it with either case of f
 	offBusText   = "fallen off the bus"
-	// noMemoryStatus in "RmInitAdapter failed! (stage:status:line)" is the lot
-	// of a caller at its memory limit, and says nothing of the GPU.
+	// noMemoryStatus in "RmInitAdapter failed! (stage:status:line)" means that the calling process
+	// hit its memory limit. It says nothing about the GPU.
 	noMemoryStatus = ":0x51:"
 )
 
@@ -64,7 +64,7 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 	}
 	address, text := addressOf(m[1]), m[3]
 	code, _ := strconv.Atoi(m[2])
-	p.history.count(address, code)
+	p.history.countXid(address, code)
 
 	e := xids.lookup(code)
 	reason, meaning := e.class.reason(), e.meaning
@@ -75,14 +75,14 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 	case training && rec.At < p.config.LinkGrace:
 		reason, meaning = driverNotice, "a link has not trained yet after boot"
 	case e.class == ifFatal:
-		reason, meaning = byFatality(fatalText().MatchString(text), meaning)
-	case e.class == asNamed:
+		reason, meaning = reasonForFatality(fatalText().MatchString(text), meaning)
+	case e.class == byRecoveryAction:
 		reason = driverNotice
 		if m := actionText().FindStringSubmatch(text); m != nil {
 			number, _ := strconv.ParseUint(m[1], 16, 32)
 			action := nvreport.Action(number)
 			p.history.recordAction(address, action, rec.At)
-			reason, meaning = byAction(action), "the driver asks for "+describe(action)
+			reason, meaning = reasonForAction(action), "the driver asks for "+describeAction(action)
 		}
 	}
 	if class, ok := p.config.Xids[code]; ok {
@@ -94,14 +94,14 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 	return reason.On(address, "Xid %d on %s: %s", code, p.history.name(address), meaning)
 }
 
-func byFatality(fatal bool, meaning string) (*probes.Reason, string) {
+func reasonForFatality(fatal bool, meaning string) (*probes.Reason, string) {
 	if fatal {
 		return xidNeedsReset, "fatal " + meaning
 	}
 	return driverNotice, "non-fatal " + meaning
 }
 
-func byAction(action nvreport.Action) *probes.Reason {
+func reasonForAction(action nvreport.Action) *probes.Reason {
 	switch {
 	case needsReset(action) || needsReboot(action):
 		return recoveryRequested
@@ -119,12 +119,12 @@ func (p *probe) readSXid(rec host.Record) probes.Finding {
 	}
 	address := addressOf(m[1])
 	code, _ := strconv.Atoi(m[2])
-	p.history.count(address, code)
+	p.history.countXid(address, code)
 
 	e := sxids.lookup(code)
 	reason, meaning := e.class.reason(), e.meaning
 	if e.class == ifFatal {
-		reason, meaning = byFatality(strings.HasPrefix(m[3], "Fatal"), meaning)
+		reason, meaning = reasonForFatality(strings.HasPrefix(m[3], "Fatal"), meaning)
 	}
 	if class, ok := p.config.SXids[code]; ok {
 		reason = class.reason()
@@ -139,7 +139,7 @@ func (p *probe) readSXid(rec host.Record) probes.Finding {
 func (p *probe) readNVRM(rec host.Record) probes.Finding {
 	// Some log sources split a message into one record a line.
 	if strings.HasPrefix(rec.Text, "NVRM: "+offBusText) && p.lastNamed != "" {
-		return p.offBus(p.lastNamed)
+		return p.offBusFinding(p.lastNamed)
 	}
 	m := gpuLine().FindStringSubmatch(rec.Text)
 	if m == nil {
@@ -153,7 +153,7 @@ func (p *probe) readNVRM(rec host.Record) probes.Finding {
 	case uuidText().MatchString(text):
 		p.history.recordUUID(address, text)
 	case strings.Contains(text, offBusText):
-		return p.offBus(address)
+		return p.offBusFinding(address)
 	case strings.HasPrefix(text, "RmInitAdapter failed") && strings.Contains(text, noMemoryStatus):
 		return driverNotice.On(address, "%s was not initialised for lack of host memory", p.history.name(address))
 	case strings.HasPrefix(text, "RmInitAdapter failed"):
@@ -162,8 +162,9 @@ func (p *probe) readNVRM(rec host.Record) probes.Finding {
 	return probes.Finding{}
 }
 
-// offBus stands in for an Xid 79, with which the driver often logs it, and so obeys that code's setting.
-func (p *probe) offBus(address string) probes.Finding {
+// offBusFinding reports a GPU that has fallen off the bus. The driver often logs an Xid 79 as well,
+// so the class that the config gives to that code applies here too.
+func (p *probe) offBusFinding(address string) probes.Finding {
 	reason := gpuLost
 	if class, ok := p.config.Xids[xidOffBus]; ok {
 		reason = class.reason()

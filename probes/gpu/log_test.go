@@ -171,34 +171,34 @@ func TestAnXidNamesItsGPUAndIsCounted(t *testing.T) {
 func TestOnlyAProvenResetRepairsAnXid(t *testing.T) {
 	// A step is a line of the log, or one of these answers from NVML.
 	const (
-		fine    = "needs no action"
-		stale   = "needed no action a while ago"
-		needy   = "needs a reset"
-		silent  = "does not know recovery actions"
-		drained = "needs peer traffic drained"
+		fine       = "needs no action"
+		stale      = "needed no action a while ago"
+		wantsReset = "needs a reset"
+		silent     = "does not know recovery actions"
+		drained    = "needs peer traffic drained"
 	)
 	for name, tt := range map[string]struct {
-		steps  []string
-		mended bool
+		steps    []string
+		repaired bool
 	}{
 		"the driver never asked for a reset":      {[]string{fine, doubleBit, fine, fine}, false},
-		"the driver notices late":                 {[]string{doubleBit, fine, needy}, false},
-		"NVML shows the request, then none":       {[]string{doubleBit, needy, fine}, true},
+		"the driver notices late":                 {[]string{doubleBit, fine, wantsReset}, false},
+		"NVML shows the request, then none":       {[]string{doubleBit, wantsReset, fine}, true},
 		"the log shows the request":               {[]string{doubleBit, askedReset, fine}, true},
 		"the answer is older than the request":    {[]string{doubleBit, askedReset, stale}, false},
 		"an old driver":                           {[]string{doubleBit, askedReset, silent}, false},
 		"a request short of a reset":              {[]string{doubleBit, drained, fine}, false},
 		"more Xids before the reset":              {[]string{uuidLine, askedReset, doubleBit, doubleBit, fine}, true},
-		"a new fault after a repair":              {[]string{doubleBit, needy, fine, doubleBit, fine}, false},
+		"a new fault after a repair":              {[]string{doubleBit, wantsReset, fine, doubleBit, fine}, false},
 		"a new fault after an unseen reset":       {[]string{doubleBit, askedReset, uuidLine, doubleBit, fine}, false},
 		"a workload's error after the reset":      {[]string{doubleBit, askedReset, uuidLine, xid + "31, fault", fine}, true},
-		"a fault that needs service":              {[]string{xid + "64, remap failed", needy, fine}, false},
+		"a fault that needs service":              {[]string{xid + "64, remap failed", wantsReset, fine}, false},
 		"initialisation works at a later attempt": {[]string{"NVRM: GPU 0000:18:00.0: RmInitAdapter failed! (0x61:0x56:1)", silent}, true},
 		"initialisation worked only before":       {[]string{"NVRM: GPU 0000:18:00.0: RmInitAdapter failed! (0x61:0x56:1)", stale}, false},
 	} {
 		play := func(t *testing.T, restarts bool) {
 			actions := map[string]*nvreport.Action{
-				fine: new(nvreport.NoAction), stale: new(nvreport.NoAction), needy: new(nvreport.Reset),
+				fine: new(nvreport.NoAction), stale: new(nvreport.NoAction), wantsReset: new(nvreport.Reset),
 				silent: nil, drained: new(nvreport.DrainPeers),
 			}
 			n := healthyNode(t)
@@ -219,11 +219,11 @@ func TestOnlyAProvenResetRepairsAnXid(t *testing.T) {
 					if step == stale {
 						began -= time.Hour
 					}
-					n.Write(answering(t, func(a *answer) { a.Uptime, a.GPUs[0].Recovery = began.Seconds(), action }))
+					n.Write(nvmlAnswer(t, func(a *answer) { a.Uptime, a.GPUs[0].Recovery = began.Seconds(), action }))
 				}
 				got = n.Check(p)
 			}
-			assert.Equal(t, tt.mended, got.Status == probetest.OK, got.Problems())
+			assert.Equal(t, tt.repaired, got.Status == probetest.OK, got.Problems())
 		}
 		t.Run(name, func(t *testing.T) { play(t, false) })
 		t.Run(name+", with the agent restarted before each step", func(t *testing.T) { play(t, true) })

@@ -161,7 +161,8 @@ func judgePresence(res *probes.Result, c busScan, expected int, known []string, 
 		res.Unread("pci", c.identifyErr)
 		return nil
 	}
-	if res.Absent = len(present) == 0 && len(known) == 0 && expected == 0; res.Absent {
+	res.Absent = len(present) == 0 && len(known) == 0 && expected == 0
+	if res.Absent {
 		return nil
 	}
 	res.Measure(devicesMetric, float64(len(present)))

@@ -55,7 +55,7 @@ func TestAGPUThatLeavesWarnsUntilAcknowledged(t *testing.T) {
 	labels := n.Check(newProbe(n)).Features
 
 	n.Remove(pciAt + gpu1)
-	n.Write(answering(t, func(a *answer) { a.GPUs = a.GPUs[:1] }))
+	n.Write(nvmlAnswer(t, func(a *answer) { a.GPUs = a.GPUs[:1] }))
 	n.Reboot()
 	p := newProbe(n)
 	got := n.Check(p)

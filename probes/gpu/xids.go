@@ -19,8 +19,8 @@ const (
 	service class = "service"
 
 	// These two are only for the tables: the rest of the line decides.
-	ifFatal class = "reset if the line says Fatal, else info"
-	asNamed class = "by the action that the line names"
+	ifFatal          class = "reset if the line says Fatal, else info"
+	byRecoveryAction class = "by the action that the line names"
 )
 
 // reason is nil for a class that raises no finding of its own.
@@ -125,7 +125,7 @@ var xids = table{
 	{[]span{{144, 150}}, ifFatal, "NVLink 5 error"},
 	{codes(151), reboot, "key rotation error"},
 	{codes(152, 153), info, "deep learning accelerator error"},
-	{codes(154), asNamed, "recovery action changed"},
+	{codes(154), byRecoveryAction, "recovery action changed"},
 	{codes(155), reset, "software-defined NVLink error"},
 	{codes(156), reset, "resource retired"},
 	{codes(157), info, "resource retirement failed"},
@@ -141,8 +141,8 @@ var xids = table{
 	{codes(171, 172), info, "DRAM or SRAM detail of an Xid 48"},
 }
 
-// sxids covers the NVSwitch driver's codes, which it numbers by the thousand
-// for each unit of the switch.
+// sxids covers the NVSwitch driver's codes. Each unit of the switch has its own range of a thousand
+// codes.
 var sxids = table{
 	{[]span{{12020, 12020}, {22003, 22003}, {22011, 22011}, {23001, 23017}}, reboot, "error that stops the whole switch"},
 	{codes(10004, 10005), info, "start or end of a thermal event"},

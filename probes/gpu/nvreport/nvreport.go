@@ -26,7 +26,7 @@ const (
 	Unloadable Cause = "unloadable" // the library does not load into this process
 	Denied     Cause = "denied"     // this process may not use the driver
 	Mismatch   Cause = "mismatch"   // the library and the kernel module differ in version
-	NotReady   Cause = "not-ready"  // the driver turned the session down
+	NotReady   Cause = "not-ready"  // the driver refused the session
 )
 
 // A GPU is one device that NVML could identify.
