@@ -141,6 +141,19 @@ func TestADriverThatHasGoneIsAwaitedAndThenForgotten(t *testing.T) {
 	}
 }
 
+func TestARestartDoesNotExtendTheWaitForADriver(t *testing.T) {
+	agent := probetest.Start(t, Definition, "forgetAfter: 10m", kubeletRoot.With(registryWith(driver(ready))))
+	agent.Check()
+	agent.Write(registryWith())
+	agent.Check()
+
+	agent.Advance(6 * time.Minute)
+	agent.Restart()
+	assert.Equal(t, []string{"DriverMissing " + disk}, agent.Check().Problems())
+	agent.Advance(6 * time.Minute)
+	assert.Empty(t, agent.Check().Problems())
+}
+
 func TestAnAcknowledgementForgetsOnlyDriversThatAreNotExpected(t *testing.T) {
 	n := probetest.New(t, kubeletRoot.With(registryWith(driver(ready), plugin{Driver: "files", State: ready})))
 	p := New(n.Env(), expecting(disk))

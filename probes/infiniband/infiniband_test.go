@@ -172,6 +172,21 @@ func TestFlapsAreSeenPastASaturatedCounter(t *testing.T) {
 	assert.Equal(t, []string{"PortFlapping mlx5_1/1"}, got.Problems())
 }
 
+func TestFlapsAreCountedAcrossRestarts(t *testing.T) {
+	agent := probetest.Start(t, Definition, "", twoCards.With(counter("mlx5_1", "link_downed", 255)))
+	got := agent.Check()
+	for range 3 {
+		require.Empty(t, got.Problems())
+		for _, change := range []files{down("mlx5_1"), up("mlx5_1")} {
+			agent.Advance(time.Minute)
+			agent.Restart()
+			agent.Write(change)
+			got = agent.Check()
+		}
+	}
+	assert.Equal(t, []string{"PortFlapping mlx5_1/1"}, got.Problems())
+}
+
 func TestPortsMayTrainAfterBoot(t *testing.T) {
 	booted := func() (*probetest.Node, probes.Probe) {
 		n := probetest.New(t, twoCards)
@@ -197,6 +212,14 @@ func TestPortsMayTrainAfterBoot(t *testing.T) {
 		n.Check(p)
 		n.Write(down("mlx5_1"))
 		assert.Equal(t, probetest.Fail, n.Check(p).Status)
+	})
+	t.Run("but only once, even if the agent restarts", func(t *testing.T) {
+		n, p := booted()
+		n.Write(up("mlx5_1"))
+		n.Check(p)
+		n.Restart()
+		n.Write(down("mlx5_1"))
+		assert.Equal(t, probetest.Fail, n.Check(build(n, 2)).Status)
 	})
 	t.Run("but not for ever", func(t *testing.T) {
 		n, p := booted()
