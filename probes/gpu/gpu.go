@@ -73,7 +73,9 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 
 	var res probes.Result
 	if a := f.nvidia.answer; a != nil {
-		hungSessions.Store(&res, min(a.Hangs, hangsToFail))
+		if a.Skipped == "" { // with no session, nothing new is known about hangs
+			hungSessions.Store(&res, min(a.Hangs, hangsToFail))
+		}
 		p.history.findRepairs(&res, req, *a)
 	}
 	p.history.measure(&res)
