@@ -88,6 +88,15 @@ func TestNetworkFaultsChangeNoLabel(t *testing.T) {
 	assert.Equal(t, features{"network.gbps": "1", "network.firmware": "2.2"}, check(), "the card has been taken out")
 }
 
+func TestAMissingAdapterChangesNoLabelOnAHostWithoutABootID(t *testing.T) {
+	noBootID := files{"proc/sys/kernel/random/boot_id": ""}
+	node := probetest.New(t, adapter("fast", 100000).With(adapter("mgmt", 1000), noBootID))
+	gbps := func() string { return node.Check(New(node.Env(), Config{})).Features["network.gbps"] }
+	require.Equal(t, "100", gbps())
+	node.Remove(netDir + "/fast")
+	assert.Equal(t, "100", gbps())
+}
+
 func TestAnAcknowledgementForgetsALinkThatIsDown(t *testing.T) {
 	node := probetest.New(t, adapter("fast", 100000).With(adapter("mgmt", 1000)))
 	gbps := func() string { return node.Check(New(node.Env(), Config{})).Features["network.gbps"] }

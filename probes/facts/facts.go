@@ -19,9 +19,10 @@ import (
 	"nodefit.io/nodefit/probes/host"
 )
 
-// lastBoot is the id of the boot in which features were last declared. A CPU or
-// an adapter that goes missing keeps its features until a reboot or an acknowledgement.
-var lastBoot = probes.Memory[string]{Key: "boot", Lifetime: probes.UntilAcknowledged}
+// lastBoot is the id of the boot in which features were last declared. A CPU or an adapter that
+// goes missing keeps its features until a reboot or an acknowledgement. It is a pointer so that the
+// empty id of a replayed host can be stored too.
+var lastBoot = probes.Memory[*string]{Key: "boot", Lifetime: probes.UntilAcknowledged}
 
 type probe struct {
 	host    *host.Host
@@ -45,8 +46,9 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		p.static, p.adapters = map[string]probes.Features{}, adapters{}
 	}
 	res := probes.Result{Features: probes.Features{}}
-	lastBoot.Store(&res, p.host.BootID())
-	sameBoot := p.host.BootID() != "" && lastBoot.Recall(req) == p.host.BootID() // a replayed host may have no id
+	bootID, lastBootID := p.host.BootID(), lastBoot.Recall(req)
+	sameBoot := lastBootID != nil && *lastBootID == bootID
+	lastBoot.Store(&res, &bootID)
 
 	p.declareCached(&res, "processor", declareProcessor)
 	p.declareCached(&res, "topology", func(res *probes.Result, h *host.Host) error { return declareTopology(res, h, sameBoot) })
