@@ -19,6 +19,9 @@ import (
 // answeredPlugins lists the plugins whose daemons have answered before.
 var answeredPlugins = probes.Memory[[]string]{Key: "agents", Lifetime: probes.UntilAcknowledged}
 
+// runtimeSocket is where the runtime last answered. While that socket is gone the runtime is restarting, and not just hidden.
+var runtimeSocket = probes.Memory[string]{Key: "runtime", Lifetime: probes.ThisBoot}
+
 type probe struct {
 	host    *host.Host
 	cluster probes.Cluster
@@ -55,7 +58,11 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		return probes.Result{Absent: true}, nil
 	}
 	f := facts{answeredBefore: answeredPlugins.Recall(req)}
-	f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, "")
+	socket := runtimeSocket.Recall(req)
+	f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, socket)
+	if f.runtime.Reach == cri.Answered {
+		socket = f.runtime.Socket
+	}
 	f.handMadeReplay = errors.Is(f.runtimeErr, host.ErrNotRecorded)
 	where := findSearchDirs(p.config, f.runtime.Setup, layout.Runtime())
 	p.setWatchedPaths(slices.Concat(where.configDirs, where.binDirs, p.runtime.Sockets(layout))...)
@@ -63,6 +70,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	f.daemons = p.askDaemons(ctx, f.network.chain)
 
 	res, err := judge(f)
+	runtimeSocket.Store(&res, socket)
 	p.awaitingAgent.Store(slices.ContainsFunc(res.Findings, func(f probes.Finding) bool { return f.Reason == agentNotReady }))
 	p.retry.Report(res)
 	return res, err

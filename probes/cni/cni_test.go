@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -44,6 +46,25 @@ var (
 	containerdReady = runtimeSays(`{"reach": "answered", "network": {"ready": true},
 		"setup": {"name": "containerd", "cniConfigDir": "/srv/net.d", "cniBinDirs": ["/srv/bin"], "runsLoopback": true}}`)
 )
+
+// The folders are only a guess while the runtime cannot be asked, so a fault in them can wait for it.
+func TestANewAgentKnowsThatARuntimeWithNoSocketIsRestarting(t *testing.T) {
+	node := probetest.New(t, kubeletRoot.With(tree{netD: "", "run/containerd/": ""},
+		runtimeSays(`{"reach": "answered", "socket": "/run/containerd/containerd.sock"}`)))
+	earlier := node.Check(New(node.Env(), Config{})).Result.Memories
+
+	live, err := host.Live(node.Dir)
+	require.NoError(t, err)
+	reasons := func(memories probes.Memories) (names []string) {
+		res, _ := New(probes.Env{Host: live}, Config{}).Check(t.Context(), probes.Request{Memories: memories})
+		for _, f := range res.Findings {
+			names = append(names, f.Reason.Name)
+		}
+		return names
+	}
+	assert.Contains(t, reasons(nil), "ConfigMissing")
+	assert.NotContains(t, reasons(earlier), "ConfigMissing")
+}
 
 func TestFilesAndRuntime(t *testing.T) {
 	for name, tt := range map[string]struct {

@@ -88,10 +88,20 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 	local := slices.DeleteFunc(all, func(c controller) bool { return !c.local() })
 	health := p.poller.poll(ctx, local)
+	before, troubled := troubledDrives.Recall(req), map[driveID]wear{}
 	for i, c := range local {
 		judgeController(&res, c)
 		judgeHealth(&res, c, health[i], p.cfg)
+		w := before[c.id()]
+		if page := health[i].page; page != nil {
+			w = page.wear()
+		}
+		if findings := w.findings(c, p.cfg.WarnWearPercent); len(findings) > 0 {
+			res.Add(findings...)
+			troubled[c.id()] = w
+		}
 	}
+	troubledDrives.Store(&res, troubled)
 	judgeInventory(&res, local, req.Known, p.cfg.Expect)
 	return res, nil
 }
@@ -121,14 +131,10 @@ func judgeHealth(res *probes.Result, c controller, h health, cfg Config) {
 	if h.page == nil {
 		return
 	}
-	// An older page is judged too: a drive that goes silent has not recovered.
-	res.Add(h.page.findings(c, cfg.WarnWearPercent)...)
 	res.Count(probes.Counter{
 		Finding: mediaErrors.On(c.name, "%s has new media errors", c).About(c.part()).Over(cfg.MediaErrors),
 		Key:     c.serial,
 		Value:   h.page.mediaErrors,
 	})
-	if h.fresh {
-		h.page.measure(res, c.name)
-	}
+	h.page.measure(res, c.name)
 }

@@ -55,6 +55,21 @@ func TestControllerStates(t *testing.T) {
 	}
 }
 
+func TestAFailedDriveThatGoesSilentStaysFailedUntilReplaced(t *testing.T) {
+	agent := probetest.Start(t, Definition, "", localDrive("nvme0", "A").With(probetest.Files{"dev/nvme0": string(smart{warnings: spareLow}.page())}))
+	got := agent.Check()
+	assert.Equal(t, []string{"SpareExhausted nvme0"}, got.Problems())
+	assert.Equal(t, "drive, model Acme DC900, serial A, firmware 1.4", got.Findings[0].Part.String())
+
+	agent.Write(probetest.Files{"answers/dev/nvme0.json": `{"error": "input/output error", "errno": 5}`})
+	assert.Equal(t, []string{"SpareExhausted nvme0"}, agent.Check().Problems())
+	agent.Restart()
+	assert.Equal(t, []string{"SpareExhausted nvme0"}, agent.Check().Problems())
+
+	agent.Write(localDrive("nvme0", "B"))
+	assert.Empty(t, agent.Check().Problems())
+}
+
 func TestOneUnreadableDriveHidesNoOther(t *testing.T) {
 	n := probetest.New(t, localDrive("nvme0", "A").With(localDrive("nvme1", "B"), localDrive("nvme2", "C"), localDrive("nvme3", "D"), probetest.Files{
 		"answers/dev/nvme0.json": `{"error": "open /dev/nvme0: operation not permitted", "errno": 1}`,

@@ -17,9 +17,8 @@ const (
 
 // health is what is known of one drive's SMART page.
 type health struct {
-	// page is the latest that the drive gave, or nil. It is fresh if this check got it.
-	page  *smart
-	fresh bool
+	// page is nil unless the drive answered in this check.
+	page *smart
 	// waiting is the age of a request that is still unanswered.
 	waiting time.Duration
 	err     error
@@ -30,33 +29,28 @@ type health struct {
 // holds one goroutine, until the kernel times the request out.
 type poller struct {
 	read   func(controller string) (smart, error)
-	drives map[driveID]*driveState
+	drives map[driveID]*host.Call[smart]
 }
 
-// A driveID includes the serial number, so that a replacement drive does not
-// inherit the page of the one that had its name.
-type driveID struct{ name, serial string }
+// A driveID includes the serial number, so that nothing passes to a replacement
+// drive from the one that had its name.
+type driveID string
 
-// driveState is what the poller keeps of one drive from check to check.
-type driveState struct {
-	request host.Call[smart]
-	page    *smart // the latest that the drive gave, or nil
-}
+func (c controller) id() driveID { return driveID(c.name + " " + c.serial) }
 
 // poll returns the health of each controller, in order.
 func (p *poller) poll(ctx context.Context, controllers []controller) []health {
-	drives := make(map[driveID]*driveState, len(controllers))
-	var asked []*driveState
+	drives := make(map[driveID]*host.Call[smart], len(controllers))
+	var asked []*host.Call[smart]
 	for _, c := range controllers {
-		id := driveID{c.name, c.serial}
-		d := p.drives[id]
-		if d == nil {
-			d = &driveState{}
+		request := p.drives[c.id()]
+		if request == nil {
+			request = &host.Call[smart]{}
 		}
-		drives[id] = d
+		drives[c.id()] = request
 		name := c.name
-		if c.live() && d.request.Start(func() (smart, error) { return p.read(name) }, nil) {
-			asked = append(asked, d)
+		if c.live() && request.Start(func() (smart, error) { return p.read(name) }, nil) {
+			asked = append(asked, request)
 		}
 	}
 	p.drives = drives
@@ -64,36 +58,35 @@ func (p *poller) poll(ctx context.Context, controllers []controller) []health {
 
 	all := make([]health, len(controllers))
 	for i, c := range controllers {
-		all[i] = drives[driveID{c.name, c.serial}].collect()
+		all[i] = collect(drives[c.id()])
 	}
 	return all
 }
 
-// collect takes the drive's answer if there is one, however late it came.
-func (d *driveState) collect() health {
-	answer, answered := d.request.Collect()
+// collect takes a drive's answer if there is one, however late it came.
+func collect(request *host.Call[smart]) health {
+	answer, answered := request.Collect()
 	switch {
-	case d.request.Idle() && !answered: // the drive is not live, and was not asked
-		return health{page: d.page}
+	case request.Idle() && !answered: // the drive is not live, and was not asked
+		return health{}
 	case !answered:
-		return health{page: d.page, waiting: max(d.request.Age(), time.Nanosecond)}
+		return health{waiting: max(request.Age(), time.Nanosecond)}
 	case answer.Err != nil:
-		return health{page: d.page, err: answer.Err}
+		return health{err: answer.Err}
 	}
-	d.page = new(answer.Value)
-	return health{page: d.page, fresh: true}
+	return health{page: &answer.Value}
 }
 
 // awaitAnswers uses at most half of the check's remaining time, so that the
 // check can still report the answers that did come.
-func awaitAnswers(ctx context.Context, drives []*driveState) {
+func awaitAnswers(ctx context.Context, requests []*host.Call[smart]) {
 	limit := maxPollWait
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/2)
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	for _, d := range drives {
-		_ = d.request.Wait(ctx) // collect reports a drive that has not answered
+	for _, request := range requests {
+		_ = request.Wait(ctx) // collect reports a drive that has not answered
 	}
 }

@@ -22,6 +22,9 @@ func reasonsOf(c controller, h health) (names []string) {
 	cfg.SetDefaults()
 	var res probes.Result
 	judgeHealth(&res, c, h, cfg)
+	if h.page != nil {
+		res.Add(h.page.wear().findings(c, cfg.WarnWearPercent)...)
+	}
 	for _, f := range res.Findings {
 		names = append(names, f.Reason.Name)
 	}
@@ -56,7 +59,7 @@ func TestAHungDriveDelaysNoOtherAndIsAskedOnce(t *testing.T) {
 			got = p.poll(t.Context(), drives)
 			assert.Zero(t, time.Since(start), "a request that is overdue is not waited for again")
 			assert.Equal(t, []string{"DriveHung"}, reasonsOf(drives[0], got[0]))
-			assert.True(t, got[1].fresh)
+			assert.NotNil(t, got[1].page)
 		}
 		assert.EqualValues(t, 1, asked.Load())
 
@@ -78,23 +81,6 @@ func TestAPollEndsWellBeforeTheCheckDeadline(t *testing.T) {
 		got := p.poll(ctx, []controller{liveDrive("nvme0"), liveDrive("nvme1")})
 		require.NoError(t, ctx.Err())
 		assert.Equal(t, []health{{waiting: time.Second}, {waiting: time.Second}}, got)
-	})
-}
-
-func TestAFailedDriveThatGoesSilentStaysFailedUntilReplaced(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var err error
-		p := poller{read: func(string) (smart, error) { return smart{warnings: spareLow}, err }}
-		c := liveDrive("nvme0")
-		judge := func() []string { return reasonsOf(c, p.poll(t.Context(), []controller{c})[0]) }
-		assert.Equal(t, []string{"SpareExhausted"}, judge())
-
-		err = unix.EIO
-		assert.Equal(t, []string{"SourceUnreadable", "SpareExhausted"}, judge())
-		c.state = "resetting"
-		assert.Equal(t, []string{"SpareExhausted"}, judge())
-		c.serial = "another"
-		assert.Empty(t, judge())
 	})
 }
 

@@ -55,29 +55,6 @@ func parseSMART(page []byte) (smart, error) {
 	}, nil
 }
 
-func (s *smart) findings(c controller, warnWearPercent int) []probes.Finding {
-	// Some firmware reports a meaningless threshold above 50%. Then only the warning bit counts.
-	noSpare := s.warnings&spareLow != 0 || s.spare < s.spareThreshold && s.spareThreshold <= 50
-	// Some drives call themselves unreliable merely for passing their rated endurance.
-	onlyWorn := s.warnings&reliabilityLow != 0 && s.used >= 100 && !noSpare
-
-	var findings []probes.Finding
-	report := func(found bool, reason *probes.Reason, what string) {
-		if found {
-			findings = append(findings, reason.On(c.name, "%s %s", c, what).About(c.part()))
-		}
-	}
-	report(s.warnings&mediaReadOnly != 0, driveReadOnly, "has made itself read-only")
-	report(noSpare, spareExhausted, "has less spare capacity than its threshold")
-	report(s.warnings&reliabilityLow != 0 && !onlyWorn, reliabilityDegraded, "reports that its reliability is degraded")
-	report(onlyWorn || int(s.used) >= warnWearPercent, driveWorn,
-		fmt.Sprintf("has used %d%% or more of its rated endurance", min(warnWearPercent, 100)))
-	report(s.warnings&temperatureOutOfRange != 0, driveTemperature, "is outside its temperature limits")
-	report(s.warnings&backupFailed != 0, powerLossProtectionFailed, "cannot save its cache if the power fails")
-	report(s.warnings&memoryRegionReadOnly != 0, memoryRegionFailed, "has a read-only or unreliable persistent memory region")
-	return findings
-}
-
 func (s *smart) measure(res *probes.Result, name string) {
 	res.Measure(warningsMetric, float64(s.warnings), name)
 	if s.kelvin != 0 {

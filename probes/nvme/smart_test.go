@@ -84,7 +84,7 @@ func FuzzSMART(f *testing.F) {
 		if err != nil {
 			return
 		}
-		findings := s.findings(liveDrive("nvme0"), 100)
+		findings := s.wear().findings(liveDrive("nvme0"), 100)
 		if page[0]&0x3f != 0 {
 			require.NotEmpty(t, findings, "no warning bit goes unreported")
 		}
