@@ -115,6 +115,7 @@ type Escalation struct {
 	// fault that a reboot really mends.
 	AcrossBoots bool
 	// Lasting escalates a finding whose episode is this long, for as long as that goes on.
+	// If checks stop measuring for more than Gap before that, the time starts again.
 	Lasting time.Duration
 	// Gap is how long the finding must stay away to end an episode. Zero means a minute.
 	Gap time.Duration

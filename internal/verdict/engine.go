@@ -75,6 +75,7 @@ func New(now Moment, bootID string, policy Policy, stored State) *Engine {
 	}
 	for _, p := range e.state.Probes {
 		p.Damper.interrupt(now.Uptime)
+		p.Evidence.interruptEpisodes()
 	}
 	e.Configure(now, policy)
 	if e.rebooted {

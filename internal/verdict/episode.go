@@ -27,6 +27,9 @@ type episodes struct {
 	Starts []time.Duration `json:"starts"`
 	// Last is the latest occurrence.
 	Last time.Duration `json:"last"`
+	// Resumed is the first occurrence after a part of the latest episode that was
+	// not measured; zero if there is no such part. Lasting counts from here.
+	Resumed time.Duration `json:"resumed,omitempty"`
 	// Reported is set while checks keep reporting the finding. The episode then
 	// goes on, however far apart the checks are.
 	Reported bool `json:"reported,omitempty"`
@@ -38,6 +41,9 @@ type episodes struct {
 
 	// inThisCheck is set between recordEpisode and finishCheck.
 	inThisCheck bool
+	// interrupted is set while Reported may be out of date: since the last check that
+	// reported the finding, a check has failed, the probe was silenced or the agent restarted.
+	interrupted bool
 }
 
 func gapOf(rule probes.Escalation) time.Duration { return cmp.Or(rule.Gap, defaultGap) }
@@ -45,6 +51,18 @@ func gapOf(rule probes.Escalation) time.Duration { return cmp.Or(rule.Gap, defau
 // goingOn reports whether an occurrence at this moment belongs to the latest episode.
 func (ep *episodes) goingOn(at time.Duration, rule probes.Escalation) bool {
 	return !ep.Ended && (ep.Reported || at-ep.Last <= gapOf(rule))
+}
+
+// hasLasted reports whether the latest episode was measured for long enough to escalate.
+func (ep *episodes) hasLasted(rule probes.Escalation) bool {
+	return rule.Lasting > 0 && ep.Last-max(ep.Starts[len(ep.Starts)-1], ep.Resumed) >= rule.Lasting
+}
+
+// interruptEpisodes notes that checks are not measuring for a while.
+func (e *evidence) interruptEpisodes() {
+	for _, ep := range e.Episodes {
+		ep.interrupted = ep.Reported
+	}
 }
 
 // recordEpisode adds an occurrence to a finding's latest episode, or begins another.
@@ -62,6 +80,11 @@ func (e *evidence) recordEpisode(f probes.Finding, o occurrence) {
 		ep = &episodes{Starts: []time.Duration{o.at}, Last: o.at}
 		put(&e.Episodes, key, ep)
 	case ep.goingOn(o.at, rule):
+		// Nobody knows whether the fault stopped in between. So it is not a new
+		// episode, but the time in between does not count toward Lasting either.
+		if ep.interrupted && o.at-ep.Last > gapOf(rule) && !ep.hasLasted(rule) {
+			ep.Resumed = o.at
+		}
 	case o.undated && !ep.Ended && ep.Last >= o.after:
 		return // the counter has only caught up with what the log reported
 	default:
@@ -79,6 +102,7 @@ func (e *evidence) finishCheck(measured bool) (changed bool) {
 	for _, ep := range e.Episodes {
 		reported := ep.inThisCheck || ep.Reported && !measured
 		changed = changed || reported != ep.Reported
+		ep.interrupted = reported && !ep.inThisCheck
 		ep.Reported, ep.inThisCheck = reported, false
 	}
 	return changed
@@ -101,7 +125,7 @@ func (e *evidence) escalation(f nodeapi.Finding, reason *probes.Reason, now time
 	switch latest := ep.Starts[n-1]; {
 	case rule.Episodes > 0 && n >= rule.Episodes && latest-ep.Starts[n-rule.Episodes] <= rule.Window:
 		return nodeapi.Repeated
-	case rule.Lasting > 0 && ep.Last-latest >= rule.Lasting && ep.goingOn(now, rule):
+	case ep.hasLasted(rule) && ep.goingOn(now, rule):
 		return nodeapi.Lasting
 	}
 	return ""

@@ -233,3 +233,41 @@ func TestEpisodesAreBounded(t *testing.T) {
 	s.tick()
 	assert.Empty(t, s.stored().Probes["a"].Evidence.Episodes)
 }
+
+// unmeasured are the ways in which an hour can pass with no check that measures.
+var unmeasured = map[string]func(*sim){
+	"a silence": func(s *sim) {
+		s.silence("a", time.Hour)
+		s.run(time.Hour + time.Second)
+	},
+	"checks that fail": func(s *sim) {
+		s.set("a", blind)
+		s.run(time.Hour)
+		s.set("a", finding(hot))
+	},
+	"a stopped agent": func(s *sim) {
+		state := s.stored()
+		s.pass(time.Hour)
+		s.start(state)
+	},
+}
+
+func TestUnmeasuredTimeDoesNotMakeAFindingLasting(t *testing.T) {
+	for name, interrupt := range unmeasured {
+		t.Run(name, func(t *testing.T) {
+			s := newSim(t, escalating, saying("a", finding(hot)))
+			interrupt(s)
+			s.run(time.Minute)
+			assert.Equal(t, "warn inspect ", s.grade())
+			s.run(5 * time.Minute)
+			assert.Equal(t, "fail reboot lasting", s.grade())
+		})
+		t.Run(name+", once it has lasted", func(t *testing.T) {
+			s := newSim(t, escalating, saying("a", finding(hot)))
+			s.run(6 * time.Minute)
+			interrupt(s)
+			s.run(2 * time.Minute)
+			assert.Equal(t, "fail reboot lasting", s.grade())
+		})
+	}
+}

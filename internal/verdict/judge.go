@@ -13,6 +13,7 @@ func (p *probe) judge(now time.Duration, comingUp bool) {
 	p.gradeLatches(now)
 	p.Flap.release(now, p.policy.Damping.Flap)
 	if p.Silence != nil {
+		p.Evidence.interruptEpisodes()
 		return
 	}
 	findings := p.standing(now)
