@@ -85,6 +85,8 @@ func (e *evidence) recordEpisode(f probes.Finding, o occurrence) {
 		if ep.interrupted && o.at-ep.Last > gapOf(rule) && !ep.hasLasted(rule) {
 			ep.Resumed = o.at
 		}
+	case o.undated && ep.Ended && o.after < 0 && ep.Last >= o.after:
+		return // a counter that outlives reboots still holds what an earlier boot counted
 	case o.undated && !ep.Ended && ep.Last >= o.after:
 		return // the counter has only caught up with what the log reported
 	default:

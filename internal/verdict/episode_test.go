@@ -271,3 +271,21 @@ func TestUnmeasuredTimeDoesNotMakeAFindingLasting(t *testing.T) {
 		})
 	}
 }
+
+func TestACounterThatOutlivesRebootsIsOneEpisode(t *testing.T) {
+	const lifetime = 1000 * time.Hour
+	f := badCell.On("dimm", "lost data")
+	s := newSim(t, escalating, saying("a", counting(f, 1, lifetime)))
+	s.reboot(s.stored())
+	s.run(5 * time.Minute)
+	assert.Equal(t, "fail reboot ", s.grade())
+
+	s.set("a", counting(f, 2, lifetime))
+	assert.Equal(t, "fail replace repeated", s.grade())
+}
+
+func TestACounterOfThisBootBeginsAnotherEpisode(t *testing.T) {
+	s := newSim(t, escalating, saying("a", counting(badCell.On("dimm", "lost data"), 1, time.Minute)))
+	s.reboot(s.stored())
+	assert.Equal(t, "fail replace repeated", s.grade())
+}

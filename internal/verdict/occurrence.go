@@ -65,6 +65,8 @@ func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
 	o := occurrence{source: source, at: now.Uptime, times: rise, byCheck: true, undated: true}
 	if known && p.last != nil {
 		o.after = p.last.started
+	} else if !known && c.Age > now.Uptime {
+		o.after = now.Uptime - c.Age // the host began to count before this boot
 	}
 	if rise > 0 {
 		p.recordEvents(now, c.Finding, o)
