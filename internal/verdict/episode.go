@@ -88,7 +88,8 @@ func (e *evidence) recordEpisode(f probes.Finding, o occurrence) {
 	case o.undated && ep.Ended && o.after < 0 && ep.Last >= o.after:
 		return // a counter that outlives reboots still holds what an earlier boot counted
 	case o.undated && !ep.Ended && ep.Last >= o.after:
-		return // the counter has only caught up with what the log reported
+		// The check may only have caught up with what the log reported.
+		ep.Resumed = o.at
 	default:
 		ep.Starts = append(ep.Starts, o.at)
 		ep.Starts = ep.Starts[max(0, len(ep.Starts)-max(rule.Episodes, 1)):]

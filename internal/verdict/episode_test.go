@@ -289,3 +289,14 @@ func TestACounterOfThisBootBeginsAnotherEpisode(t *testing.T) {
 	s.reboot(s.stored())
 	assert.Equal(t, "fail replace repeated", s.grade())
 }
+
+func TestOneFaultInTheLogAndInALaterCheckIsOneEpisode(t *testing.T) {
+	s := newSim(t, escalating)
+	s.sight(badCell.On("dimm", "lost data"))
+	s.says["a"] = Report{Result: probes.Result{Findings: []probes.Finding{badCell.On("dimm", "lost data")}}}
+	for range 2 {
+		s.pass(5 * time.Minute) // the probe's interval is longer than the gap
+		s.tick()
+		assert.Equal(t, "fail reboot ", s.grade())
+	}
+}

@@ -15,9 +15,19 @@ type occurrence struct {
 	times  uint64
 	// byCheck is set if a check reported it, and not the kernel log.
 	byCheck bool
-	// undated is set for a counter, which rose at some time between after and at.
+	// undated is set for an event that a check found. It happened at some time between after and at.
 	undated bool
 	after   time.Duration
+}
+
+// sinceLastCheck describes events that a check has just found. They happened
+// after the previous check began, or at any time in this boot if there was none.
+func (p *probe) sinceLastCheck(now Moment, source string, times uint64) occurrence {
+	o := occurrence{source: source, at: now.Uptime, times: times, byCheck: true, undated: true}
+	if p.last != nil {
+		o.after = p.last.started
+	}
+	return o
 }
 
 // recordLogFinding takes one finding from the kernel log.
@@ -62,11 +72,10 @@ func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
 	case window > 0 && c.Age > window:
 		rise = uint64(float64(c.Value) * window.Seconds() / c.Age.Seconds())
 	}
-	o := occurrence{source: source, at: now.Uptime, times: rise, byCheck: true, undated: true}
-	if known && p.last != nil {
-		o.after = p.last.started
-	} else if !known && c.Age > now.Uptime {
-		o.after = now.Uptime - c.Age // the host began to count before this boot
+	o := p.sinceLastCheck(now, source, rise)
+	if !known {
+		// A first value covers all of this boot, and more if the host began to count before it.
+		o.after = min(0, now.Uptime-max(c.Age, 0))
 	}
 	if rise > 0 {
 		p.recordEvents(now, c.Finding, o)

@@ -99,7 +99,7 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 			p.Evidence.recordEpisode(f, occurrence{at: now.Uptime, byCheck: true})
 			c.findings = append(c.findings, checkFinding{describe(f), f.Reason})
 		} else {
-			p.recordEvents(now, f, occurrence{source: "check", at: now.Uptime, times: 1, byCheck: true})
+			p.recordEvents(now, f, p.sinceLastCheck(now, "check", 1))
 		}
 	}
 	for _, counter := range r.Result.Counters {
