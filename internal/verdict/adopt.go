@@ -100,6 +100,11 @@ func (p *probe) catchUp(theirs *probe) {
 	}
 	ours.Dismissed, p.Damper = dismissed, damper{}
 	maps.DeleteFunc(ours.Latches, func(_ string, l *latch) bool { return l.Log == host.Position{} || ours.dismissed(l.Log) })
+	// The episodes may include cleared ones. An escalation that was published comes back with its latch.
+	ours.Episodes = nil
+	for _, l := range ours.Latches {
+		l.Finding.Escalated = ""
+	}
 	if ours.skipHistory = p.last == nil; ours.skipHistory {
 		ours.Baselines = nil
 	}

@@ -300,3 +300,28 @@ func TestOneFaultInTheLogAndInALaterCheckIsOneEpisode(t *testing.T) {
 		assert.Equal(t, "fail reboot ", s.grade())
 	}
 }
+
+func TestAcknowledgedEpisodesDoNotCountWhenTheLogIsReadBeforeTheNode(t *testing.T) {
+	for _, stallBeforeRestart := range []bool{true, false} {
+		s := newSim(t, escalating)
+		s.logStalls(1, 5*time.Minute)
+		s.annotate(nodeapi.AckPrefix+"a", "1")
+		s.run(5 * time.Minute)
+		if stallBeforeRestart {
+			s.logStalls(0, 0)
+			s.run(time.Minute)
+		}
+
+		// The state file is lost, and the API server answers late.
+		s.engine = New(s.now, "boot-0", s.policy, State{})
+		for _, sighting := range s.log {
+			s.engine.RecordLogFinding(s.now, sighting)
+		}
+		s.engine.ObserveNode(s.now, s.node)
+		if !stallBeforeRestart {
+			s.logStalls(0, 0)
+		}
+		s.run(time.Minute)
+		assert.Equal(t, "warn inspect ", s.grade())
+	}
+}
