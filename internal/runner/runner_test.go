@@ -262,3 +262,12 @@ func TestAnUnreadableLogIsNamed(t *testing.T) {
 	b.await(t, func() bool { return len(b.reports["p"]) > 0 })
 	assert.Equal(t, []probes.Finding{probes.SourceUnreadable.On("kernel log", "permission denied")}, b.reports["p"][0].Result.Findings)
 }
+
+func TestAMemoryThatIsNotJSONIsRefused(t *testing.T) {
+	node := probetest.New(t, nil)
+	outcome := node.Check(checkFunc(func(context.Context) (probes.Result, error) {
+		return probes.Result{Memories: probes.Memories{"size": {Lifetime: probes.Always, Value: []byte("1 TB")}}}, nil
+	}))
+	node.Restart() // fails the test unless the state can be saved
+	assert.ErrorContains(t, outcome.Err, `memory "size"`)
+}

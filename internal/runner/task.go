@@ -2,8 +2,11 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -64,7 +67,7 @@ func (t *task) start(ctx context.Context, h *host.Host, log *logStatus, request 
 	}, wake)
 }
 
-// checkResult refuses a result that the agent could not use without crashing.
+// checkResult refuses a result that the agent could not use without crashing, or could not save.
 func checkResult(r probes.Result) error {
 	complete := true
 	for _, f := range r.Findings {
@@ -81,6 +84,11 @@ func checkResult(r probes.Result) error {
 	}
 	if !complete {
 		return errIncomplete
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.Memories)) {
+		if value := r.Memories[key].Value; value != nil && !json.Valid(value) {
+			return fmt.Errorf("the probe's memory %q is not JSON: set it with Memory.Store", key)
+		}
 	}
 	return nil
 }
