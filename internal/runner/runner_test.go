@@ -271,3 +271,27 @@ func TestAMemoryThatIsNotJSONIsRefused(t *testing.T) {
 	node.Restart() // fails the test unless the state can be saved
 	assert.ErrorContains(t, outcome.Err, `memory "size"`)
 }
+
+type requestFunc func(probes.Request)
+
+func (f requestFunc) Check(_ context.Context, req probes.Request) (probes.Result, error) {
+	f(req)
+	return probes.Result{}, nil
+}
+
+// A write to a map while the agent encodes it is a fatal error, which no recover catches.
+func TestAProbeCannotChangeTheAgentsMaps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, probetest.New(t, nil), host.Position{}, every("p", time.Hour, requestFunc(func(req probes.Request) {
+			req.Known["drives"][0] = "sdb"
+			clear(req.Known)
+			clear(req.Memories)
+		})))
+		request := func() probes.Request {
+			return probes.Request{Known: probes.Inventory{"drives": {"sda"}}, Memories: probes.Memories{"size": {Value: []byte("1")}}}
+		}
+		b.advice.Request = request()
+		b.run(time.Second)
+		assert.Equal(t, request(), b.advice.Request)
+	})
+}

@@ -50,6 +50,7 @@ func (t *task) start(ctx context.Context, h *host.Host, log *logStatus, request 
 	t.began, t.beganUptime, t.discard = time.Now(), h.Uptime(), false
 	t.overdue = t.began.Add(timeout + grace)
 	t.woken.Store(false)
+	request = copyOf(request)
 	if t.readsLog() {
 		request.LogErr = log.err
 	}
@@ -65,6 +66,16 @@ func (t *task) start(ctx context.Context, h *host.Host, log *logStatus, request 
 		}
 		return result, err
 	}, wake)
+}
+
+// copyOf gives a check maps of its own. If it wrote to the agent's maps while they
+// were being saved, Go would end the process with an error that cannot be recovered.
+func copyOf(request probes.Request) probes.Request {
+	request.Known, request.Memories = maps.Clone(request.Known), maps.Clone(request.Memories)
+	for kind, parts := range request.Known {
+		request.Known[kind] = slices.Clone(parts)
+	}
+	return request
 }
 
 // checkResult refuses a result that the agent could not use without crashing, or could not save.

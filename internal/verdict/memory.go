@@ -8,7 +8,7 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-// Checks read a probe's memories from their own goroutines, so the map is replaced and never changed.
+// Advice hands a probe's memories to the caller, so the map is replaced and never changed.
 
 // remember returns the memories with a check's changes. If they would be too
 // large, it returns them as they were, with an error.
