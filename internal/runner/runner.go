@@ -97,7 +97,11 @@ func (r *Runner) build(t *task, cfg probeconf.Entry) {
 	}
 	t.discard = !t.check.Idle() // it is the old probe's
 	ctx, stop := context.WithCancel(r.ctx)
-	t.probe, t.stop, t.began, t.shown = cfg.Builder.Build(r.env), stop, time.Time{}, host.Position{}
+	t.stop = stop
+	t.began, t.shown = time.Time{}, host.Position{}
+	if err := contain.Call(func() { t.probe = cfg.Builder.Build(r.env) }); err != nil {
+		t.probe = unbuiltProbe{err}
+	}
 	if watcher, ok := t.probe.(probes.Watcher); ok {
 		// If it crashes, checks go on by the clock.
 		r.watchers.Go(func() {
@@ -108,6 +112,13 @@ func (r *Runner) build(t *task, cfg probeconf.Entry) {
 			})
 		})
 	}
+}
+
+// An unbuiltProbe stands in for a probe whose constructor panicked. Every check fails with that error.
+type unbuiltProbe struct{ err error }
+
+func (p unbuiltProbe) Check(context.Context, probes.Request) (probes.Result, error) {
+	return probes.Result{}, p.err
 }
 
 // Poll gives the judge what has been found.

@@ -295,3 +295,14 @@ func TestAProbeCannotChangeTheAgentsMaps(t *testing.T) {
 		assert.Equal(t, request(), b.advice.Request)
 	})
 }
+
+func TestAProbeThatCrashesWhileItIsBuiltIsUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broken := every("broken", time.Minute, nil)
+		broken.Builder = probes.Using(func(probes.Env, struct{}) probes.Probe { panic("no such thing") })()
+		b := newBench(t, probetest.New(t, nil), host.Position{}, broken, every("other", time.Minute, fine))
+		b.run(time.Second)
+		assert.EqualError(t, b.reports["broken"][0].Err, "the probe crashed: no such thing")
+		assert.NoError(t, b.reports["other"][0].Err)
+	})
+}
