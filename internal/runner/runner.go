@@ -193,5 +193,13 @@ func (r *Runner) Stop() {
 	for _, t := range r.tasks {
 		_ = t.check.Wait(ctx) // one that hangs is abandoned
 	}
-	r.watchers.Wait()
+	watchersEnded := make(chan struct{})
+	go func() {
+		r.watchers.Wait()
+		close(watchersEnded)
+	}()
+	select {
+	case <-watchersEnded:
+	case <-time.After(2 * grace): // a Watch that ignores its context is abandoned too
+	}
 }

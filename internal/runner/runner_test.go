@@ -306,3 +306,23 @@ func TestAProbeThatCrashesWhileItIsBuiltIsUnknown(t *testing.T) {
 		assert.NoError(t, b.reports["other"][0].Err)
 	})
 }
+
+// A deafWatcher ignores the end of its context.
+type deafWatcher struct {
+	checkFunc
+	release chan struct{}
+}
+
+func (w deafWatcher) Watch(context.Context, func()) { <-w.release }
+
+func TestStopAbandonsAWatchThatDoesNotEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := deafWatcher{fine, make(chan struct{})}
+		time.AfterFunc(time.Hour, func() { close(w.release) })
+		b := newBench(t, probetest.New(t, nil), host.Position{}, every("w", time.Hour, w))
+		began := time.Now()
+		b.Stop()
+		assert.Less(t, time.Since(began), 5*time.Second)
+		<-w.release
+	})
+}
