@@ -192,3 +192,21 @@ func TestEveryBuiltInIsFullyDefined(t *testing.T) {
 		}
 	}
 }
+
+type crashingSettings struct {
+	Devices []string `yaml:"devices"`
+}
+
+func (s *crashingSettings) Validate() error {
+	_ = s.Devices[0]
+	return nil
+}
+
+func TestAPanicInAProbesSettingsIsAConfigError(t *testing.T) {
+	d := probes.Definition{Name: "raid", New: probes.Using(func(probes.Env, crashingSettings) probes.Probe { return nil })}
+	_, err := Loader{Extra: []probes.Definition{d}}.Parse([]byte("probes:\n  raid: {devices: []}"))
+	assert.ErrorContains(t, err, "line 2: probes.raid: the probe crashed")
+
+	d.New = func() probes.Builder { return nil }
+	assert.ErrorContains(t, Loader{Extra: []probes.Definition{d}}.Validate(), `the definition of probe "raid": the probe crashed`)
+}

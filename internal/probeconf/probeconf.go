@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"nodefit.io/nodefit/internal/contain"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/internal/yamlconf"
@@ -66,7 +67,10 @@ func Validate(d probes.Definition) error {
 	if err := d.Validate(); err != nil {
 		return err
 	}
-	own := d.New().Settings()
+	var own any
+	if crash := contain.Call(func() { own = d.New().Settings() }); crash != nil {
+		return fmt.Errorf("the definition of probe %q: %w", d.Name, crash)
+	}
 	if t := reflect.TypeOf(own); t == nil || t.Kind() != reflect.Pointer || t.Elem().Kind() != reflect.Struct {
 		return fmt.Errorf("the definition of probe %q: its settings must be a struct", d.Name)
 	}
@@ -79,7 +83,15 @@ func Validate(d probes.Definition) error {
 }
 
 // Read reads a probe's entry over its defaults. tree is nil if the file has none.
-func Read(d probes.Definition, tree *yamlconf.Tree, damping verdict.Damping) (Entry, error) {
+func Read(d probes.Definition, tree *yamlconf.Tree, damping verdict.Damping) (entry Entry, err error) {
+	// This runs the probe's own SetDefaults and Validate, also in a running agent that reloads its config.
+	if crash := contain.Call(func() { entry, err = read(d, tree, damping) }); crash != nil {
+		return Entry{}, tree.Errorf("%v", crash)
+	}
+	return entry, err
+}
+
+func read(d probes.Definition, tree *yamlconf.Tree, damping verdict.Damping) (Entry, error) {
 	builder := d.New()
 	yamlconf.SetDefaults(builder.Settings())
 	k := keys{
