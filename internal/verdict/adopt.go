@@ -8,31 +8,32 @@ import (
 	"nodefit.io/nodefit/probes/host"
 )
 
-// adopt takes over what an earlier agent published, where the Node may know more
-// than the state file: there was none, or its last changes were never saved.
+// adopt takes over the verdicts that an earlier agent published on the Node. The Node knows
+// more than the state file if there is no file, or if the last changes were never saved.
 func (e *Engine) adopt(now Moment) {
-	summary, _ := nodeapi.ReadSummary(e.node.Annotations) // one that cannot be read is as good as none
-	stateless := e.state.NodeUID == ""
+	summary, _ := nodeapi.ReadSummary(e.node.Annotations) // an annotation that cannot be read counts as missing
+	noStateFile := e.state.NodeUID == ""
 	switch {
 	case summary == nil:
-		if stateless {
-			e.adoptEntries(now)
+		if noStateFile {
+			e.adoptConditionsAndTaints(now)
 		}
 	case summary.BootID == e.state.BootID:
-		if stateless || summary.At >= nodeapi.SecondsOf(e.resumed) {
+		if noStateFile || summary.At >= nodeapi.SecondsOf(e.storedUptime) {
 			e.merge(now, restore(summary))
 		}
-	case stateless:
-		e.merge(now, restore(summary).reboot(now, e.state.BootID))
-		e.join(now)
+	case noStateFile:
+		e.merge(now, restore(summary).afterReboot(now, e.state.BootID))
+		e.makePendingForJoin(now)
 	case e.rebooted:
 		// The fault that ended the last boot may have reached the Node and not the disk.
-		e.merge(now, restore(summary).reboot(now, e.state.BootID))
+		e.merge(now, restore(summary).afterReboot(now, e.state.BootID))
 	}
 }
 
-// adoptEntries is for a Node with our conditions or taints but no annotation.
-func (e *Engine) adoptEntries(now Moment) {
+// adoptConditionsAndTaints is for a Node that has our conditions or taints, but no state
+// annotation.
+func (e *Engine) adoptConditionsAndTaints(now Moment) {
 	for _, p := range e.state.Probes {
 		if c := e.node.Conditions[p.policy.Condition.Type]; c.Status == p.policy.Condition.status(nodeapi.Fail) {
 			p.merge(now, restoreFailure(now, c))
@@ -41,113 +42,126 @@ func (e *Engine) adoptEntries(now Moment) {
 	for name, g := range e.state.Gates {
 		switch {
 		case e.node.hasTaint(e.policy.Taints.Failed(name)):
-			g.move(now.Uptime, nodeapi.Closed)
-			if g.blame(e.survey(g).failing); len(g.Causes) == 0 {
-				g.blame(g.policy.Probes) // whichever closed it has since become unknown
+			g.setState(now.Uptime, nodeapi.Closed)
+			g.setCauses(e.classifyMembers(g).failing)
+			if len(g.Causes) == 0 {
+				g.setCauses(g.policy.Probes) // the member that closed it has become unknown, so it could be any of them
 			}
 		case e.node.hasTaint(e.policy.Taints.Pending(name)):
-			g.arm(now.Uptime, 0)
+			g.makePending(now.Uptime, 0)
 		}
 	}
 }
 
-// merge lays a restored state over ours.
+// merge adds a state that was restored from the annotation to the engine's own.
 func (e *Engine) merge(now Moment, from State) {
-	// Working the boot time out again could round it another way, and cost a write.
-	e.state.Booted, e.state.Recheck = from.Booted, from.Recheck
+	// Keep the published boot time. A new calculation could round differently, which would cost a write.
+	e.state.Booted = from.Booted
+	e.state.Recheck = from.Recheck
 	e.state.Shutdown = max(e.state.Shutdown, min(from.Shutdown, now.Uptime+shutdownWait))
-	for name, theirs := range from.Probes {
+	for name, published := range from.Probes {
 		if p := e.state.Probes[name]; p != nil {
-			p.merge(now, theirs)
+			p.merge(now, published)
 		}
 	}
-	for name, theirs := range from.Gates {
-		if g := e.state.Gates[name]; g != nil && (g.State != theirs.State || !g.Tried || g.Since > theirs.Since) {
-			g.State, g.Since, g.Tried, g.Causes = theirs.State, min(theirs.Since, now.Uptime), theirs.Tried, theirs.Causes
+	for name, published := range from.Gates {
+		if g := e.state.Gates[name]; g != nil && (g.State != published.State || !g.Tried || g.Since > published.Since) {
+			g.State, g.Since = published.State, min(published.Since, now.Uptime)
+			g.Tried = published.Tried
+			g.Causes = published.Causes
 		}
 	}
 }
 
-// merge keeps every sign of trouble from both sides, but for what has since been cleared or has recovered.
-func (p *probe) merge(now Moment, theirs *probe) {
-	p.catchUp(theirs)
-	p.Evidence.merge(now, theirs.Evidence)
+// merge keeps the faults that either side knows, except those that have been cleared or have
+// recovered since.
+func (p *probe) merge(now Moment, published *probe) {
+	p.repeatPublishedClearing(published)
+	p.Evidence.merge(now, published.Evidence)
 	p.configure(p.policy, p.grader)
-	if flap := p.policy.Damping.Flap; theirs.Flap.Hold != nil && p.Flap.Hold == nil {
-		p.Flap = flapScore{Hold: theirs.Flap.Hold, Score: flap.ReleaseAt, At: min(theirs.Flap.At, now.Uptime+flap.MaxHold)}
+	if flap := p.policy.Damping.Flap; published.Flap.Hold != nil && p.Flap.Hold == nil {
+		p.Flap = flapScore{Hold: published.Flap.Hold, Score: flap.ReleaseAt, At: min(published.Flap.At, now.Uptime+flap.MaxHold)}
 	}
+	// Start from the published features, so that those which this process has not read yet are kept.
 	measured := p.Features
-	if p.Features = theirs.Features; p.last != nil {
-		p.declare(measured) // what this process has not read yet stands as published
+	p.Features = published.Features
+	if p.last != nil {
+		p.mergeFeatures(measured)
 	}
-	p.Ack, p.EventsSent = theirs.Ack, theirs.EventsSent
-	p.Status, p.Since = theirs.Status, min(theirs.Since, now.Uptime)
-	p.mergeLevel(now.Uptime, theirs)
+	p.Ack = published.Ack
+	p.EventsSent = published.EventsSent
+	p.Status, p.Since = published.Status, min(published.Since, now.Uptime)
+	p.mergeLevel(now.Uptime, published)
 }
 
-// catchUp clears what an earlier agent cleared. It is back because the log and
-// the counters have been read again, or because the state file was behind.
-func (p *probe) catchUp(theirs *probe) {
-	ours := &p.Evidence
-	acknowledged := p.Ack != nil && theirs.Ack != nil && *p.Ack != *theirs.Ack
+// repeatPublishedClearing clears the evidence that an earlier agent had already cleared. This
+// process may have it again because it read the log and the counters again, or because the
+// state file was out of date.
+func (p *probe) repeatPublishedClearing(published *probe) {
+	local := &p.Evidence
+	acknowledged := p.Ack != nil && published.Ack != nil && *p.Ack != *published.Ack
 	if acknowledged {
-		p.forgetPast()
-		maps.DeleteFunc(ours.Latches, func(_ string, l *latch) bool { return l.EventSent })
+		p.forgetHistory()
+		maps.DeleteFunc(local.Latches, func(_ string, l *latch) bool { return l.EventSent })
 	}
-	dismissed := theirs.Evidence.Dismissed
-	if dismissed == nil || ours.dismissed(*dismissed) && !acknowledged {
+	dismissed := published.Evidence.Dismissed
+	if dismissed == nil || local.dismissed(*dismissed) && !acknowledged {
 		return
 	}
-	ours.Dismissed, p.Damper = dismissed, damper{}
-	maps.DeleteFunc(ours.Latches, func(_ string, l *latch) bool { return l.Log == host.Position{} || ours.dismissed(l.Log) })
+	local.Dismissed = dismissed
+	p.Damper = damper{}
+	maps.DeleteFunc(local.Latches, func(_ string, l *latch) bool { return l.Log == host.Position{} || local.dismissed(l.Log) })
 	// The episodes may include cleared ones. An escalation that was published comes back with its latch.
-	ours.Episodes = nil
-	for _, l := range ours.Latches {
+	local.Episodes = nil
+	for _, l := range local.Latches {
 		l.Finding.Escalated = ""
 	}
-	if ours.skipHistory = p.last == nil; ours.skipHistory {
-		ours.Baselines = nil
+	// If no check has run, the counters may still hold errors that were cleared. Count only new ones.
+	local.skipHistory = p.last == nil
+	if local.skipHistory {
+		local.Baselines = nil
 	}
 }
 
-// merge adds their latches and offences to ours.
-func (e *evidence) merge(now Moment, theirs evidence) {
-	for key, l := range theirs.Latches {
-		if ours := e.Latches[key]; ours != nil {
-			// The published text stands, but its severity may be one that the user set.
-			l.Finding.Severity = ours.Finding.Severity
-			if ours.Finding.Escalated == nodeapi.Repeated {
+// merge adds the published latches and past damage to the local ones.
+func (e *evidence) merge(now Moment, published evidence) {
+	for key, l := range published.Latches {
+		if local := e.Latches[key]; local != nil {
+			// Take the published text, but not its severity, which may be the user's override.
+			l.Finding.Severity = local.Finding.Severity
+			if local.Finding.Escalated == nodeapi.Repeated {
 				l.Finding.Escalated = nodeapi.Repeated
 			}
-			ours.Finding, ours.EventSent = l.Finding, true
+			local.Finding = l.Finding
+			local.EventSent = true
 		} else {
-			e.keep(key, l)
+			e.addLatch(key, l)
 		}
 	}
-	for key, at := range theirs.PastDamage {
-		if _, known := e.PastDamage[key]; !known { // the Node does not say exactly when
+	for key, at := range published.PastDamage {
+		if _, known := e.PastDamage[key]; !known { // prefer the local time, which is more exact than the Node's
 			put(&e.PastDamage, key, at)
 		}
 		if l := e.Latches[key]; l != nil {
-			e.markRepeat(now, l)
+			e.markIfBackAfterReboot(now, l)
 		}
 	}
 }
 
-// mergeLevel takes their verdict, unless this process has measured worse.
-func (p *probe) mergeLevel(now time.Duration, theirs *probe) {
-	d, published := &p.Damper, theirs.Damper
-	recovered := published.Level < d.Level && (p.last == nil || d.Raw <= published.Level)
-	if published.Decided && (!d.Decided || published.Level > d.Level || recovered) {
+// mergeLevel takes the published level, unless this process has measured a worse one.
+func (p *probe) mergeLevel(now time.Duration, published *probe) {
+	d, onNode := &p.Damper, published.Damper
+	recovered := onNode.Level < d.Level && (p.last == nil || d.Raw <= onNode.Level)
+	if onNode.Decided && (!d.Decided || onNode.Level > d.Level || recovered) {
 		if p.last == nil && !d.Decided && d.Raw == levelOK {
-			d.Raw = published.Raw // so that a failure that goes on is not a new onset
+			d.Raw = onNode.Raw // so that a failure that continues is not scored as a new one
 		}
-		d.set(published.Level)
-		d.interrupt(now)
-		p.Absent, p.Findings = theirs.Absent, theirs.Findings
+		d.set(onNode.Level)
+		d.restartRecoveryTimers(now)
+		p.Absent, p.Findings = published.Absent, published.Findings
 	}
-	if theirs.failsAt != 0 && p.last == nil {
+	if published.failsAt != 0 && p.last == nil {
 		// An agent that keeps restarting must still get to the end of failAfter.
-		d.observe(levelFail, min(theirs.failsAt-p.policy.Damping.FailAfter, now))
+		d.observe(levelFail, min(published.failsAt-p.policy.Damping.FailAfter, now))
 	}
 }

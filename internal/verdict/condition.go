@@ -35,14 +35,14 @@ func (p *probe) condition() Condition {
 	case status == nodeapi.Unknown && findingLevel(findings[0]) > levelUnknown:
 		c.Reason, c.Message = "Confirming", "waiting to see whether this lasts: "+findings[0].Text()
 	default:
-		c.Reason, c.Message = findings[0].Reason, explain(findings)
+		c.Reason, c.Message = findings[0].Reason, conditionMessage(findings)
 	}
 	c.Message = nodeapi.Cut(c.Message, nodeapi.MaxMessage)
 	return c
 }
 
-// explain gives the worst finding in full, and names the others that matter.
-func explain(findings []nodeapi.Finding) string {
+// conditionMessage gives the worst finding in full, and names the others that are above info.
+func conditionMessage(findings []nodeapi.Finding) string {
 	var others []string
 	for _, f := range findings[1:] {
 		if findingLevel(f) > levelOK {
@@ -55,16 +55,16 @@ func explain(findings []nodeapi.Finding) string {
 	return fmt.Sprintf("%s (also: %s)", findings[0].Text(), strings.Join(others, ", "))
 }
 
-// ready sums up the gates.
-func (e *Engine) ready(summary *nodeapi.Summary) Condition {
-	var shut, unknown []string
+// readyCondition is the condition that sums up all the gates.
+func (e *Engine) readyCondition(summary *nodeapi.Summary) Condition {
+	var notOpen, unknown []string
 	reason := "GatePending"
 	for _, g := range summary.Gates {
 		if g.State == nodeapi.Closed {
 			reason = "GateClosed"
 		}
 		if g.State != nodeapi.Open {
-			shut = append(shut, strings.TrimSuffix(fmt.Sprintf("%s is %s (%s)", g.Name, g.State, strings.Join(g.Causes, ", ")), " ()"))
+			notOpen = append(notOpen, strings.TrimSuffix(fmt.Sprintf("%s is %s (%s)", g.Name, g.State, strings.Join(g.Causes, ", ")), " ()"))
 		}
 	}
 	for _, gp := range e.policy.Gates {
@@ -76,8 +76,8 @@ func (e *Engine) ready(summary *nodeapi.Summary) Condition {
 	}
 	c := Condition{Type: nodeapi.ReadyCondition, Status: StatusTrue, Reason: "Healthy", Message: "every gate is open"}
 	switch {
-	case len(shut) > 0:
-		c.Status, c.Reason, c.Message = StatusFalse, reason, strings.Join(shut, "; ")
+	case len(notOpen) > 0:
+		c.Status, c.Reason, c.Message = StatusFalse, reason, strings.Join(notOpen, "; ")
 	case len(unknown) > 0:
 		c.Status, c.Reason, c.Message = StatusUnknown, "ProbeUnknown", "not measured: "+strings.Join(unknown, ", ")
 	}

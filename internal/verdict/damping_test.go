@@ -14,40 +14,40 @@ import (
 )
 
 func TestAChangeIsPublishedOnceItHasLasted(t *testing.T) {
-	for want, report := range map[string]Report{"False LinkDown": failing, "True LinkSlow": warning, "Unknown CheckFailed": blind} {
+	for want, report := range map[string]Report{"False LinkDown": failing, "True LinkSlow": warning, "Unknown CheckFailed": checkFails} {
 		t.Run(want, func(t *testing.T) {
 			s := newSim(t)
 			s.set("a", report)
 			s.run(29 * time.Second)
-			assert.Equal(t, "True Healthy", s.a())
+			assert.Equal(t, "True Healthy", s.conditionOfA())
 			s.run(time.Second)
-			assert.Equal(t, want, s.a())
+			assert.Equal(t, want, s.conditionOfA())
 
 			s.set("a", healthy)
 			s.run(59 * time.Second)
-			assert.Equal(t, want, s.a())
+			assert.Equal(t, want, s.conditionOfA())
 			s.run(time.Second)
-			assert.Equal(t, "True Healthy", s.a())
+			assert.Equal(t, "True Healthy", s.conditionOfA())
 		})
 	}
 }
 
 func TestSilenceIsNotRecovery(t *testing.T) {
-	s := newSim(t, saying("a", failing))
+	s := newSim(t, reporting("a", failing))
 	s.run(time.Minute)
 	s.set("a", healthy)
-	delete(s.says, "a")
+	delete(s.results, "a")
 	s.run(10 * time.Minute)
-	assert.Equal(t, "False LinkDown", s.a())
+	assert.Equal(t, "False LinkDown", s.conditionOfA())
 }
 
 func TestAFirstFailureIsUnknownUntilItHasLasted(t *testing.T) {
-	s := newSim(t, saying("a", failing))
-	assert.Equal(t, "Unknown Confirming", s.a())
-	s.sight(lockup.On("cpu0", "stuck"))
-	assert.Equal(t, "Unknown Confirming", s.a(), "a certain warning must not make it look usable")
+	s := newSim(t, reporting("a", failing))
+	assert.Equal(t, "Unknown Confirming", s.conditionOfA())
+	s.logFinding(lockup.On("cpu0", "stuck"))
+	assert.Equal(t, "Unknown Confirming", s.conditionOfA(), "a certain warning must not make it look usable")
 	s.run(30 * time.Second)
-	assert.Equal(t, "False LinkDown", s.a())
+	assert.Equal(t, "False LinkDown", s.conditionOfA())
 }
 
 func TestAProbeThatWaversBetweenBadStatesIsNotHealthy(t *testing.T) {
@@ -55,45 +55,45 @@ func TestAProbeThatWaversBetweenBadStatesIsNotHealthy(t *testing.T) {
 	for range 4 {
 		s.set("a", warning)
 		s.run(5 * time.Second)
-		s.set("a", blind)
+		s.set("a", checkFails)
 		s.run(5 * time.Second)
 	}
-	assert.Equal(t, "Unknown CheckFailed", s.a())
+	assert.Equal(t, "Unknown CheckFailed", s.conditionOfA())
 }
 
 func TestAFindingOutranksAnError(t *testing.T) {
-	s := newSim(t, saying("a", Report{Result: warning.Result, Err: blind.Err}))
-	assert.Equal(t, "True LinkSlow", s.a())
+	s := newSim(t, reporting("a", Report{Result: warning.Result, Err: checkFails.Err}))
+	assert.Equal(t, "True LinkSlow", s.conditionOfA())
 }
 
 func TestSeveritiesCanBeOverridden(t *testing.T) {
 	s := newSim(t, func(s *sim) {
 		s.policy.Probes[0].Severities = map[string]probes.Severity{"Lockup": probes.Fail, "Damage": probes.Info}
 	})
-	s.sight(damage.On("dimm", "broken"))
-	assert.Equal(t, "True Healthy", s.a())
-	s.sight(lockup.On("cpu0", "stuck"))
-	assert.Equal(t, "False Lockup", s.a())
+	s.logFinding(damage.On("dimm", "broken"))
+	assert.Equal(t, "True Healthy", s.conditionOfA())
+	s.logFinding(lockup.On("cpu0", "stuck"))
+	assert.Equal(t, "False Lockup", s.conditionOfA())
 }
 
 func TestTrueCanMeanAProblem(t *testing.T) {
 	s := newSim(t, func(s *sim) {
 		s.policy.Probes[0].Condition.TrueIsProblem, s.policy.Probes[0].Condition.HealthyReason = true, "NoDamage"
 	})
-	assert.Equal(t, "False NoDamage", s.a())
-	s.sight(damage.On("dimm", "broken"))
-	assert.Equal(t, "True Damage", s.a())
+	assert.Equal(t, "False NoDamage", s.conditionOfA())
+	s.logFinding(damage.On("dimm", "broken"))
+	assert.Equal(t, "True Damage", s.conditionOfA())
 }
 
 // flips runs a probe that fails when down says so, and counts the changes of verdict.
 func (s *sim) flips(d time.Duration, down func(at time.Duration) bool) (n int) {
-	failed := strings.HasPrefix(s.a(), "False")
+	failed := strings.HasPrefix(s.conditionOfA(), "False")
 	for at := time.Duration(0); at < d; at += time.Second {
-		if s.says["a"] = healthy; down(at) {
-			s.says["a"] = failing
+		if s.results["a"] = healthy; down(at) {
+			s.results["a"] = failing
 		}
 		s.run(time.Second)
-		if now := strings.HasPrefix(s.a(), "False"); now != failed {
+		if now := strings.HasPrefix(s.conditionOfA(), "False"); now != failed {
 			failed, n = now, n+1
 		}
 	}
@@ -115,7 +115,7 @@ func TestPropertyUpToFourBlipsFlipNothing(t *testing.T) {
 			s.set("a", healthy)
 			require.Zero(t, s.flips(seconds(random, 1, 120), func(time.Duration) bool { return false }))
 		}
-		require.Empty(t, s.told())
+		require.Empty(t, s.eventReasons())
 	}
 }
 
@@ -130,7 +130,7 @@ func flapFlips(period, down, every time.Duration) (n int) {
 		}
 		r.Started = at
 		p.record(Moment{Uptime: at}, r)
-		if p.judge(at, false); (p.status() == nodeapi.Fail) != failed {
+		if p.updateVerdict(at, false); (p.status() == nodeapi.Fail) != failed {
 			failed, n = !failed, n+1
 		}
 		step := every
@@ -177,9 +177,9 @@ func TestPropertyAHeldProbeIsReleasedWithinMaxHold(t *testing.T) {
 			s.set("a", healthy)
 			s.run(seconds(random, 1, 30))
 		}
-		require.Equal(t, "False Flapping", s.a())
+		require.Equal(t, "False Flapping", s.conditionOfA())
 		s.run(maxHold)
-		require.Equal(t, "True Healthy", s.a(), "maxHold %v", maxHold)
+		require.Equal(t, "True Healthy", s.conditionOfA(), "maxHold %v", maxHold)
 	}
 }
 
@@ -187,20 +187,20 @@ func TestALinkThatIsMostlyDownIsHeldAndThenQuiet(t *testing.T) {
 	s := newSim(t)
 	mostly := func(at time.Duration) bool { return at%(25*time.Second) < 20*time.Second }
 	assert.Equal(t, 1, s.flips(10*time.Minute, mostly))
-	assert.Equal(t, "False Flapping", s.a())
+	assert.Equal(t, "False Flapping", s.conditionOfA())
 	assert.Equal(t, []string{failedKey}, s.taints())
 
 	s.writes = 0
 	assert.Zero(t, s.flips(time.Hour, mostly))
 	assert.LessOrEqual(t, s.writes, 13, "only the release time moves, in steps of five minutes")
 
-	s.says["a"] = healthy
+	s.results["a"] = healthy
 	s.annotate("nodefit.io/ack.a", "1")
-	assert.Equal(t, "True Healthy", s.a())
+	assert.Equal(t, "True Healthy", s.conditionOfA())
 }
 
 func TestAnIdleNodeChangesNothing(t *testing.T) {
-	s := newSim(t, saying("b", warning))
+	s := newSim(t, reporting("b", warning))
 	s.writes = 0
 	s.run(time.Hour)
 	assert.Zero(t, s.writes)

@@ -1,7 +1,3 @@
-// Package verdict decides what a node is fit for. It takes probes' results and
-// the Node as it stands, and gives the Node as it should be.
-//
-// It is pure: it does no I/O, starts no goroutine, and is told the time.
 package verdict
 
 import (
@@ -14,8 +10,9 @@ import (
 	"nodefit.io/nodefit/probes/host"
 )
 
-// bootedSlack lets the boot time follow a wall clock that is stepped, but not one that is slewed.
-const bootedSlack = time.Minute
+// bootTimeTolerance is how far the calculated boot time must move before the stored one is
+// updated. So it follows a jump of the wall clock, but not each small correction.
+const bootTimeTolerance = time.Minute
 
 // A Moment is a time on both clocks. Uptime measures everything within a boot.
 type Moment struct {
@@ -32,7 +29,7 @@ type Report struct {
 	Err     error
 }
 
-// A Sighting is a finding in the kernel log.
+// A Sighting is a finding in the kernel log, with the position and the uptime of its record.
 type Sighting struct {
 	Probe    string
 	Finding  probes.Finding
@@ -40,55 +37,65 @@ type Sighting struct {
 	At       time.Duration
 }
 
-// An Engine holds the verdicts of one node for one boot. Its methods take in
-// facts, and Step draws the conclusions. It is not safe for concurrent use.
+// An Engine holds the verdicts of one node for one boot. Most of its methods only record an
+// input, and Step calculates the verdicts. It is not safe for concurrent use.
 type Engine struct {
 	policy Policy
 	state  State
-	// resumed is the Uptime of the state that it started from; zero if that is of another boot.
-	resumed time.Duration
+	// storedUptime is the Uptime of the state that it started from; zero if that is from
+	// another boot.
+	storedUptime time.Duration
 	// rebooted is set if that state came from an earlier boot.
 	rebooted bool
 	node     Node
-	// goingDown is what the host itself says of a shutdown.
-	goingDown     bool
-	heardShutdown bool
-	configError   string
+	// hostShuttingDown is the latest value given to SetHostShuttingDown.
+	hostShuttingDown bool
+	// sawShutdownSignal is set if this process has seen the host or the kubelet announce the
+	// shutdown.
+	sawShutdownSignal bool
+	configError       string
 
 	plan     *Plan
 	labels   map[string]string
 	features map[string]string
 	events   []Event
-	// misread holds the operator's annotations that have been complained of.
-	misread map[string]string
-	unsaved bool
+	// ignoredAnnotations holds the annotations that have had an AnnotationIgnored Event, with
+	// their values.
+	ignoredAnnotations map[string]string
+	unsaved            bool
 }
 
-// New returns an Engine that carries on from a stored state, which it takes over.
+// New returns an Engine that continues from a stored state. The caller must not use that state
+// again.
 func New(now Moment, bootID string, policy Policy, stored State) *Engine {
 	maps.DeleteFunc(stored.Probes, func(_ string, p *probe) bool { return p == nil || !p.valid() })
 	maps.DeleteFunc(stored.Gates, func(_ string, g *gate) bool { return g == nil })
-	e := &Engine{state: stored, resumed: stored.Uptime, unsaved: true}
+	e := &Engine{state: stored, storedUptime: stored.Uptime, unsaved: true}
 	if stored.BootID != bootID {
-		e.state, e.resumed = stored.reboot(now, bootID), 0
+		e.state = stored.afterReboot(now, bootID)
+		e.storedUptime = 0
 		e.rebooted = stored.BootID != ""
 	}
 	for _, p := range e.state.Probes {
-		p.Damper.interrupt(now.Uptime)
+		p.Damper.restartRecoveryTimers(now.Uptime)
 		p.Evidence.interruptEpisodes()
 	}
 	e.Configure(now, policy)
 	if e.rebooted {
-		e.armAll(now, 0)
+		e.makeAllPending(now, 0)
 	}
 	return e
 }
 
-// Configure changes the policy. What it no longer names is forgotten.
+// Configure changes the policy. It forgets the probes and gates that the policy no longer
+// names.
 func (e *Engine) Configure(now Moment, policy Policy) {
-	e.policy, e.features, e.unsaved = policy, nil, true
-	// A label that arrives just after the node does may bring an override with a gate.
-	comingUp := e.anyPending()
+	e.policy = policy
+	e.features = nil // the labels must be rendered again
+	e.unsaved = true
+	// While the node is starting, a new gate starts as pending too. A label that is
+	// set just after the node joins may select an override that adds a gate.
+	nodeIsStarting := e.anyPending()
 	oldProbes, oldGates := e.state.Probes, e.state.Gates
 	e.state.Probes, e.state.Gates = map[string]*probe{}, map[string]*gate{}
 	for _, pp := range policy.Probes {
@@ -106,17 +113,19 @@ func (e *Engine) Configure(now Moment, policy Policy) {
 		g := oldGates[gp.Name]
 		if g == nil {
 			g = &gate{State: nodeapi.Open, Since: now.Uptime}
-			if comingUp {
-				g.arm(now.Uptime, 0)
+			if nodeIsStarting {
+				g.makePending(now.Uptime, 0)
 			}
 		}
-		g.policy, e.state.Gates[gp.Name] = gp, g
+		g.policy = gp
+		e.state.Gates[gp.Name] = g
 	}
 }
 
-// Misconfigured takes the reason why the config file is not the one in force, or nil.
-func (e *Engine) Misconfigured(err error) {
-	if e.configError = ""; err != nil {
+// SetConfigError records why the config file is not the one in force. nil means that it is.
+func (e *Engine) SetConfigError(err error) {
+	e.configError = ""
+	if err != nil {
 		e.configError = nodeapi.Clean(err.Error())
 	}
 }
@@ -128,8 +137,8 @@ func (e *Engine) Record(now Moment, r Report) {
 	}
 }
 
-// RecordLogFinding takes a finding from the kernel log. Evidence counts even while its
-// probe is silenced: the damage is no less real afterwards.
+// RecordLogFinding takes a finding from the kernel log. It counts even while its probe is
+// silenced, because the damage is still there when the silence ends.
 func (e *Engine) RecordLogFinding(now Moment, s Sighting) {
 	if p := e.state.Probes[s.Probe]; p != nil && !p.Evidence.dismissed(s.Position) {
 		p.recordLogFinding(now, s)
@@ -146,9 +155,10 @@ type Advice struct {
 	Paused bool
 	// Due is set when the verdict needs a check that has not been made.
 	Due bool
-	// Urgent probes are checked every few seconds, as something waits on them.
+	// Urgent probes are checked every few seconds, because a timer or a pending gate waits for
+	// them.
 	Urgent bool
-	// Request holds what the next check is to be told of the earlier ones.
+	// Request holds the inventory and the memories that earlier checks left for the next.
 	Request probes.Request
 }
 
@@ -159,7 +169,7 @@ func (e *Engine) Advise(name string) Advice {
 	advice.Urgent = p.urgent(e.state.Uptime) && p.policy.Condition.Type != ""
 	for _, g := range e.state.Gates {
 		if g.State == nodeapi.Pending && slices.Contains(g.policy.Probes, name) {
-			advice.Due = advice.Due || p.last.started < g.Fresh
+			advice.Due = advice.Due || p.last.started < g.MinCheckStart
 			advice.Urgent = advice.Urgent || slices.Contains(g.Causes, name)
 		}
 	}
@@ -170,46 +180,49 @@ func (e *Engine) Advise(name string) Advice {
 // nothing has changed; a Plan is never modified.
 func (e *Engine) Step(now Moment) *Plan {
 	e.state.Uptime = now.Uptime
-	if booted := now.Wall.Add(-now.Uptime); booted.Sub(e.state.Booted).Abs() > bootedSlack {
+	if booted := now.Wall.Add(-now.Uptime); booted.Sub(e.state.Booted).Abs() > bootTimeTolerance {
 		e.state.Booted = booted.UTC().Round(time.Second)
 	}
-	e.checkAnnotations()
-	e.watchShutdown(now)
-	e.armGates(now)
+	e.warnOfIgnoredAnnotations()
+	e.updateShutdown(now)
+	e.makePendingOnJoinOrShutdown(now)
 	for _, pp := range e.policy.Probes {
 		p := e.state.Probes[pp.Name]
-		e.followSilence(now, p)
+		e.updateSilence(now, p)
 		before := p.Damper
-		p.judge(now.Uptime, e.comingUp(pp.Name))
+		p.updateVerdict(now.Uptime, e.pendingGateWaitsFor(pp.Name))
 		e.unsaved = e.unsaved || p.Damper != before
-		e.announceProbe(now, p)
+		e.noteStatusAndAddEvents(now, p)
 	}
 	for _, gp := range e.policy.Gates {
 		g := e.state.Gates[gp.Name]
 		before := g.State
-		if m := e.survey(g); !e.shuttingDown(now) {
-			g.step(now.Uptime, m)
+		members := e.classifyMembers(g)
+		if !e.shuttingDown(now) {
+			g.step(now.Uptime, members)
 		}
-		e.announceGate(g, before)
+		e.addGateEvent(g, before)
 	}
-	if plan := e.draft(now); e.plan == nil || !plan.equal(e.plan) {
-		e.plan, e.unsaved = plan, true
+	if plan := e.buildPlan(now); e.plan == nil || !plan.equal(e.plan) {
+		e.plan = plan
+		e.unsaved = true
 	}
 	return e.plan
 }
 
-// armGates makes pending the gates that the join taint or a shutdown asks to be.
-func (e *Engine) armGates(now Moment) {
+// makePendingOnJoinOrShutdown makes a gate pending if the Node has the join taint and the gate
+// is untried, or if the host is shutting down.
+func (e *Engine) makePendingOnJoinOrShutdown(now Moment) {
 	joining := e.node.hasTaint(e.policy.Taints.PendingPrefix)
 	for _, g := range e.state.Gates {
 		if joining && !g.Tried || e.shuttingDown(now) && g.State != nodeapi.Pending {
-			g.arm(now.Uptime, 0)
+			g.makePending(now.Uptime, 0)
 		}
 	}
 }
 
-// comingUp reports whether a pending gate is waiting for a probe.
-func (e *Engine) comingUp(name string) bool {
+// pendingGateWaitsFor reports whether a pending gate is waiting for a probe.
+func (e *Engine) pendingGateWaitsFor(name string) bool {
 	for _, g := range e.state.Gates {
 		if g.State == nodeapi.Pending && slices.Contains(g.policy.Probes, name) {
 			return true
@@ -218,15 +231,16 @@ func (e *Engine) comingUp(name string) bool {
 	return false
 }
 
-func (e *Engine) armAll(now Moment, fresh time.Duration) {
+func (e *Engine) makeAllPending(now Moment, minCheckStart time.Duration) {
 	for _, g := range e.state.Gates {
-		g.arm(now.Uptime, fresh)
+		g.makePending(now.Uptime, minCheckStart)
 	}
 }
 
-// Waiting reports whether the mere passing of time may soon change a verdict.
-func (e *Engine) Waiting() bool {
-	soon := e.state.Booted.Add(e.state.Uptime + 3*bootedSlack)
+// NeedsFrequentSteps reports whether a verdict may soon change with no new input: a silence is
+// about to end, a flapping probe is held, or a gate is pending.
+func (e *Engine) NeedsFrequentSteps() bool {
+	soon := e.state.Booted.Add(e.state.Uptime + 3*bootTimeTolerance)
 	for _, p := range e.state.Probes {
 		if p.Silence != nil && p.Silence.Until.Before(soon) || p.Flap.Hold != nil {
 			return true
@@ -244,9 +258,10 @@ func (e *Engine) anyPending() bool {
 	return false
 }
 
-// Findings returns all of a probe's findings as they stand, with no damping and no limit.
+// Findings returns all of a probe's current findings, with no damping and no limit on their
+// number.
 func (e *Engine) Findings(name string) []nodeapi.Finding {
-	return e.state.Probes[name].standing(e.state.Uptime)
+	return e.state.Probes[name].currentFindings(e.state.Uptime)
 }
 
 // FlapScore returns a probe's flap score.

@@ -94,24 +94,27 @@ func (e *evidence) recordEpisode(f probes.Finding, o occurrence) {
 		ep.Starts = append(ep.Starts, o.at)
 		ep.Starts = ep.Starts[max(0, len(ep.Starts)-max(rule.Episodes, 1)):]
 	}
-	ep.Last, ep.Ended = max(ep.Last, o.at), false
-	ep.Expires, ep.AcrossBoots = ep.Last+max(rule.Window, gapOf(rule)), rule.AcrossBoots
+	ep.Last = max(ep.Last, o.at)
+	ep.Ended = false
+	ep.Expires = ep.Last + max(rule.Window, gapOf(rule))
+	ep.AcrossBoots = rule.AcrossBoots
 	ep.inThisCheck = ep.inThisCheck || o.byCheck
 }
 
-// finishCheck notes which findings a check reported, and reports whether that
-// differs from the check before. One that could not measure ends no episode.
+// finishCheck notes which findings a check reported, and reports whether that differs from the
+// check before. A check that could not measure ends no episode.
 func (e *evidence) finishCheck(measured bool) (changed bool) {
 	for _, ep := range e.Episodes {
 		reported := ep.inThisCheck || ep.Reported && !measured
 		changed = changed || reported != ep.Reported
 		ep.interrupted = reported && !ep.inThisCheck
-		ep.Reported, ep.inThisCheck = reported, false
+		ep.Reported = reported
+		ep.inThisCheck = false
 	}
 	return changed
 }
 
-// escalation says whether a finding that stands now is escalated, and why.
+// escalation says whether a current finding is escalated, and why.
 func (e *evidence) escalation(f nodeapi.Finding, reason *probes.Reason, now time.Duration) nodeapi.Escalated {
 	rule := reason.Escalation
 	if rule == (probes.Escalation{}) {
@@ -140,7 +143,7 @@ func (e *evidence) episodesAfterReboot(now Moment, booted time.Time) map[string]
 	shift := booted.Sub(now.Wall.Add(-now.Uptime))
 	var carried map[string]*episodes
 	for key, ep := range e.Episodes {
-		// An episode in the future means that a clock is wrong. Forgetting it errs toward the milder verdict.
+		// An episode in the future means that a clock is wrong. Forget it, which gives the milder verdict.
 		if !ep.AcrossBoots || shift > now.Uptime-ep.Last {
 			continue
 		}

@@ -26,10 +26,10 @@ func escalating(s *sim) { s.policy.Probes[0].Reasons = []*probes.Reason{stall, h
 
 // logStalls logs a stall now, and then at each of so many further intervals.
 func (s *sim) logStalls(more int, every time.Duration) {
-	s.sight(stall.On("cpu0", "is stuck"))
+	s.logFinding(stall.On("cpu0", "is stuck"))
 	for range more {
 		s.run(every)
-		s.sight(stall.On("cpu0", "is stuck"))
+		s.logFinding(stall.On("cpu0", "is stuck"))
 	}
 }
 
@@ -64,10 +64,10 @@ func TestWhenLoggedEventsEscalate(t *testing.T) {
 func TestSubjectsAreCountedApart(t *testing.T) {
 	s := newSim(t, escalating)
 	for i := range 5 {
-		s.sight(stall.On(fmt.Sprint("cpu", i), "is stuck"))
+		s.logFinding(stall.On(fmt.Sprint("cpu", i), "is stuck"))
 		s.run(2 * time.Minute)
 	}
-	assert.Equal(t, "True Stall", s.a())
+	assert.Equal(t, "True Stall", s.conditionOfA())
 }
 
 func TestALongEpisodeThatHasStoppedOnlyWarns(t *testing.T) {
@@ -77,16 +77,16 @@ func TestALongEpisodeThatHasStoppedOnlyWarns(t *testing.T) {
 	assert.Equal(t, "cpu0: is stuck (it has not stopped)", s.node.Conditions["nodefit.io/AReady"].Message)
 	s.run(3 * time.Minute)
 	assert.Equal(t, "warn inspect ", s.grade())
-	assert.Equal(t, []string{"Stall", "Stall", "GateClosed", "GateOpened"}, s.told(), "the escalation has an Event of its own")
+	assert.Equal(t, []string{"Stall", "Stall", "GateClosed", "GateOpened"}, s.eventReasons(), "the escalation has an Event of its own")
 }
 
 func TestARepeatedFindingFailsUntilItClears(t *testing.T) {
 	s := newSim(t, escalating)
 	s.logStalls(2, 29*time.Minute) // the first leaves the window two minutes later
 	s.run(29 * time.Minute)
-	assert.Equal(t, "False Stall", s.a())
+	assert.Equal(t, "False Stall", s.conditionOfA())
 	s.run(3 * time.Minute)
-	assert.Equal(t, "True Healthy", s.a())
+	assert.Equal(t, "True Healthy", s.conditionOfA())
 }
 
 func TestEpisodesSurviveARestartAndCountOnce(t *testing.T) {
@@ -96,10 +96,10 @@ func TestEpisodesSurviveARestartAndCountOnce(t *testing.T) {
 			s.logStalls(1, 5*time.Minute)
 			s.start(state(s))
 			s.run(5 * time.Minute)
-			assert.Equal(t, "True Stall", s.a())
+			assert.Equal(t, "True Stall", s.conditionOfA())
 			s.logStalls(0, 0)
 			s.run(time.Minute)
-			assert.Equal(t, "False Stall", s.a())
+			assert.Equal(t, "False Stall", s.conditionOfA())
 
 			events, writes := len(s.events), s.writes
 			s.log = nil
@@ -138,12 +138,12 @@ func TestEpisodesAcrossBoots(t *testing.T) {
 	} {
 		t.Run(between.String(), func(t *testing.T) {
 			s := newSim(t, escalating)
-			s.sight(badCell.On("dimm", "lost data"))
+			s.logFinding(badCell.On("dimm", "lost data"))
 			assert.Equal(t, "fail reboot ", s.grade())
 			s.reboot(s.stored())
 			s.now.Wall = s.now.Wall.Add(between)
 			s.reboot(s.stored())
-			s.sight(badCell.On("dimm", "lost data"))
+			s.logFinding(badCell.On("dimm", "lost data"))
 			assert.Equal(t, want, s.grade())
 		})
 	}
@@ -154,9 +154,9 @@ func TestOneFaultInTheLogAndInACounterIsOneEpisode(t *testing.T) {
 		return Report{Result: probes.Result{Counters: []probes.Counter{{Finding: badCell.On("dimm", "lost data"), Value: n, Age: time.Hour}}}}
 	}
 	s := newSim(t, escalating)
-	s.sight(badCell.On("dimm", "lost data"))
-	s.pass(time.Hour) // the agent was not running
-	s.says["a"] = counting(1)
+	s.logFinding(badCell.On("dimm", "lost data"))
+	s.advanceClock(time.Hour) // the agent was not running
+	s.results["a"] = counting(1)
 	s.start(s.stored())
 	s.run(time.Hour)
 	assert.Equal(t, "fail reboot ", s.grade())
@@ -167,9 +167,9 @@ func TestOneFaultInTheLogAndInACounterIsOneEpisode(t *testing.T) {
 
 func TestPresentStateEscalates(t *testing.T) {
 	t.Run("when it lasts, however far apart the checks are", func(t *testing.T) {
-		s := newSim(t, escalating, saying("a", finding(hot)))
+		s := newSim(t, escalating, reporting("a", finding(hot)))
 		for range 2 {
-			s.pass(2 * time.Minute)
+			s.advanceClock(2 * time.Minute)
 			s.tick()
 		}
 		s.run(40 * time.Second)
@@ -185,13 +185,13 @@ func TestPresentStateEscalates(t *testing.T) {
 			assert.Equal(t, want, s.grade())
 			s.set("a", healthy)
 			s.run(5 * time.Minute)
-			assert.Equal(t, "True Healthy", s.a())
+			assert.Equal(t, "True Healthy", s.conditionOfA())
 		}
 	})
 	t.Run("and not because checks fail in between", func(t *testing.T) {
-		s := newSim(t, escalating, saying("a", finding(hot)))
+		s := newSim(t, escalating, reporting("a", finding(hot)))
 		for range 2 {
-			s.set("a", blind)
+			s.set("a", checkFails)
 			s.run(90 * time.Second)
 			s.set("a", finding(hot))
 		}
@@ -201,7 +201,7 @@ func TestPresentStateEscalates(t *testing.T) {
 }
 
 func TestAnEpisodeThatGoesOnCostsNoWrites(t *testing.T) {
-	s := newSim(t, escalating, saying("a", finding(hot)))
+	s := newSim(t, escalating, reporting("a", finding(hot)))
 	s.run(10 * time.Minute)
 	writes := s.writes
 	s.engine.Save()
@@ -215,7 +215,7 @@ func TestANewerEscalationOnlyWarnsUnderTheOlderRuleset(t *testing.T) {
 	newer.Escalation.Ruleset = 2
 	s := newSim(t, underRuleset(1))
 	for range 20 {
-		s.sight(newer.On("cpu0", "is stuck"))
+		s.logFinding(newer.On("cpu0", "is stuck"))
 		s.run(25 * time.Second)
 	}
 	assert.Equal(t, "cpu0: is stuck (it has not stopped; ruleset 2 would fail it)", s.worstOfA().Text())
@@ -229,7 +229,7 @@ func TestEpisodesAreBounded(t *testing.T) {
 		s.engine.RecordLogFinding(s.now, Sighting{Probe: "a", Finding: stall.On(fmt.Sprint(i), "is stuck"), At: s.now.Uptime})
 	}
 	assert.Len(t, s.stored().Probes["a"].Evidence.Episodes, maxEpisodeKeys)
-	s.pass(2 * time.Hour)
+	s.advanceClock(2 * time.Hour)
 	s.tick()
 	assert.Empty(t, s.stored().Probes["a"].Evidence.Episodes)
 }
@@ -241,13 +241,13 @@ var unmeasured = map[string]func(*sim){
 		s.run(time.Hour + time.Second)
 	},
 	"checks that fail": func(s *sim) {
-		s.set("a", blind)
+		s.set("a", checkFails)
 		s.run(time.Hour)
 		s.set("a", finding(hot))
 	},
 	"a stopped agent": func(s *sim) {
 		state := s.stored()
-		s.pass(time.Hour)
+		s.advanceClock(time.Hour)
 		s.start(state)
 	},
 }
@@ -255,7 +255,7 @@ var unmeasured = map[string]func(*sim){
 func TestUnmeasuredTimeDoesNotMakeAFindingLasting(t *testing.T) {
 	for name, interrupt := range unmeasured {
 		t.Run(name, func(t *testing.T) {
-			s := newSim(t, escalating, saying("a", finding(hot)))
+			s := newSim(t, escalating, reporting("a", finding(hot)))
 			interrupt(s)
 			s.run(time.Minute)
 			assert.Equal(t, "warn inspect ", s.grade())
@@ -263,7 +263,7 @@ func TestUnmeasuredTimeDoesNotMakeAFindingLasting(t *testing.T) {
 			assert.Equal(t, "fail reboot lasting", s.grade())
 		})
 		t.Run(name+", once it has lasted", func(t *testing.T) {
-			s := newSim(t, escalating, saying("a", finding(hot)))
+			s := newSim(t, escalating, reporting("a", finding(hot)))
 			s.run(6 * time.Minute)
 			interrupt(s)
 			s.run(2 * time.Minute)
@@ -275,7 +275,7 @@ func TestUnmeasuredTimeDoesNotMakeAFindingLasting(t *testing.T) {
 func TestACounterThatOutlivesRebootsIsOneEpisode(t *testing.T) {
 	const lifetime = 1000 * time.Hour
 	f := badCell.On("dimm", "lost data")
-	s := newSim(t, escalating, saying("a", counting(f, 1, lifetime)))
+	s := newSim(t, escalating, reporting("a", counting(f, 1, lifetime)))
 	s.reboot(s.stored())
 	s.run(5 * time.Minute)
 	assert.Equal(t, "fail reboot ", s.grade())
@@ -285,17 +285,17 @@ func TestACounterThatOutlivesRebootsIsOneEpisode(t *testing.T) {
 }
 
 func TestACounterOfThisBootBeginsAnotherEpisode(t *testing.T) {
-	s := newSim(t, escalating, saying("a", counting(badCell.On("dimm", "lost data"), 1, time.Minute)))
+	s := newSim(t, escalating, reporting("a", counting(badCell.On("dimm", "lost data"), 1, time.Minute)))
 	s.reboot(s.stored())
 	assert.Equal(t, "fail replace repeated", s.grade())
 }
 
 func TestOneFaultInTheLogAndInALaterCheckIsOneEpisode(t *testing.T) {
 	s := newSim(t, escalating)
-	s.sight(badCell.On("dimm", "lost data"))
-	s.says["a"] = Report{Result: probes.Result{Findings: []probes.Finding{badCell.On("dimm", "lost data")}}}
+	s.logFinding(badCell.On("dimm", "lost data"))
+	s.results["a"] = Report{Result: probes.Result{Findings: []probes.Finding{badCell.On("dimm", "lost data")}}}
 	for range 2 {
-		s.pass(5 * time.Minute) // the probe's interval is longer than the gap
+		s.advanceClock(5 * time.Minute) // the probe's interval is longer than the gap
 		s.tick()
 		assert.Equal(t, "fail reboot ", s.grade())
 	}

@@ -23,7 +23,7 @@ type Event struct {
 	Message string
 }
 
-// maxEvents bounds what waits to be taken.
+// maxEvents is the most Events that can wait for TakeEvents. Later ones are dropped.
 const maxEvents = 256
 
 // TakeEvents returns what has happened since the last call.
@@ -33,25 +33,26 @@ func (e *Engine) TakeEvents() []Event {
 	return events
 }
 
-func (e *Engine) tell(kind EventType, reason, format string, args ...any) {
+func (e *Engine) addEvent(kind EventType, reason, format string, args ...any) {
 	if len(e.events) < maxEvents {
 		e.events = append(e.events, Event{Type: kind, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))})
 	}
 }
 
-func (e *Engine) tellFinding(probe string, f nodeapi.Finding) {
+func (e *Engine) addFindingEvent(probe string, f nodeapi.Finding) {
 	if findingLevel(f) == levelOK {
-		e.tell(Normal, f.Reason, "%s: %s", probe, f.Text())
+		e.addEvent(Normal, f.Reason, "%s: %s", probe, f.Text())
 		return
 	}
 	// The evidence is cut first, so that the advice always fits.
 	advice := nodeapi.Cut(strings.TrimSpace(f.Remedy+" It clears "+f.Clears.Advice()+"."), nodeapi.MaxMessage*2/3)
-	e.tell(Warning, f.Reason, "%s. %s", nodeapi.Cut(probe+": "+strings.TrimSuffix(f.Text(), "."), nodeapi.MaxMessage-len(advice)-2), advice)
+	e.addEvent(Warning, f.Reason, "%s. %s", nodeapi.Cut(probe+": "+strings.TrimSuffix(f.Text(), "."), nodeapi.MaxMessage-len(advice)-2), advice)
 }
 
-// announceProbe dates a change of verdict, and tells of it and of new findings.
-// It tells nothing before the Node is seen, which may show it all to be old news.
-func (e *Engine) announceProbe(now Moment, p *probe) {
+// noteStatusAndAddEvents records when a probe's status changed, and adds Events for its new
+// findings and for its recovery. It adds none before the Node has been seen, because the Node
+// may show that an earlier agent already sent them.
+func (e *Engine) noteStatusAndAddEvents(now Moment, p *probe) {
 	before, status := p.Status, p.status()
 	if status != before && status != "" {
 		p.Status, p.Since = status, now.Uptime
@@ -59,55 +60,56 @@ func (e *Engine) announceProbe(now Moment, p *probe) {
 	if e.node.UID == "" || p.policy.Condition.Type == "" {
 		return
 	}
-	settled := p.Damper.Decided && !e.comingUp(p.policy.Name)
-	for _, f := range p.takeNews(settled) {
-		e.tellFinding(p.policy.Name, f)
+	settled := p.Damper.Decided && !e.pendingGateWaitsFor(p.policy.Name)
+	for _, f := range p.takeFindingsThatNeedEvents(settled) {
+		e.addFindingEvent(p.policy.Name, f)
 		e.unsaved = true
 	}
 	if settled && status == nodeapi.OK && levelOf(before) > levelUnknown {
-		e.tell(Normal, "ProbeRecovered", "%s: healthy again", p.policy.Name)
+		e.addEvent(Normal, "ProbeRecovered", "%s: healthy again", p.policy.Name)
 	}
 }
 
-// takeNews returns the published findings that need an Event, and notes that they have had it.
-// A latch always gets one. Any other finding gets one only if it is trouble,
-// and the verdict has settled. A finding that escalates gets a second.
-func (p *probe) takeNews(settled bool) (news []nodeapi.Finding) {
-	var told []string
+// takeFindingsThatNeedEvents returns the published findings that need an Event, and marks them
+// as sent. A latch always gets one. Any other finding gets one only if it is above info and
+// the verdict has settled. A finding that escalates gets a second.
+func (p *probe) takeFindingsThatNeedEvents(settled bool) (due []nodeapi.Finding) {
+	var sent []string
 	for _, f := range p.published() {
 		key := keyOf(f)
 		isNew := false
 		switch l := p.Evidence.Latches[key]; {
 		case l != nil:
-			isNew, l.EventSent = !l.EventSent, true
+			isNew = !l.EventSent
+			l.EventSent = true
 		case slices.Contains(p.EventsSent, key):
 		case settled && findingLevel(f) > levelOK:
 			isNew = true
 		default:
 			continue
 		}
-		told = append(told, key)
+		sent = append(sent, key)
 		if f.Escalated != "" {
 			isNew = isNew || !slices.Contains(p.EventsSent, escalationKey(f))
-			told = append(told, escalationKey(f))
+			sent = append(sent, escalationKey(f))
 		}
 		if isNew {
-			news = append(news, f)
+			due = append(due, f)
 		}
 	}
-	p.EventsSent = told
-	return news
+	p.EventsSent = sent
+	return due
 }
 
 func escalationKey(f nodeapi.Finding) string { return "escalated: " + keyOf(f) }
 
-func (e *Engine) announceGate(g *gate, before nodeapi.GateState) {
+func (e *Engine) addGateEvent(g *gate, before nodeapi.GateState) {
 	switch {
 	case g.State == before || g.empty || e.node.UID == "":
 	case g.State == nodeapi.Closed:
-		e.tell(Warning, "GateClosed", "gate %s is closed by %s", g.policy.Name, strings.Join(g.Causes, ", "))
+		e.addEvent(Warning, "GateClosed", "gate %s is closed by %s", g.policy.Name, strings.Join(g.Causes, ", "))
 	case before == nodeapi.Closed:
-		// Gates that open as a node comes up are no news, and thousands of nodes may.
-		e.tell(Normal, "GateOpened", "gate %s is open", g.policy.Name)
+		// A pending gate that opens gets no Event: that is normal, and thousands of nodes may start at once.
+		e.addEvent(Normal, "GateOpened", "gate %s is open", g.policy.Name)
 	}
 }

@@ -12,45 +12,54 @@ import (
 )
 
 const (
-	// repeatWindow is how soon damage must return, in a later boot, to make a repeat offender.
+	// repeatWindow is how soon damage must come back in a later boot, for a reboot to stop
+	// clearing it.
 	repeatWindow = 7 * 24 * time.Hour
-	// These bound what a log full of distinct subjects can make us remember.
+	// These limit the memory that a log with many different subjects can use.
 	maxLatches   = 128
 	maxTallies   = 1024
 	maxBaselines = 16384
 )
 
-// evidence turns events, which happen once, into findings that stand until they clear.
+// evidence turns events, which happen once, into findings that stay until they clear.
 type evidence struct {
 	// Log is the last record that counted. The log is read from its start each
 	// time the agent starts, and nothing up to here counts again.
 	Log host.Position `json:"log,omitzero"`
-	// Dismissed is where the log stood when evidence was last cleared by hand or by a repair.
-	Dismissed *host.Position    `json:"dismissed,omitempty"`
+	// Dismissed is the value that Log had when an acknowledgement or a repair last cleared a
+	// latch.
+	Dismissed *host.Position `json:"dismissed,omitempty"`
+	// Baselines hold the last value of each counter.
 	Baselines map[string]uint64 `json:"baselines,omitempty"`
-	Tallies   map[string]tally  `json:"tallies,omitempty"`
-	Latches   map[string]*latch `json:"latches,omitempty"`
+	// Tallies count the events of the findings that have a threshold.
+	Tallies map[string]tally  `json:"tallies,omitempty"`
+	Latches map[string]*latch `json:"latches,omitempty"`
 	// Episodes are kept for the findings whose reason has an Escalation.
 	Episodes map[string]*episodes `json:"episodes,omitempty"`
-	// PastDamage date the damage that reboots have cleared.
+	// PastDamage holds, for each latch that a reboot cleared, when its last event happened.
 	PastDamage map[string]time.Time `json:"offences,omitempty"`
 
-	// skipHistory is set when counters were acknowledged and their baselines then lost.
+	// skipHistory makes the first value of each counter only a baseline. It is set when the
+	// counters were acknowledged, and their baselines were then lost.
 	skipHistory bool
-	// ackedBeforeReread holds the adopted latches that were acknowledged before their evidence
-	// had been read again, with the moment by which they had been published.
+	// ackedBeforeReread holds the adopted latches that were acknowledged before this process
+	// had read their evidence again. The value is a moment by which the latch had been
+	// published: log records from before it do not count.
 	ackedBeforeReread map[string]time.Duration
-	// mildest is at or below the level of every latch, and spares a flood the search for one.
-	mildest level
+	// lowestLatchLevel is at or below the level of every latch. During a flood of log lines,
+	// it saves searching for a latch to evict when there is none.
+	lowestLatchLevel level
 }
 
-// A latch is a finding that outlasts its evidence.
+// A latch is a finding that stays after the event that caused it.
 type latch struct {
 	// Finding has the first message, and the severity that the ruleset in force
 	// gives it. After a rollback, an older agent publishes that severity as it is.
 	Finding nodeapi.Finding `json:"finding"`
-	Last    time.Duration   `json:"last"`
-	Expires time.Duration   `json:"expires,omitempty"`
+	// Last is the time of its latest event. Expires is when it clears by quiet; zero if it
+	// does not.
+	Last    time.Duration `json:"last"`
+	Expires time.Duration `json:"expires,omitempty"`
 	// Log is the latest record behind it; zero if only a counter is.
 	Log host.Position `json:"log,omitzero"`
 	// EventSent is set once an Event has announced it.
@@ -81,22 +90,24 @@ func (e *evidence) dismissed(position host.Position) bool {
 	return e.Dismissed != nil && !position.After(*e.Dismissed)
 }
 
-// markRepeat makes damage that a recent reboot failed to cure outlast the next.
-func (e *evidence) markRepeat(now Moment, l *latch) {
+// markIfBackAfterReboot handles damage that a recent reboot cleared and that has come back.
+// Another reboot will not clear it: only an acknowledgement does.
+func (e *evidence) markIfBackAfterReboot(now Moment, l *latch) {
 	last, ok := e.PastDamage[keyOf(l.Finding)]
-	// A negative age means that a clock is wrong, and errs toward releasing.
+	// A negative age means that a clock is wrong. Then choose the milder result.
 	if age := now.Wall.Sub(last); ok && l.Finding.Clears == nodeapi.ByReboot && age >= 0 && age <= repeatWindow {
 		l.Finding.Clears = nodeapi.ByAck
 	}
 }
 
-func (e *evidence) keep(key string, l *latch) {
+func (e *evidence) addLatch(key string, l *latch) {
 	put(&e.Latches, key, l)
-	e.mildest = min(e.mildest, findingLevel(l.Finding))
+	e.lowestLatchLevel = min(e.lowestLatchLevel, findingLevel(l.Finding))
 }
 
-// passes adds to a tally, and reports whether it has reached the threshold.
-func (e *evidence) passes(key string, threshold probes.Rate, at time.Duration, n uint64) bool {
+// addAndCheckThreshold adds n events to a tally, and reports whether it has reached the
+// threshold.
+func (e *evidence) addAndCheckThreshold(key string, threshold probes.Rate, at time.Duration, n uint64) bool {
 	t, known := e.Tallies[key]
 	if !known && len(e.Tallies) >= maxTallies {
 		e.dropStaleTallies()
@@ -106,7 +117,8 @@ func (e *evidence) passes(key string, threshold probes.Rate, at time.Duration, n
 	return t.total() >= threshold.Count
 }
 
-// dropStaleTallies forgets the stalest quarter, so that a flood of subjects seldom pays for the sorting.
+// dropStaleTallies forgets the quarter of the tallies that have been quiet for longest.
+// Dropping many at once means that a flood of subjects seldom has to sort them.
 func (e *evidence) dropStaleTallies() {
 	type aged struct {
 		key  string
@@ -122,10 +134,11 @@ func (e *evidence) dropStaleTallies() {
 	}
 }
 
-// dropMilder forgets the newest of the mildest latches, if that is milder than
-// limit. So a flood of subjects cannot keep the published ones turning over.
-func (e *evidence) dropMilder(limit level) bool {
-	if limit <= e.mildest {
+// evictMilderLatch makes room for a latch of the level limit, and reports whether it could. It
+// removes the newest of the least severe latches, but only if that is below limit. So a flood
+// of subjects cannot keep replacing the published latches.
+func (e *evidence) evictMilderLatch(limit level) bool {
+	if limit <= e.lowestLatchLevel {
 		return false
 	}
 	var key string
@@ -135,15 +148,16 @@ func (e *evidence) dropMilder(limit level) bool {
 			key, least = k, l
 		}
 	}
-	if e.mildest = findingLevel(least.Finding); limit <= e.mildest {
+	e.lowestLatchLevel = findingLevel(least.Finding)
+	if limit <= e.lowestLatchLevel {
 		return false
 	}
 	delete(e.Latches, key)
 	return true
 }
 
-// dismiss clears the latches that match.
-func (e *evidence) dismiss(match func(key string, l *latch) bool) {
+// dismissLatches clears the latches that match.
+func (e *evidence) dismissLatches(match func(key string, l *latch) bool) {
 	for key, l := range e.Latches {
 		if match(key, l) {
 			delete(e.Latches, key)
@@ -158,8 +172,8 @@ func (e *evidence) expire(uptime time.Duration) {
 	maps.DeleteFunc(e.Episodes, func(_ string, ep *episodes) bool { return !ep.Reported && ep.Expires < uptime })
 }
 
-// rebooted returns what carries over from the boot that began at booted.
-func (e *evidence) rebooted(now Moment, booted time.Time) evidence {
+// afterReboot returns what carries over from the boot that began at booted.
+func (e *evidence) afterReboot(now Moment, booted time.Time) evidence {
 	next := evidence{PastDamage: e.PastDamage, Episodes: e.episodesAfterReboot(now, booted)}
 	for key, l := range e.Latches {
 		switch l.Finding.Clears {
@@ -173,8 +187,8 @@ func (e *evidence) rebooted(now Moment, booted time.Time) evidence {
 	return next
 }
 
-// finding is the latch as it is published. Its end is rounded up, so that a
-// stream of events does not become a stream of writes.
+// finding is the latch as it is published. Its end time is rounded up, so that each further
+// event does not cause a write to the Node.
 func (l *latch) finding() nodeapi.Finding {
 	f := l.Finding
 	f.Until = roundUp(l.Expires)
@@ -182,6 +196,6 @@ func (l *latch) finding() nodeapi.Finding {
 }
 
 func roundUp(moment time.Duration) nodeapi.Seconds {
-	const grain = 5 * time.Minute
-	return nodeapi.SecondsOf((moment + grain - 1).Truncate(grain))
+	const step = 5 * time.Minute
+	return nodeapi.SecondsOf((moment + step - 1).Truncate(step))
 }

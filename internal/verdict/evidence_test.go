@@ -23,28 +23,28 @@ func counting(f probes.Finding, value uint64, age time.Duration) Report {
 
 func TestAnEventClearsAfterQuietCountedFromTheLatest(t *testing.T) {
 	s := newSim(t)
-	s.sight(lockup.On("cpu0", "stuck"))
+	s.logFinding(lockup.On("cpu0", "stuck"))
 	s.run(9 * time.Minute)
-	s.sight(lockup.On("cpu0", "stuck again"))
+	s.logFinding(lockup.On("cpu0", "stuck again"))
 	s.run(10 * time.Minute)
-	assert.Equal(t, "True Lockup", s.a())
+	assert.Equal(t, "True Lockup", s.conditionOfA())
 	s.run(DefaultDamping().RecoverAfter + 2*time.Second)
-	assert.Equal(t, "True Healthy", s.a())
-	assert.Equal(t, []string{"Lockup", "ProbeRecovered"}, s.told())
+	assert.Equal(t, "True Healthy", s.conditionOfA())
+	assert.Equal(t, []string{"Lockup", "ProbeRecovered"}, s.eventReasons())
 }
 
 func TestAWorkloadsFaultIsOnlyAnEvent(t *testing.T) {
 	s := newSim(t)
-	s.sight(appFault.On("gpu0", "page fault"))
-	s.sight(appFault.On("gpu0", "page fault"))
-	assert.Equal(t, "True Healthy", s.a())
+	s.logFinding(appFault.On("gpu0", "page fault"))
+	s.logFinding(appFault.On("gpu0", "page fault"))
+	assert.Equal(t, "True Healthy", s.conditionOfA())
 	assert.Equal(t, []Event{{Normal, "AppFault", "a: gpu0: page fault"}}, s.events)
 }
 
 func TestDamageFailsAtOnceExplainsItselfAndClearsOnReboot(t *testing.T) {
-	s := newSim(t, saying("a", absent))
-	s.sight(damage.On("dimm", "broken"))
-	assert.Equal(t, "False Damage", s.a(), "evidence counts even with no device")
+	s := newSim(t, reporting("a", absent))
+	s.logFinding(damage.On("dimm", "broken"))
+	assert.Equal(t, "False Damage", s.conditionOfA(), "evidence counts even with no device")
 	assert.Equal(t, Event{Warning, "Damage", "a: dimm: broken. Replace it. It clears on reboot or acknowledgement."}, s.events[0])
 	s.run(time.Hour)
 	assert.Equal(t, []string{failedKey}, s.taints())
@@ -66,16 +66,16 @@ func TestRepeatOffenders(t *testing.T) {
 		for how, state := range restarts {
 			t.Run(name+" "+how, func(t *testing.T) {
 				s := newSim(t)
-				s.sight(damage.On("dimm", "broken"))
+				s.logFinding(damage.On("dimm", "broken"))
 				s.now.Wall = s.now.Wall.Add(c.gap)
 				s.reboot(state(s))
-				require.Equal(t, "True Healthy", s.a())
-				s.sight(damage.On(c.subject, "broken"))
+				require.Equal(t, "True Healthy", s.conditionOfA())
+				s.logFinding(damage.On(c.subject, "broken"))
 				s.reboot(state(s))
 				s.reboot(state(s))
-				assert.Equal(t, c.want, s.a())
+				assert.Equal(t, c.want, s.conditionOfA())
 				s.annotate("nodefit.io/ack.a", "1")
-				assert.Equal(t, "True Healthy", s.a())
+				assert.Equal(t, "True Healthy", s.conditionOfA())
 			})
 		}
 	}
@@ -84,45 +84,45 @@ func TestRepeatOffenders(t *testing.T) {
 func TestAnAcknowledgementActsOnce(t *testing.T) {
 	for how, state := range restarts {
 		t.Run(how, func(t *testing.T) {
-			s := newSim(t, saying("a", counting(damage.On("dimm", "counted"), 1, time.Hour)))
-			s.sight(damage.On("gpu", "logged"))
+			s := newSim(t, reporting("a", counting(damage.On("dimm", "counted"), 1, time.Hour)))
+			s.logFinding(damage.On("gpu", "logged"))
 			s.annotate("nodefit.io/ack.a", "1")
-			assert.Equal(t, "True Healthy", s.a())
+			assert.Equal(t, "True Healthy", s.conditionOfA())
 			assert.Empty(t, s.taints())
 
 			s.run(time.Minute)
 			s.start(state(s))
-			assert.Equal(t, "True Healthy", s.a(), "the same log and counter are read again")
+			assert.Equal(t, "True Healthy", s.conditionOfA(), "the same log and counter are read again")
 
-			s.sight(damage.On("gpu", "logged"))
+			s.logFinding(damage.On("gpu", "logged"))
 			s.start(state(s))
-			assert.Equal(t, "False Damage", s.a(), "a new fault counts")
+			assert.Equal(t, "False Damage", s.conditionOfA(), "a new fault counts")
 		})
 	}
 }
 
 func TestAnAcknowledgementLeavesALiveFailure(t *testing.T) {
-	s := newSim(t, saying("a", failing))
+	s := newSim(t, reporting("a", failing))
 	s.run(time.Minute)
 	s.annotate("nodefit.io/ack.a", "1")
-	assert.Equal(t, "False LinkDown", s.a())
+	assert.Equal(t, "False LinkDown", s.conditionOfA())
 }
 
 func TestAnOldAcknowledgementDoesNotClearWhatANewAgentFinds(t *testing.T) {
-	s := newSim(t, saying("a", counting(damage.On("dimm", "counted"), 1, time.Hour)), func(s *sim) {
+	s := newSim(t, reporting("a", counting(damage.On("dimm", "counted"), 1, time.Hour)), func(s *sim) {
 		s.node.Annotations["nodefit.io/ack.a"] = "from last year"
 	})
 	s.run(time.Minute)
-	assert.Equal(t, "False Damage", s.a())
+	assert.Equal(t, "False Damage", s.conditionOfA())
 }
 
 func TestARepairClearsOnlyEarlierEvidence(t *testing.T) {
 	s := newSim(t)
-	s.sight(damage.On("gpu", "lost"))
+	s.logFinding(damage.On("gpu", "lost"))
 	s.set("a", Report{Result: probes.Result{Repairs: []probes.Repair{{Reason: damage, Subject: "gpu"}}}})
 	assert.Len(t, s.engine.Findings("a"), 1, "this check began no later than the fault")
 	s.run(interval + DefaultDamping().RecoverAfter)
-	assert.Equal(t, "True Healthy", s.a())
+	assert.Equal(t, "True Healthy", s.conditionOfA())
 }
 
 func TestCounters(t *testing.T) {
@@ -149,10 +149,10 @@ func TestCounters(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSim(t)
 			for _, sample := range c.samples {
-				s.pass(sample.after)
+				s.advanceClock(sample.after)
 				s.set("a", counting(rated, sample.value, c.age))
 			}
-			assert.Equal(t, c.raised, s.a() == "True Lockup", s.a())
+			assert.Equal(t, c.raised, s.conditionOfA() == "True Lockup", s.conditionOfA())
 		})
 	}
 }
@@ -160,12 +160,12 @@ func TestCounters(t *testing.T) {
 func TestAFloodOfSubjectsIsBoundedAndHidesNoFailure(t *testing.T) {
 	s := newSim(t)
 	for i := range 3 * maxTallies / 2 {
-		s.pass(time.Millisecond)
+		s.advanceClock(time.Millisecond)
 		s.engine.RecordLogFinding(s.now, Sighting{Probe: "a", At: s.now.Uptime, Finding: lockup.On(fmt.Sprint(i), "stuck")})
 		s.engine.RecordLogFinding(s.now, Sighting{Probe: "a", At: s.now.Uptime, Finding: appFault.On(fmt.Sprint(i), "x").Over(probes.Rate{Count: 9, Window: time.Hour})})
 	}
-	s.sight(damage.On("dimm", "broken"))
-	assert.Equal(t, "False Damage", s.a())
+	s.logFinding(damage.On("dimm", "broken"))
+	assert.Equal(t, "False Damage", s.conditionOfA())
 	assert.Len(t, s.engine.Findings("a"), maxLatches)
 	assert.Len(t, s.stored().Probes["a"].Evidence.Tallies, maxTallies)
 	assert.Len(t, s.plan.Summary.Probes[0].Findings, nodeapi.MaxFindings)
@@ -183,7 +183,7 @@ func TestPropertyAnyTextFromTheHostMakesACleanMessage(t *testing.T) {
 	}
 	for range 200 {
 		s := newSim(t)
-		s.sight(damage.On(junk(), "%s", junk()))
+		s.logFinding(damage.On(junk(), "%s", junk()))
 		for _, text := range []string{s.node.Conditions["nodefit.io/AReady"].Message, s.events[0].Message} {
 			require.LessOrEqual(t, len(text), nodeapi.MaxMessage)
 			require.True(t, utf8.ValidString(text))
@@ -195,8 +195,8 @@ func TestPropertyAnyTextFromTheHostMakesACleanMessage(t *testing.T) {
 func TestAFeatureGoesOnlyOnConfirmedAbsence(t *testing.T) {
 	const prefix = "declared.feature.node.kubernetes.io/"
 	declaring := func(f probes.Features) Report { return Report{Result: probes.Result{Features: f}} }
-	s := newSim(t, saying("a", declaring(probes.Features{"gpu.count": "8", "storage.csi.x": "true", "storage.csi.y": "true"})))
-	s.set("a", blind)
+	s := newSim(t, reporting("a", declaring(probes.Features{"gpu.count": "8", "storage.csi.x": "true", "storage.csi.y": "true"})))
+	s.set("a", checkFails)
 	s.reboot(State{})
 	assert.Equal(t, "8", s.node.Labels[prefix+"gpu.count"])
 
@@ -207,13 +207,13 @@ func TestAFeatureGoesOnlyOnConfirmedAbsence(t *testing.T) {
 
 func TestTheInventoryOutlivesRebootsUntilAcknowledged(t *testing.T) {
 	drives := probes.Inventory{"drives": {"a", "b"}}
-	s := newSim(t, saying("a", Report{Result: probes.Result{Inventory: drives}}))
-	s.says["a"] = blind
+	s := newSim(t, reporting("a", Report{Result: probes.Result{Inventory: drives}}))
+	s.results["a"] = checkFails
 	s.reboot(s.stored())
 	assert.Equal(t, drives, s.engine.Advise("a").Request.Known)
 
 	inFlight := Report{Probe: "a", Started: s.now.Uptime, Result: probes.Result{Inventory: drives}}
-	s.pass(time.Second)
+	s.advanceClock(time.Second)
 	s.annotate("nodefit.io/ack.a", "1")
 	s.engine.Record(s.now, inFlight)
 	assert.Empty(t, s.engine.Advise("a").Request.Known, "a check from before the acknowledgement must not undo it")

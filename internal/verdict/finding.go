@@ -8,7 +8,7 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-// The reasons that the agent gives itself, whichever the probe.
+// These are the reasons that the agent itself can report for any probe.
 var (
 	checkFailed = &probes.Reason{
 		Name:     "CheckFailed",
@@ -38,7 +38,7 @@ func subject(f probes.Finding) string { return cleanName(f.Subject) }
 
 func cleanName(text string) string { return nodeapi.Cut(nodeapi.Clean(text), maxSubject) }
 
-func describePart(p probes.Part) nodeapi.Part {
+func toPublishedPart(p probes.Part) nodeapi.Part {
 	return nodeapi.Part{
 		Kind:     cleanName(p.Kind),
 		Location: cleanName(p.Location),
@@ -48,8 +48,8 @@ func describePart(p probes.Part) nodeapi.Part {
 	}
 }
 
-// describe converts a probe's finding to the published form. All text from a probe is cleaned here.
-func describe(f probes.Finding) nodeapi.Finding {
+// toPublished converts a probe's finding to the published form. All text from a probe is cleaned here.
+func toPublished(f probes.Finding) nodeapi.Finding {
 	clears := nodeapi.ByRecovery
 	switch f.Reason.Clears {
 	case probes.ByQuiet:
@@ -61,7 +61,7 @@ func describe(f probes.Finding) nodeapi.Finding {
 		Reason:   f.Reason.Name,
 		Severity: string(f.Reason.Severity),
 		Subject:  subject(f),
-		Part:     describePart(f.Part),
+		Part:     toPublishedPart(f.Part),
 		Message:  nodeapi.Clean(f.Message),
 		Remedy:   nodeapi.Clean(f.Reason.Remedy),
 		Action:   string(f.Reason.ActionOrDefault()),
@@ -100,17 +100,18 @@ func compareSeverity(a, b nodeapi.Finding) int {
 	return cmp.Or(cmp.Compare(findingLevel(a), findingLevel(b)), cmp.Compare(newestLevel(a), newestLevel(b)))
 }
 
-// rank sorts findings worst first, in an order that does not depend on the
-// order found, and merges those that are the same.
-func rank(findings []nodeapi.Finding) []nodeapi.Finding {
+// sortAndDeduplicate sorts findings worst first, in an order that does not depend on the order
+// in which they were found, and merges those with the same reason and subject.
+func sortAndDeduplicate(findings []nodeapi.Finding) []nodeapi.Finding {
 	slices.SortStableFunc(findings, func(a, b nodeapi.Finding) int {
 		return cmp.Or(compareSeverity(b, a), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Subject, b.Subject))
 	})
 	return slices.CompactFunc(findings, func(a, b nodeapi.Finding) bool { return a.Reason == b.Reason && a.Subject == b.Subject })
 }
 
-// worst returns the level of ranked findings, and that of the certain ones.
-func worst(findings []nodeapi.Finding) (all, certain level) {
+// worstLevels returns the highest level of all the findings, and the highest of the certain
+// ones.
+func worstLevels(findings []nodeapi.Finding) (all, certain level) {
 	for _, f := range findings {
 		all = max(all, findingLevel(f))
 		if f.Certain {

@@ -9,12 +9,14 @@ import (
 
 // A flapScore rises with each failure and decays with time.
 type flapScore struct {
-	// Score is the value at the time At, which for an adopted hold is its end.
+	// Score is the value at the time At. For a hold that was adopted from the Node, At is the
+	// end of the hold.
 	Score float64       `json:"score,omitempty"`
 	At    time.Duration `json:"at,omitempty"`
-	// Young is true from an onset until it has been scored for lasting.
-	Young bool `json:"young,omitempty"`
-	// Hold is the finding that stands while the probe is held failed.
+	// A failure scores one point when it starts, and a second if it lasts for failAfter.
+	// SecondPointDue is true between the two.
+	SecondPointDue bool `json:"young,omitempty"`
+	// Hold is the Flapping finding, which is published while the probe is held failed.
 	Hold *nodeapi.Finding `json:"hold,omitempty"`
 }
 
@@ -26,16 +28,17 @@ func (f *flapScore) value(now time.Duration, flap Flap) float64 {
 	return f.Score * math.Exp2(min(maxDoublings, (f.At-now).Seconds()/flap.HalfLife.Seconds()))
 }
 
-// rise adds 1 for a failure, whose worst finding is given.
-func (f *flapScore) rise(now time.Duration, flap Flap, cause nodeapi.Finding) {
+// addFailure adds 1 for a failure, whose worst finding is given.
+func (f *flapScore) addFailure(now time.Duration, flap Flap, cause nodeapi.Finding) {
 	if flap.MaxHold == 0 {
 		return
 	}
 	score := f.value(now, flap) + 1
 	if f.Hold == nil && score >= flap.HoldAt {
-		f.Hold = new(describe(flapping.On(cause.Subject, "keeps failing and recovering; %s: %s", cause.Reason, cause.Message)))
+		f.Hold = new(toPublished(flapping.On(cause.Subject, "keeps failing and recovering; %s: %s", cause.Reason, cause.Message)))
 	}
-	// A short maxHold must not cap the score below where it can ever hold.
+	// Cap the score so that it decays to releaseAt within maxHold. The cap is never
+	// below holdAt, or a short maxHold would make a hold impossible.
 	ceiling := max(flap.HoldAt, flap.ReleaseAt*math.Exp2(flap.MaxHold.Seconds()/flap.HalfLife.Seconds()))
 	f.Score, f.At = min(score, ceiling), now
 }
@@ -46,9 +49,10 @@ func (f *flapScore) releaseAt(flap Flap) time.Duration {
 	return f.At + time.Duration(min(decay, flap.MaxHold.Seconds())*float64(time.Second))
 }
 
-// release ends a hold that has run its course.
+// release ends the hold if its time is up.
 func (f *flapScore) release(now time.Duration, flap Flap) {
 	if f.Hold != nil && now >= f.releaseAt(flap) {
-		f.Hold, f.Score, f.At = nil, min(f.value(now, flap), flap.ReleaseAt), now
+		f.Hold = nil
+		f.Score, f.At = min(f.value(now, flap), flap.ReleaseAt), now
 	}
 }

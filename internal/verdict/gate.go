@@ -11,77 +11,84 @@ import (
 type gate struct {
 	State nodeapi.GateState `json:"state"`
 	Since time.Duration     `json:"since"`
-	// Tried is false while the gate is open only because nothing has gated it.
+	// Tried is false for a gate that started open on a running node, until it changes state or
+	// all its members pass. The join taint makes an untried gate pending.
 	Tried bool `json:"tried,omitempty"`
 	// Causes are the members that keep it from being open.
 	Causes []string `json:"causes,omitempty"`
-	// Failed is the last moment at which a member failed while it was pending.
-	Failed time.Duration `json:"failed,omitempty"`
-	// Fresh is the earliest start of a check that may open it while it is pending.
-	Fresh time.Duration `json:"fresh,omitempty"`
+	// LastFailure is the last moment at which a member failed while the gate was pending.
+	LastFailure time.Duration `json:"failed,omitempty"`
+	// MinCheckStart applies while the gate is pending: a check that began earlier cannot open
+	// it.
+	MinCheckStart time.Duration `json:"fresh,omitempty"`
 
 	policy GatePolicy
-	// empty is true while there is nothing for the gate to judge.
+	// empty is true while the gate has nothing to judge. It is then not published.
 	empty bool
 }
 
-// members sorts a gate's probes and conditions by what they say.
+// members names those of a gate's probes and conditions that do not pass.
 type members struct {
-	failing, unsure []string
+	failing, unknown []string
 }
 
-// arm makes the gate pending. Only checks begun from fresh on can open it.
-func (g *gate) arm(now, fresh time.Duration) {
-	*g = gate{State: nodeapi.Pending, Since: now, Tried: true, Fresh: fresh, policy: g.policy, empty: g.empty}
+// makePending makes the gate pending. Only checks that begin at minCheckStart or later can
+// open it.
+func (g *gate) makePending(now, minCheckStart time.Duration) {
+	*g = gate{State: nodeapi.Pending, Since: now, Tried: true, MinCheckStart: minCheckStart, policy: g.policy, empty: g.empty}
 }
 
+// step changes the gate's state as its members require. The package comment has the diagram.
 func (g *gate) step(now time.Duration, m members) {
 	switch g.State {
 	case nodeapi.Pending:
 		g.stepPending(now, m)
 	case nodeapi.Closed:
-		// Only a member that closed the gate can keep it closed by being unknown.
-		// One that never could measure must not strand a node that has recovered.
-		unsure := slices.DeleteFunc(m.unsure, func(name string) bool { return !slices.Contains(g.Causes, name) })
-		if g.blame(m.failing, unsure); len(g.Causes) == 0 {
-			g.move(now, nodeapi.Open)
+		// An unknown member keeps the gate closed only if it was one of the causes. A
+		// probe that never could measure must not keep a recovered node tainted.
+		unknown := slices.DeleteFunc(m.unknown, func(name string) bool { return !slices.Contains(g.Causes, name) })
+		g.setCauses(m.failing, unknown)
+		if len(g.Causes) == 0 {
+			g.setState(now, nodeapi.Open)
 		}
 	default:
 		if len(m.failing) > 0 && !g.policy.StartupOnly {
-			g.blame(m.failing)
-			g.move(now, nodeapi.Closed)
+			g.setCauses(m.failing)
+			g.setState(now, nodeapi.Closed)
 		}
-		g.Tried = g.Tried || len(m.failing)+len(m.unsure) == 0
+		g.Tried = g.Tried || len(m.failing)+len(m.unknown) == 0
 	}
 }
 
 func (g *gate) stepPending(now time.Duration, m members) {
 	if len(m.failing) > 0 {
-		g.Failed = now
+		g.LastFailure = now
 	}
-	givenUp := now-max(g.Since, g.Failed) >= g.policy.UnknownTimeout
-	holding := m.unsure
+	unknownTimedOut := now-max(g.Since, g.LastFailure) >= g.policy.UnknownTimeout
+	blocking := m.unknown
 	if !g.policy.HoldOnUnknown {
-		holding = nil
+		blocking = nil
 	}
 	switch {
-	case len(m.failing)+len(holding) == 0 && (len(m.unsure) == 0 || givenUp):
-		g.blame()
-		g.move(now, nodeapi.Open)
-	case (len(m.failing) > 0 || len(holding) > 0 && givenUp) && now-g.Since >= g.policy.PendingTimeout:
-		g.blame(m.failing, holding)
-		g.move(now, nodeapi.Closed)
+	case len(m.failing)+len(blocking) == 0 && (len(m.unknown) == 0 || unknownTimedOut):
+		g.setCauses()
+		g.setState(now, nodeapi.Open)
+	case (len(m.failing) > 0 || len(blocking) > 0 && unknownTimedOut) && now-g.Since >= g.policy.PendingTimeout:
+		g.setCauses(m.failing, blocking)
+		g.setState(now, nodeapi.Closed)
 	default:
-		g.blame(m.failing, m.unsure)
+		g.setCauses(m.failing, m.unknown)
 	}
 }
 
-func (g *gate) blame(names ...[]string) {
+func (g *gate) setCauses(names ...[]string) {
 	g.Causes = slices.Sorted(slices.Values(slices.Concat(names...)))
 }
 
-func (g *gate) move(now time.Duration, state nodeapi.GateState) {
-	g.State, g.Since, g.Tried, g.Failed, g.Fresh = state, now, true, 0, 0
+func (g *gate) setState(now time.Duration, state nodeapi.GateState) {
+	g.State, g.Since = state, now
+	g.Tried = true
+	g.LastFailure, g.MinCheckStart = 0, 0 // only a pending gate uses these
 }
 
 // taint is what the gate holds in enforce mode.
@@ -89,7 +96,7 @@ func (g *gate) taint(keys TaintKeys) *nodeapi.Taint {
 	switch g.State {
 	case nodeapi.Pending:
 		effect := g.policy.Effect
-		if effect == "NoExecute" { // outside the budget, so it must not evict
+		if effect == "NoExecute" { // the budget does not limit pending taints, so they must not evict pods
 			effect = "NoSchedule"
 		}
 		return &nodeapi.Taint{Key: keys.Pending(g.policy.Name), Value: nodeapi.PendingValue, Effect: effect}
@@ -99,29 +106,31 @@ func (g *gate) taint(keys TaintKeys) *nodeapi.Taint {
 	return nil
 }
 
-// survey asks a gate's members, and notes whether it has any.
-func (e *Engine) survey(g *gate) members {
+// classifyMembers finds which of a gate's members fail and which are unknown. It also sets
+// g.empty.
+func (e *Engine) classifyMembers(g *gate) members {
 	var m members
-	waiting := g.State == nodeapi.Pending
+	pending := g.State == nodeapi.Pending
 	g.empty = len(g.policy.Conditions) == 0
 	for _, name := range g.policy.Probes {
 		p := e.state.Probes[name]
 		status := p.status()
-		// A node that has just been installed on says nothing of a gate until it knows of a member.
+		// A probe with no verdict yet does not count while the gate is open. So a newly
+		// installed agent publishes a gate only once it knows that a member is present.
 		g.empty = g.empty && (status == nodeapi.Absent || status == "" && g.State == nodeapi.Open)
 		switch {
 		case p.Silence != nil:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
-		case status == nodeapi.Unknown, status == "", waiting && (p.last == nil || p.last.started < g.Fresh):
-			m.unsure = append(m.unsure, name)
+		case status == nodeapi.Unknown, status == "", pending && (p.last == nil || p.last.started < g.MinCheckStart):
+			m.unknown = append(m.unknown, name)
 		}
 	}
 	for _, required := range g.policy.Conditions {
 		switch status := e.node.Conditions[required.Type].Status; status {
 		case required.Status:
 		case "", StatusUnknown:
-			m.unsure = append(m.unsure, required.Type)
+			m.unknown = append(m.unknown, required.Type)
 		default:
 			m.failing = append(m.failing, required.Type)
 		}

@@ -11,16 +11,16 @@ import (
 )
 
 func TestInstallingOnARunningNodeGatesNothing(t *testing.T) {
-	s := newSim(t, saying("a", blind), func(s *sim) { delete(s.says, "b") })
+	s := newSim(t, reporting("a", checkFails), func(s *sim) { delete(s.results, "b") })
 	assert.Equal(t, "open", s.gate())
 	assert.Empty(t, s.taints())
 	assert.Equal(t, "Unknown ProbeUnknown", s.condition(nodeapi.ReadyCondition))
 }
 
 func TestAJoiningNodeIsPendingUntilItPasses(t *testing.T) {
-	s := newSim(t, joining, saying("a", failing))
+	s := newSim(t, joining, reporting("a", failing))
 	assert.Equal(t, []string{pendingKey}, s.taints())
-	assert.Equal(t, "False LinkDown", s.a(), "results are published at once")
+	assert.Equal(t, "False LinkDown", s.conditionOfA(), "results are published at once")
 	assert.Equal(t, Condition{nodeapi.ReadyCondition, "False", "GatePending", "net is pending (a)"}, s.node.Conditions[nodeapi.ReadyCondition])
 
 	s.set("b", failing)
@@ -32,14 +32,14 @@ func TestAJoiningNodeIsPendingUntilItPasses(t *testing.T) {
 	s.set("b", healthy)
 	assert.Empty(t, s.taints())
 	assert.Zero(t, s.engine.FlapScore("a"), "coming up is not flapping")
-	assert.Empty(t, s.told())
+	assert.Empty(t, s.eventReasons())
 }
 
 func TestAGateWhoseProbesAreAbsentLeavesNoTrace(t *testing.T) {
-	s := newSim(t, joining, saying("a", absent), saying("b", absent))
+	s := newSim(t, joining, reporting("a", absent), reporting("b", absent))
 	assert.Empty(t, s.taints())
 	assert.Empty(t, s.node.Labels)
-	assert.Equal(t, "none", s.a())
+	assert.Equal(t, "none", s.conditionOfA())
 	assert.Equal(t, "True Healthy", s.condition(nodeapi.ReadyCondition))
 }
 
@@ -51,7 +51,7 @@ func TestTheJoinTaintPutBack(t *testing.T) {
 		assert.Empty(t, s.taints())
 	})
 	t.Run("gates a node that never has", func(t *testing.T) {
-		s := newSim(t, saying("a", blind))
+		s := newSim(t, reporting("a", checkFails))
 		s.edit(addJoinTaint)
 		assert.Equal(t, []string{pendingKey}, s.taints())
 	})
@@ -73,10 +73,10 @@ func TestHowLongAGateStaysPending(t *testing.T) {
 		lasts time.Duration
 		then  string
 	}{
-		"failing":          {[]func(*sim){saying("a", failing)}, 15 * time.Minute, "closed"},
-		"unknown":          {[]func(*sim){saying("a", blind)}, 5 * time.Minute, "open"},
-		"never measured":   {[]func(*sim){func(s *sim) { delete(s.says, "a") }}, 5 * time.Minute, "open"},
-		"unknown and held": {[]func(*sim){saying("a", blind), hold}, 15 * time.Minute, "closed"},
+		"failing":          {[]func(*sim){reporting("a", failing)}, 15 * time.Minute, "closed"},
+		"unknown":          {[]func(*sim){reporting("a", checkFails)}, 5 * time.Minute, "open"},
+		"never measured":   {[]func(*sim){func(s *sim) { delete(s.results, "a") }}, 5 * time.Minute, "open"},
+		"unknown and held": {[]func(*sim){reporting("a", checkFails), hold}, 15 * time.Minute, "closed"},
 	} {
 		for how, state := range restarts {
 			t.Run(name+" "+how, func(t *testing.T) {
@@ -96,19 +96,19 @@ func TestHowLongAGateStaysPending(t *testing.T) {
 }
 
 func TestAMomentOfUnknownDoesNotOpenAFailingPendingGate(t *testing.T) {
-	s := newSim(t, joining, saying("a", failing))
+	s := newSim(t, joining, reporting("a", failing))
 	s.run(6 * time.Minute)
-	s.set("a", blind)
+	s.set("a", checkFails)
 	assert.Equal(t, "pending", s.gate())
 }
 
 func TestUnknownNeitherClosesNorOpens(t *testing.T) {
-	s := newSim(t, saying("b", blind))
+	s := newSim(t, reporting("b", checkFails))
 	s.run(time.Hour)
 	require.Equal(t, "open", s.gate())
 	s.set("a", failing)
 	s.run(time.Minute)
-	s.set("a", blind)
+	s.set("a", checkFails)
 	s.run(time.Hour)
 	assert.Equal(t, "closed", s.gate())
 	s.set("a", healthy)
@@ -119,16 +119,16 @@ func TestUnknownNeitherClosesNorOpens(t *testing.T) {
 func TestGateSettings(t *testing.T) {
 	t.Run("a startup gate never closes once open", func(t *testing.T) {
 		s := newSim(t, joining, gateWith(func(g *GatePolicy) { g.StartupOnly = true }))
-		s.sight(damage.On("dimm", "broken"))
-		assert.Equal(t, "False Damage", s.a())
+		s.logFinding(damage.On("dimm", "broken"))
+		assert.Equal(t, "False Damage", s.conditionOfA())
 		assert.Empty(t, s.taints())
 	})
 	t.Run("failOn warn", func(t *testing.T) {
-		s := newSim(t, saying("a", warning), gateWith(func(g *GatePolicy) { g.FailOnWarn = true }))
+		s := newSim(t, reporting("a", warning), gateWith(func(g *GatePolicy) { g.FailOnWarn = true }))
 		assert.Equal(t, []string{failedKey}, s.taints())
 	})
 	t.Run("a pending taint never evicts", func(t *testing.T) {
-		s := newSim(t, joining, saying("a", failing), gateWith(func(g *GatePolicy) { g.Effect = "NoExecute" }))
+		s := newSim(t, joining, reporting("a", failing), gateWith(func(g *GatePolicy) { g.Effect = "NoExecute" }))
 		assert.Equal(t, "NoSchedule", s.node.Taints[0].Effect)
 		s.run(15 * time.Minute)
 		assert.Equal(t, []nodeapi.Taint{{Key: failedKey, Value: "failed", Effect: "NoExecute"}}, s.node.Taints)
@@ -144,20 +144,20 @@ func TestGateSettings(t *testing.T) {
 }
 
 func TestObserveHoldsNoTaintButStillTellsTheTruth(t *testing.T) {
-	s := newSim(t, joining, saying("a", failing))
+	s := newSim(t, joining, reporting("a", failing))
 	s.annotate(nodeapi.ModeAnnotation, "observe")
 	assert.Empty(t, s.taints())
 	assert.Equal(t, "pending", s.gate())
 
-	s = newSim(t, joining, saying("a", failing), func(s *sim) { s.policy.Mode = nodeapi.Observe })
+	s = newSim(t, joining, reporting("a", failing), func(s *sim) { s.policy.Mode = nodeapi.Observe })
 	s.annotate(nodeapi.ModeAnnotation, "enforce")
 	assert.Empty(t, s.taints(), "the annotation can only switch taints off")
-	assert.Equal(t, []string{"AnnotationIgnored"}, s.told())
+	assert.Equal(t, []string{"AnnotationIgnored"}, s.eventReasons())
 }
 
 func TestRecheckWaitsForFreshChecks(t *testing.T) {
 	s := newSim(t)
-	delete(s.says, "b")
+	delete(s.results, "b")
 	s.annotate(nodeapi.RecheckAnnotation, "1")
 	s.run(time.Minute)
 	assert.Equal(t, []string{pendingKey}, s.taints())
@@ -167,14 +167,14 @@ func TestRecheckWaitsForFreshChecks(t *testing.T) {
 }
 
 func TestSilence(t *testing.T) {
-	s := newSim(t, saying("a", failing))
+	s := newSim(t, reporting("a", failing))
 	s.run(time.Minute)
 	s.annotate("nodefit.io/silence.a", "in two hours")
 	s.annotate("nodefit.io/silence.c", "2031-01-01T00:00:00Z")
-	assert.Equal(t, []string{"LinkDown", "GateClosed", "AnnotationIgnored", "AnnotationIgnored"}, s.told())
+	assert.Equal(t, []string{"LinkDown", "GateClosed", "AnnotationIgnored", "AnnotationIgnored"}, s.eventReasons())
 
 	s.annotate("nodefit.io/silence.a", nodeapi.Silence{Until: s.now.Wall.Add(time.Hour), Reason: "new cable"}.String())
-	assert.Equal(t, "Unknown Silenced", s.a())
+	assert.Equal(t, "Unknown Silenced", s.conditionOfA())
 	assert.Contains(t, s.node.Conditions["nodefit.io/AReady"].Message, "new cable")
 	assert.Empty(t, s.taints())
 	assert.True(t, s.engine.Advise("a").Paused)
@@ -190,14 +190,14 @@ func TestSilence(t *testing.T) {
 func TestShutdown(t *testing.T) {
 	goingDown := func(t *testing.T) *sim {
 		s := newSim(t)
-		s.engine.GoingDown(true)
+		s.engine.SetHostShuttingDown(true)
 		s.run(time.Minute)
 		require.Equal(t, []string{pendingKey}, s.taints())
 		return s
 	}
 	t.Run("cancelled", func(t *testing.T) {
 		s := goingDown(t)
-		s.engine.GoingDown(false)
+		s.engine.SetHostShuttingDown(false)
 		s.run(time.Second)
 		assert.Empty(t, s.taints())
 	})

@@ -10,9 +10,9 @@ import (
 
 // Advice hands a probe's memories to the caller, so the map is replaced and never changed.
 
-// remember returns the memories with a check's changes. If they would be too
+// applyMemoryChanges returns the memories with a check's changes. If they would be too
 // large, it returns them as they were, with an error.
-func remember(memories, changes probes.Memories) (probes.Memories, error) {
+func applyMemoryChanges(memories, changes probes.Memories) (probes.Memories, error) {
 	if len(changes) == 0 {
 		return memories, nil
 	}
@@ -30,8 +30,8 @@ func remember(memories, changes probes.Memories) (probes.Memories, error) {
 	return next, nil
 }
 
-// forget returns the memories without those of one lifetime.
-func forget(memories probes.Memories, lifetime probes.Lifetime) probes.Memories {
+// withoutLifetime returns the memories without those of one lifetime.
+func withoutLifetime(memories probes.Memories, lifetime probes.Lifetime) probes.Memories {
 	rest := maps.Clone(memories)
 	maps.DeleteFunc(rest, func(_ string, v probes.StoredValue) bool { return v.Lifetime == lifetime })
 	return rest

@@ -9,9 +9,10 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// PlanWithoutConfig is the plan of an agent that has no valid config, and so measures
-// nothing. It keeps the failures that are on the Node, withdraws every claim of
-// health, and lifts the taints that only a running agent could.
+// PlanWithoutConfig is the plan of an agent that has no valid config, and so measures nothing.
+// It keeps the failures that are on the Node, and sets our other conditions to Unknown. It
+// removes the join taint and the pending taints, because no check will ever pass to remove
+// them.
 func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan {
 	summary, _ := nodeapi.ReadSummary(node.Annotations)
 	if summary == nil {
@@ -19,7 +20,7 @@ func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan
 	}
 	plan := &Plan{NodeUID: node.UID, Labels: map[string]string{}, Heartbeat: heartbeat}
 
-	killed := node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe)
+	observeOnly := node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe)
 	for _, t := range node.Taints {
 		ours := t.Key == summary.JoinTaint || slices.Contains(summary.Owns.Taints, t.Key) ||
 			t.Key == nodeapi.DefaultPendingPrefix || strings.HasPrefix(t.Key, nodeapi.DefaultPendingPrefix+"-") ||
@@ -28,7 +29,7 @@ func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan
 			continue
 		}
 		plan.TaintKeys = append(plan.TaintKeys, t.Key)
-		if t.Value == nodeapi.FailedValue && !killed {
+		if t.Value == nodeapi.FailedValue && !observeOnly {
 			plan.Taints = append(plan.Taints, PlannedTaint{Taint: t})
 		}
 	}
@@ -59,7 +60,8 @@ func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan
 	return plan
 }
 
-// showsFailure asks the summary first, since a condition may be True for a problem.
+// showsFailure reports whether a condition shows a failure. It prefers the summary, because
+// for some conditions True means a problem.
 func showsFailure(summary *nodeapi.Summary, c Condition) bool {
 	if i := slices.IndexFunc(summary.Probes, func(p nodeapi.Probe) bool { return p.Condition != "" && p.Condition == c.Type }); i >= 0 {
 		return summary.Probes[i].Status == nodeapi.Fail

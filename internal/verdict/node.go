@@ -35,39 +35,43 @@ func (n Node) hasTaint(key string) bool {
 	return slices.ContainsFunc(n.Taints, func(t nodeapi.Taint) bool { return t.Key == key })
 }
 
-// ObserveNode takes the Node as it now stands.
+// ObserveNode takes the current Node.
 func (e *Engine) ObserveNode(now Moment, node Node) {
 	before := e.node.UID
 	e.node = node
 	if before == "" {
-		e.adopt(now) // a Node that is made anew later can know nothing that we do not
+		e.adopt(now) // only the first time: a Node that is created again later holds nothing new
 	}
 	if node.UID != before {
 		e.withdrawUnmeasured()
 		if node.UID != e.state.NodeUID && node.hasTaint(e.policy.Taints.PendingPrefix) {
-			e.join(now)
+			e.makePendingForJoin(now)
 		}
-		e.state.NodeUID, e.unsaved = node.UID, true
+		e.state.NodeUID = node.UID
+		e.unsaved = true
 	}
-	e.takeOrders(now, node.UID != before)
+	e.applyRecheckAndAcks(now, node.UID != before)
 }
 
-// withdrawUnmeasured keeps health from a state file off a Node that has lost it.
+// withdrawUnmeasured drops each verdict, other than fail or absent, that comes only from the
+// state file and that the Node does not show. Publishing it would claim health that this
+// process has not measured.
 func (e *Engine) withdrawUnmeasured() {
 	for _, p := range e.state.Probes {
 		kind := p.policy.Condition.Type
-		remembered := p.last == nil && p.Damper.Level != levelFail && !p.Absent
-		if remembered && kind != "" && e.node.Conditions[kind].Status != p.condition().Status {
+		onlyFromStateFile := p.last == nil && p.Damper.Level != levelFail && !p.Absent
+		if onlyFromStateFile && kind != "" && e.node.Conditions[kind].Status != p.condition().Status {
 			p.Damper.Decided, p.Damper.Level = false, levelOK
 		}
 	}
 }
 
-// join gates a node that is coming up. A gate that is already pending keeps its deadline.
-func (e *Engine) join(now Moment) {
+// makePendingForJoin makes every gate pending, for a node that is starting. A gate that is
+// already pending keeps its deadline.
+func (e *Engine) makePendingForJoin(now Moment) {
 	for _, g := range e.state.Gates {
 		if g.State != nodeapi.Pending {
-			g.arm(now.Uptime, 0)
+			g.makePending(now.Uptime, 0)
 		}
 	}
 }

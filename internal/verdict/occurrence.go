@@ -41,7 +41,8 @@ func (p *probe) recordLogFinding(now Moment, s Sighting) {
 	}
 }
 
-// ackedUntil looks a finding up in ackedBeforeReread. That is nearly always empty, so a flood builds no key for it.
+// ackedUntil looks a finding up in ackedBeforeReread. That map is nearly always empty, and
+// then no key is built, which matters in a flood of log lines.
 func (e *evidence) ackedUntil(f probes.Finding) (until time.Duration, ok bool) {
 	if len(e.ackedBeforeReread) > 0 {
 		until, ok = e.ackedBeforeReread[latchKey(f)]
@@ -51,7 +52,8 @@ func (e *evidence) ackedUntil(f probes.Finding) (until time.Duration, ok bool) {
 
 // recordCounter turns a counter's rise into events, and reports whether it had moved.
 func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
-	e, source := &p.Evidence, "counter "+c.Key
+	e := &p.Evidence
+	source := "counter " + c.Key
 	key := findingKey(c.Finding.Reason.Name, c.Finding.Subject) + " " + source
 	last, known := e.Baselines[key]
 	if known && last == c.Value || !known && len(e.Baselines) >= maxBaselines {
@@ -62,14 +64,15 @@ func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
 		return true
 	}
 
-	rise := c.Value // after a reset, all of it is new
-	switch window := horizon(c.Finding); {
+	rise := c.Value
+	switch window := lookback(c.Finding); {
 	case known && c.Value > last:
 		rise = c.Value - last
-	case known:
+	case known: // the counter was reset, so its whole value is new
 	case c.Age <= 0 || e.skipHistory:
-		rise = 0
+		rise = 0 // the first value is only a baseline
 	case window > 0 && c.Age > window:
+		// Assume that the events were spread evenly, and count those within the window.
 		rise = uint64(float64(c.Value) * window.Seconds() / c.Age.Seconds())
 	}
 	o := p.sinceLastCheck(now, source, rise)
@@ -83,8 +86,8 @@ func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
 	return true
 }
 
-// horizon is how far back events can matter to a finding; zero for all of this boot.
-func horizon(f probes.Finding) time.Duration {
+// lookback is how far back events can matter to a finding; zero means all of this boot.
+func lookback(f probes.Finding) time.Duration {
 	switch {
 	case f.Threshold.Count > 1:
 		return f.Threshold.Window
@@ -96,31 +99,34 @@ func horizon(f probes.Finding) time.Duration {
 
 // recordEvents counts events toward their threshold, and returns their latch if they raise one.
 func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch {
-	e, key := &p.Evidence, latchKey(f)
-	if f.Threshold.Count > 1 && !e.passes(key+" "+o.source, f.Threshold, o.at, o.times) {
+	e := &p.Evidence
+	key := latchKey(f)
+	if f.Threshold.Count > 1 && !e.addAndCheckThreshold(key+" "+o.source, f.Threshold, o.at, o.times) {
 		return nil
 	}
 	e.recordEpisode(f, o)
 	var expires time.Duration
 	if f.Reason.Clears != probes.ByReboot {
-		if expires = o.at + f.Reason.Quiet; expires <= now.Uptime {
+		expires = o.at + f.Reason.Quiet
+		if expires <= now.Uptime {
 			return nil
 		}
 	}
 	l := e.Latches[key]
 	if l == nil {
 		severity, _ := p.grader.severity(f.Reason, false)
-		if len(e.Latches) >= maxLatches && !e.dropMilder(levelOf(nodeapi.Status(severity))) {
+		if len(e.Latches) >= maxLatches && !e.evictMilderLatch(levelOf(nodeapi.Status(severity))) {
 			return nil
 		}
-		l = &latch{Finding: describe(f)}
-		e.markRepeat(now, l)
-		e.keep(key, l)
+		l = &latch{Finding: toPublished(f)}
+		e.markIfBackAfterReboot(now, l)
+		e.addLatch(key, l)
 	}
 	if l.Finding.Part == (nodeapi.Part{}) && f.Part != (probes.Part{}) {
-		l.Finding.Part = describePart(f.Part) // a counter may know the part where the log did not
+		l.Finding.Part = toPublishedPart(f.Part) // a counter may know the part where the log did not
 	}
-	l.reason, l.Last, l.Expires = f.Reason, max(l.Last, o.at), max(l.Expires, expires)
+	l.reason = f.Reason
+	l.Last, l.Expires = max(l.Last, o.at), max(l.Expires, expires)
 	p.gradeLatch(l, now.Uptime)
 	return l
 }

@@ -10,15 +10,16 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// A Plan is our share of the Node as it should be.
+// A Plan is what our conditions, labels, taints and annotation on the Node should be.
 type Plan struct {
 	// NodeUID is the Node that it was made for; empty if none has been seen.
 	NodeUID    string
 	Conditions []Condition
 	Labels     map[string]string
 	Taints     []PlannedTaint
-	// TaintKeys are ours whether or not the annotation says so. They include the
-	// join taint only if this plan was made in knowledge of it.
+	// TaintKeys are the keys that the reporter may remove, even if the annotation does not
+	// list them as ours. They include the join taint only if the engine had seen it when it
+	// made this plan.
 	TaintKeys []string
 	Heartbeat time.Duration
 	// Summary is nil if the annotation is to be left as it is. The reporter
@@ -42,7 +43,7 @@ func (p *Plan) equal(other *Plan) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-func (e *Engine) draft(now Moment) *Plan {
+func (e *Engine) buildPlan(now Moment) *Plan {
 	keys := e.policy.Taints
 	summary := &nodeapi.Summary{
 		Version:      nodeapi.SummaryVersion,
@@ -52,7 +53,7 @@ func (e *Engine) draft(now Moment) *Plan {
 		Heartbeat:    nodeapi.SecondsOf(e.policy.Heartbeat),
 		JoinTaint:    keys.PendingPrefix,
 		FailedPrefix: keys.FailedPrefix,
-		Recheck:      text(e.state.Recheck),
+		Recheck:      valueOrEmpty(e.state.Recheck),
 		ConfigError:  e.configError,
 		Ruleset:      int(e.policy.ruleset()),
 		NewerRuleset: e.previewNewest(),
@@ -70,9 +71,9 @@ func (e *Engine) draft(now Moment) *Plan {
 	for _, pp := range e.policy.Probes {
 		p := e.state.Probes[pp.Name]
 		summary.Probes = append(summary.Probes, p.summary())
-		// A probe that has not run yet gets no condition that it may turn out not to need.
-		_, there := e.node.Conditions[pp.Condition.Type]
-		if status := p.status(); pp.Condition.Type != "" && status != nodeapi.Absent && (status != "" || there) {
+		// Add no new condition for a probe that has not run yet: it may turn out to be absent.
+		_, onNode := e.node.Conditions[pp.Condition.Type]
+		if status := p.status(); pp.Condition.Type != "" && status != nodeapi.Absent && (status != "" || onNode) {
 			plan.Conditions = append(plan.Conditions, p.condition())
 		}
 	}
@@ -82,11 +83,11 @@ func (e *Engine) draft(now Moment) *Plan {
 			plan.addGate(g, keys)
 		}
 	}
-	plan.Conditions = append(plan.Conditions, e.ready(summary))
+	plan.Conditions = append(plan.Conditions, e.readyCondition(summary))
 	return plan
 }
 
-func text(s *string) string {
+func valueOrEmpty(s *string) string {
 	if s == nil {
 		return ""
 	}
@@ -124,7 +125,8 @@ func (plan *Plan) addGate(g *gate, keys TaintKeys) {
 	}
 }
 
-// featureLabels returns a map of the caller's own.
+// featureLabels returns the labels for all probes' features, in a new map that the caller may
+// change.
 func (e *Engine) featureLabels() map[string]string {
 	features := map[string]string{}
 	for _, pp := range e.policy.Probes {
@@ -147,20 +149,22 @@ func (p *probe) summary() nodeapi.Probe {
 		MissingFrom: p.policy.MissingFrom,
 		Findings:    slices.Clone(p.published()),
 		Silence:     p.Silence,
-		Ack:         text(p.Ack),
+		Ack:         valueOrEmpty(p.Ack),
 		Dismissed:   (*nodeapi.LogPosition)(p.Evidence.Dismissed),
 		Features:    p.Features,
 	}
 	for i, f := range s.Findings {
 		if findingLevel(f) == levelOK {
-			s.Findings[i].Remedy = "" // every healthy node would carry it
+			s.Findings[i].Remedy = "" // it would make every healthy node's annotation larger
 		}
-		// A finding outlives its latch until the verdict moves, and the next agent must not latch it again.
+		// A finding stays published after its latch has gone, until the damper lets the verdict
+		// change. Mark it as not latched, or the next agent would adopt it as a latch.
 		if f.Reason != flapping.Name && p.Evidence.Latches[keyOf(f)] == nil {
 			s.Findings[i].Clears, s.Findings[i].Until = nodeapi.ByRecovery, 0
 		}
 	}
-	// Only timers that flap scores put a limit on are shown, as each costs a write.
+	// Each timer that is shown costs a write. So show only those to and from fail,
+	// because the flap hold limits how often they can start.
 	switch d, damping := p.Damper, p.policy.Damping; {
 	case p.Flap.Hold != nil:
 		s.HeldUntil = roundUp(p.Flap.releaseAt(damping.Flap))

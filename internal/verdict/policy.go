@@ -20,7 +20,8 @@ type Policy struct {
 	Ruleset probes.Ruleset
 	// NewestGates are what Gates would be under the newest ruleset.
 	NewestGates []GatePolicy
-	// Displaced names the built-in probes that have given way to the user's own.
+	// Displaced names the built-in probes that do not run, because one of the user's has their
+	// name or condition.
 	Displaced []string
 }
 
@@ -35,7 +36,8 @@ type ProbePolicy struct {
 	Ruleset probes.Ruleset
 	// Reasons are those that it declares. Stored findings are graded again by them.
 	Reasons []*probes.Reason
-	// MissingFrom names its default gate, if the config's list for that gate may simply be older than the probe.
+	// MissingFrom names its default gate, if the config lists that gate's probes without it.
+	// The list may have been written before the probe existed.
 	MissingFrom string
 }
 

@@ -37,17 +37,20 @@ type probe struct {
 	grader grader
 	// last is the latest check by this process, if any.
 	last *check
-	// caughtUp is set by this process's first check, which comes after the log has been read again.
-	caughtUp bool
-	// notBefore discards checks that began before an acknowledgement, a recheck or the end of a silence.
+	// logReread is set by this process's first check, which runs after the log has been read
+	// again.
+	logReread bool
+	// notBefore is the time of the last acknowledgement, recheck or end of a silence. Checks
+	// that began earlier are discarded.
 	notBefore time.Duration
 	// failsAt is the running timer of a probe restored from the annotation.
 	failsAt time.Duration
-	// lastAt keeps the latest findings of each level, for when it is published.
-	lastAt [levelFail + 1][]nodeapi.Finding
+	// lastFindingsByLevel keeps the latest findings at each level, in case the damper
+	// publishes that level later.
+	lastFindingsByLevel [levelFail + 1][]nodeapi.Finding
 }
 
-// check is what matters of a Report once its events have been latched.
+// check is the part of a Report that is still needed after its events have been latched.
 type check struct {
 	started, ended time.Duration
 	absent         bool
@@ -80,24 +83,25 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 	if r.Started < p.notBefore {
 		return false
 	}
-	memories, err := remember(p.Memories, r.Result.Memories)
+	memories, err := applyMemoryChanges(p.Memories, r.Result.Memories)
 	changed = !maps.EqualFunc(memories, p.Memories, sameValue)
-	p.Memories, err = memories, cmp.Or(r.Err, err)
+	p.Memories = memories
+	err = cmp.Or(r.Err, err)
 
 	c := &check{started: r.Started, ended: now.Uptime, absent: r.Result.Absent && err == nil}
 	if err != nil {
-		c.findings = append(c.findings, p.failure(err))
+		c.findings = append(c.findings, p.checkFailedFinding(err))
 	}
 	for _, repair := range r.Result.Repairs {
-		mended := latchKey(probes.Finding{Reason: repair.Reason, Subject: repair.Subject})
-		p.Evidence.dismiss(func(key string, l *latch) bool {
-			return key == mended && l.Last < r.Started && l.Finding.Clears != nodeapi.ByAck
+		repaired := latchKey(probes.Finding{Reason: repair.Reason, Subject: repair.Subject})
+		p.Evidence.dismissLatches(func(key string, l *latch) bool {
+			return key == repaired && l.Last < r.Started && l.Finding.Clears != nodeapi.ByAck
 		})
 	}
 	for _, f := range r.Result.Findings {
 		if f.Reason.Clears == probes.ByRecovery {
 			p.Evidence.recordEpisode(f, occurrence{at: now.Uptime, byCheck: true})
-			c.findings = append(c.findings, checkFinding{describe(f), f.Reason})
+			c.findings = append(c.findings, checkFinding{toPublished(f), f.Reason})
 		} else {
 			p.recordEvents(now, f, p.sinceLastCheck(now, "check", 1))
 		}
@@ -112,22 +116,26 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 			changed = true
 		}
 	}
-	p.declare(r.Result.Features)
-	p.last, p.caughtUp, p.Evidence.ackedBeforeReread = c, true, nil
+	p.mergeFeatures(r.Result.Features)
+	p.last = c
+	p.logReread = true
+	p.Evidence.ackedBeforeReread = nil
 	return changed
 }
 
-// failure describes an error. While a probe stays unknown the first text
-// stands, since errors tend to quote ports and process ids that keep changing.
-func (p *probe) failure(err error) checkFinding {
+// checkFailedFinding turns a check's error into a finding. While checks keep failing it keeps
+// the first text, because errors often quote ports and process ids that change, and each
+// change would be a write.
+func (p *probe) checkFailedFinding(err error) checkFinding {
 	if p.last != nil && len(p.last.findings) > 0 && p.last.findings[0].reason == checkFailed {
 		return p.last.findings[0]
 	}
-	return checkFinding{describe(checkFailed.On("", "%v", err)), checkFailed}
+	return checkFinding{toPublished(checkFailed.On("", "%v", err)), checkFailed}
 }
 
-// declare merges features. The map is replaced, never changed, as summaries share it.
-func (p *probe) declare(features probes.Features) {
+// mergeFeatures applies the features that a check declared. The map is replaced and never
+// changed, because summaries share it.
+func (p *probe) mergeFeatures(features probes.Features) {
 	next := maps.Clone(p.Features)
 	for key := range features {
 		if family, ok := strings.CutSuffix(key, "*"); ok {
@@ -146,26 +154,30 @@ func (p *probe) declare(features probes.Features) {
 	}
 }
 
-// acknowledge clears what is latched or held, except the latches that spare
-// names, and accepts the inventory that the next check finds.
-func (p *probe) acknowledge(now time.Duration, spare func(*latch) bool) {
-	p.Evidence.dismiss(func(key string, l *latch) bool {
-		if l.adopted && !p.caughtUp {
+// acknowledge clears the flap hold and the latches, except those for which keep is true. It
+// also forgets the inventory, so that the parts which the next check finds are accepted.
+func (p *probe) acknowledge(now time.Duration, keep func(*latch) bool) {
+	p.Evidence.dismissLatches(func(key string, l *latch) bool {
+		if l.adopted && !p.logReread {
 			put(&p.Evidence.ackedBeforeReread, key, l.Last+time.Second)
 		}
-		return !spare(l)
+		return !keep(l)
 	})
-	p.forgetPast()
+	p.forgetHistory()
 	p.SkipRecoveryDelay = true
-	p.startOver(now)
+	p.discardChecks(now)
 }
 
-// forgetPast drops all that an acknowledgement does, but for the latches.
-func (p *probe) forgetPast() {
+// forgetHistory drops everything that an acknowledgement drops, except the latches.
+func (p *probe) forgetHistory() {
 	p.Evidence.Tallies, p.Evidence.Episodes, p.Evidence.PastDamage = nil, nil, nil
-	p.Flap, p.Inventory = flapScore{}, nil
-	p.Memories = forget(p.Memories, probes.UntilAcknowledged)
+	p.Flap = flapScore{}
+	p.Inventory = nil
+	p.Memories = withoutLifetime(p.Memories, probes.UntilAcknowledged)
 }
 
-// startOver discards the latest check, and any that is under way.
-func (p *probe) startOver(now time.Duration) { p.last, p.notBefore = nil, now }
+// discardChecks discards the latest check, and any that is under way.
+func (p *probe) discardChecks(now time.Duration) {
+	p.last = nil
+	p.notBefore = now
+}

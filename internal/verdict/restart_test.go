@@ -17,10 +17,10 @@ func TestARestartChangesNothing(t *testing.T) {
 		"healthy": func(*sim) {},
 		"absent":  func(s *sim) { s.set("a", absent) },
 		"warning": func(s *sim) { s.set("a", warning) },
-		"unknown": func(s *sim) { s.set("a", blind) },
+		"unknown": func(s *sim) { s.set("a", checkFails) },
 		"failing": func(s *sim) { s.set("a", failing) },
-		"latched": func(s *sim) { s.sight(damage.On("dimm", "broken")); s.log = nil },
-		"event":   func(s *sim) { s.sight(lockup.On("cpu0", "stuck")) },
+		"latched": func(s *sim) { s.logFinding(damage.On("dimm", "broken")); s.log = nil },
+		"event":   func(s *sim) { s.logFinding(lockup.On("cpu0", "stuck")) },
 		"held": func(s *sim) {
 			s.flips(5*time.Minute, func(at time.Duration) bool { return at%(25*time.Second) < 20*time.Second })
 			s.set("a", healthy)
@@ -47,15 +47,15 @@ func TestAnAdoptedFailureStandsUntilMeasuredOtherwise(t *testing.T) {
 		"from the condition":  func(s *sim) { s.node.Annotations[nodeapi.StateAnnotation] = "{torn" },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSim(t, saying("a", failing))
+			s := newSim(t, reporting("a", failing))
 			s.run(time.Minute)
 			forget(s)
-			delete(s.says, "a")
+			delete(s.results, "a")
 			s.start(State{})
 			s.run(time.Hour)
 			s.set("a", healthy)
 			s.run(59 * time.Second)
-			assert.Equal(t, "False LinkDown", s.a())
+			assert.Equal(t, "False LinkDown", s.conditionOfA())
 			assert.Equal(t, []string{failedKey}, s.taints())
 			s.run(time.Second)
 			assert.Empty(t, s.taints())
@@ -67,28 +67,28 @@ func TestTheNodeWinsOverAStaleStateFile(t *testing.T) {
 	s := newSim(t)
 	stale := s.stored()
 	s.run(time.Minute)
-	s.sight(damage.On("dimm", "broken"))
+	s.logFinding(damage.On("dimm", "broken"))
 	s.log = nil
 	s.start(stale)
-	assert.Equal(t, "False Damage", s.a())
+	assert.Equal(t, "False Damage", s.conditionOfA())
 }
 
 func TestHealthFromAStateFileIsNotPutBackUnmeasured(t *testing.T) {
 	s := newSim(t)
-	delete(s.says, "a")
+	delete(s.results, "a")
 	delete(s.node.Conditions, "nodefit.io/AReady")
 	s.start(s.stored())
-	assert.Equal(t, "none", s.a())
+	assert.Equal(t, "none", s.conditionOfA())
 }
 
 func TestANewBootGatesAgain(t *testing.T) {
 	for how, state := range restarts {
 		t.Run(how, func(t *testing.T) {
 			s := newSim(t)
-			delete(s.says, "a")
+			delete(s.results, "a")
 			s.reboot(state(s))
 			assert.Equal(t, []string{pendingKey}, s.taints())
-			assert.Equal(t, "Unknown NotMeasured", s.a())
+			assert.Equal(t, "Unknown NotMeasured", s.conditionOfA())
 			s.set("a", healthy)
 			assert.Empty(t, s.taints())
 		})
@@ -98,11 +98,11 @@ func TestANewBootGatesAgain(t *testing.T) {
 func TestAWallClockThatJumpsAYearMovesNoTimer(t *testing.T) {
 	for _, jump := range []time.Duration{365 * 24 * time.Hour, -365 * 24 * time.Hour} {
 		s := newSim(t)
-		s.sight(lockup.On("cpu0", "stuck"))
+		s.logFinding(lockup.On("cpu0", "stuck"))
 		s.set("b", failing)
 		s.now.Wall = s.now.Wall.Add(jump)
 		s.run(29 * time.Second)
-		assert.Equal(t, "True Lockup", s.a())
+		assert.Equal(t, "True Lockup", s.conditionOfA())
 		assert.Empty(t, s.taints())
 		s.run(time.Second)
 		assert.Equal(t, []string{failedKey}, s.taints())
@@ -111,14 +111,14 @@ func TestAWallClockThatJumpsAYearMovesNoTimer(t *testing.T) {
 }
 
 func TestSuspendIsNeitherRecoveryNorALastingFailure(t *testing.T) {
-	s := newSim(t, saying("a", failing))
+	s := newSim(t, reporting("a", failing))
 	s.run(time.Minute)
 	s.set("a", healthy)
 	s.set("b", failing)
-	s.pass(8 * time.Hour)
-	s.says["a"], s.says["b"] = failing, healthy
+	s.advanceClock(8 * time.Hour)
+	s.results["a"], s.results["b"] = failing, healthy
 	s.tick()
-	assert.Equal(t, "False LinkDown", s.a())
+	assert.Equal(t, "False LinkDown", s.conditionOfA())
 	assert.Equal(t, "True Healthy", s.condition("nodefit.io/BReady"))
 }
 
@@ -132,25 +132,25 @@ func TestPropertyRestartsNeverHideAFailureOrInventOne(t *testing.T) {
 		for range 3000 {
 			switch roll := random.IntN(300); {
 			case roll < 2 && failingFor == 0:
-				s.says["a"] = failing
+				s.results["a"] = failing
 			case roll < 2:
-				s.says["a"] = healthy
+				s.results["a"] = healthy
 			case roll < 8:
 				s.start(s.stored())
 			case roll < 14:
 				s.start(State{})
 			}
 			s.run(time.Second)
-			if failingFor += time.Second; len(s.says["a"].Result.Findings) == 0 {
+			if failingFor += time.Second; len(s.results["a"].Result.Findings) == 0 {
 				failingFor = 0
 			}
 			if failingFor > DefaultDamping().FailAfter+slack {
-				require.True(t, strings.HasPrefix(s.a(), "False"), "seed %d: %s after %v", seed, s.a(), failingFor)
+				require.True(t, strings.HasPrefix(s.conditionOfA(), "False"), "seed %d: %s after %v", seed, s.conditionOfA(), failingFor)
 				require.Equal(t, []string{failedKey}, s.taints())
 			}
 			require.Equal(t, "True Healthy", s.condition("nodefit.io/BReady"), "seed %d", seed)
 		}
-		s.says["a"] = healthy
+		s.results["a"] = healthy
 		s.run(DefaultDamping().Flap.MaxHold + 6*time.Minute)
 		require.Empty(t, s.taints(), "seed %d", seed)
 	}
@@ -158,7 +158,7 @@ func TestPropertyRestartsNeverHideAFailureOrInventOne(t *testing.T) {
 
 func TestStandstill(t *testing.T) {
 	s := newSim(t)
-	s.sight(damage.On("dimm", "broken"))
+	s.logFinding(damage.On("dimm", "broken"))
 	s.node.Taints = append(s.node.Taints, nodeapi.Taint{Key: joinKey + "-gpu", Value: "pending"}, nodeapi.Taint{Key: "foreign", Value: "pending"})
 	addJoinTaint(&s.node)
 

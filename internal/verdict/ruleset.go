@@ -29,8 +29,9 @@ func (p Policy) graderFor(probe ProbePolicy) grader {
 	return g
 }
 
-// severity returns what to publish, and what the newest ruleset would if that is more.
-// The rules of a newer ruleset than the one in force count only as far as they close no gate.
+// severity returns the severity to publish. If the newest ruleset gives a higher one, it
+// returns that too. A rule that is newer than the ruleset in force is capped at g.harmless, so
+// that it closes no gate.
 func (g grader) severity(reason *probes.Reason, escalated bool) (published probes.Severity, newest probes.Raise) {
 	rules := [3]probes.Raise{{Ruleset: reason.Ruleset, Severity: reason.Severity}, reason.Raised}
 	if escalated {
@@ -77,7 +78,7 @@ func (p *probe) gradeLatches(now time.Duration) {
 func (p *probe) gradeLatch(l *latch, now time.Duration) {
 	if l.reason != nil {
 		l.Finding = p.grader.grade(l.Finding, l.reason, p.Evidence.escalation(l.Finding, l.reason, now))
-		p.Evidence.mildest = min(p.Evidence.mildest, findingLevel(l.Finding))
+		p.Evidence.lowestLatchLevel = min(p.Evidence.lowestLatchLevel, findingLevel(l.Finding))
 	}
 }
 

@@ -91,7 +91,7 @@ func TestANewerRuleClosesNoGate(t *testing.T) {
 }
 
 func TestTheConditionSaysThatTheNewerRulesetWouldFail(t *testing.T) {
-	s := newSim(t, underRuleset(1), saying("a", finding(newFailure)))
+	s := newSim(t, underRuleset(1), reporting("a", finding(newFailure)))
 	assert.Equal(t, Condition{Type: "nodefit.io/AReady", Status: "True", Reason: "NewFailure", Message: "part: is wrong (ruleset 2 would fail it)"},
 		s.node.Conditions["nodefit.io/AReady"])
 }
@@ -102,7 +102,7 @@ func TestEveryReasonOfANewerProbeIsNewer(t *testing.T) {
 	})
 	s.set("a", failing)
 	s.run(time.Minute)
-	assert.Equal(t, "True LinkDown", s.a())
+	assert.Equal(t, "True LinkDown", s.conditionOfA())
 	assert.Equal(t, netByA, s.wouldClose())
 
 	s.annotate(nodeapi.SilencePrefix+"a", "2031-01-01T00:00:00Z")
@@ -111,7 +111,7 @@ func TestEveryReasonOfANewerProbeIsNewer(t *testing.T) {
 
 func TestTheUsersSeverityOutranksTheRuleset(t *testing.T) {
 	for severity, gate := range map[probes.Severity]string{probes.Fail: "closed", probes.Info: "open"} {
-		s := newSim(t, underRuleset(1), saying("a", finding(newFailure)), func(s *sim) {
+		s := newSim(t, underRuleset(1), reporting("a", finding(newFailure)), func(s *sim) {
 			s.policy.Probes[0].Severities = map[string]probes.Severity{"NewFailure": severity}
 		})
 		s.run(time.Minute)
@@ -125,16 +125,16 @@ func TestALatchFollowsTheRulesetAcrossRestarts(t *testing.T) {
 	for name, state := range restarts {
 		t.Run(name, func(t *testing.T) {
 			s := newSim(t, underRuleset(1))
-			s.sight(newDamage.On("part", "is damaged"))
+			s.logFinding(newDamage.On("part", "is damaged"))
 			s.log = nil // only the latch tells of it now
 			s.policy.Ruleset = 2
 			s.start(state(s))
-			assert.Equal(t, "False NewDamage", s.a())
+			assert.Equal(t, "False NewDamage", s.conditionOfA())
 
 			s.policy.Ruleset = 1
 			s.start(state(s))
 			s.run(2 * time.Minute)
-			assert.Equal(t, "True NewDamage", s.a())
+			assert.Equal(t, "True NewDamage", s.conditionOfA())
 			assert.Empty(t, s.taints())
 		})
 	}
@@ -143,14 +143,14 @@ func TestALatchFollowsTheRulesetAcrossRestarts(t *testing.T) {
 // An agent of the first release publishes a stored latch with the severity that it finds there.
 func TestAStoredLatchDoesNotFailAnAgentThatIsRolledBack(t *testing.T) {
 	s := newSim(t, underRuleset(2))
-	s.sight(newDamage.On("part", "is damaged"))
+	s.logFinding(newDamage.On("part", "is damaged"))
 	s.useRuleset(1)
 	assert.Equal(t, "warn", s.stored().Probes["a"].Evidence.Latches["NewDamage part"].Finding.Severity)
 }
 
 func TestAnOldLatchGainsItsAction(t *testing.T) {
 	s := newSim(t, underRuleset(1))
-	s.sight(damage.On("part", "is damaged"))
+	s.logFinding(damage.On("part", "is damaged"))
 	state := s.stored()
 	state.Probes["a"].Evidence.Latches["Damage part"].Finding.Action = ""
 	s.start(state)
@@ -171,8 +171,8 @@ func TestUnderRuleset1NewerFindingsNeverChangeATaint(t *testing.T) {
 			// Both are checked at the same moments, though one may have a timer running.
 			for range 1 + random.IntN(60) {
 				for _, s := range []*sim{before, after} {
-					s.pass(2 * time.Second)
-					s.set("a", s.says["a"])
+					s.advanceClock(2 * time.Second)
+					s.set("a", s.results["a"])
 				}
 				require.Equal(t, before.taints(), after.taints(), "seed %d, step %d", seed, step)
 			}

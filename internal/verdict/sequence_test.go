@@ -32,7 +32,7 @@ func TestARestartBringsNoClearedLatchBack(t *testing.T) {
 			s.annotate(nodeapi.AckPrefix+"a", "1")
 		},
 		"acknowledged during a slow check": func(s *sim) {
-			delete(s.says, "a")
+			delete(s.results, "a")
 			s.annotate(nodeapi.AckPrefix+"a", "1")
 		},
 		"repaired a moment ago": func(s *sim) {
@@ -42,13 +42,13 @@ func TestARestartBringsNoClearedLatchBack(t *testing.T) {
 		for how, state := range restarts {
 			t.Run(name+" "+how, func(t *testing.T) {
 				s := newSim(t)
-				s.sight(damage.On("dimm", "broken"))
+				s.logFinding(damage.On("dimm", "broken"))
 				s.run(time.Minute)
 				mend(s)
-				s.says["a"] = healthy
+				s.results["a"] = healthy
 				s.start(state(s))
 				s.run(3 * time.Minute)
-				assert.Equal(t, "True Healthy", s.a())
+				assert.Equal(t, "True Healthy", s.conditionOfA())
 				assert.Empty(t, s.taints())
 			})
 		}
@@ -59,11 +59,11 @@ func TestARestartDoesNotFreezeAnOverriddenSeverity(t *testing.T) {
 	for how, state := range restarts {
 		t.Run(how, func(t *testing.T) {
 			s := newSim(t, func(s *sim) { s.policy.Probes[0].Severities = map[string]probes.Severity{damage.Name: probes.Warn} })
-			s.sight(damage.On("dimm", "broken"))
+			s.logFinding(damage.On("dimm", "broken"))
 			s.start(state(s))
-			require.Equal(t, "True Damage", s.a())
+			require.Equal(t, "True Damage", s.conditionOfA())
 			s.reload(func(p *Policy) { p.Probes[0].Severities = nil })
-			assert.Equal(t, "False Damage", s.a())
+			assert.Equal(t, "False Damage", s.conditionOfA())
 		})
 	}
 }
@@ -81,10 +81,10 @@ func TestAHoldOutlastsARestartWhileTheFlappingGoesOn(t *testing.T) {
 			for range 6 {
 				outage()
 			}
-			require.Equal(t, "False Flapping", s.a())
+			require.Equal(t, "False Flapping", s.conditionOfA())
 			s.start(state(s))
 			outage()
-			assert.Equal(t, "False Flapping", s.a())
+			assert.Equal(t, "False Flapping", s.conditionOfA())
 		})
 	}
 }
@@ -93,7 +93,7 @@ func TestAHoldOutlastsARestartWhileTheFlappingGoesOn(t *testing.T) {
 func TestARebootWithAStaleStateFile(t *testing.T) {
 	offend := func(s *sim) {
 		s.run(time.Minute)
-		s.sight(damage.On("dimm", "broken"))
+		s.logFinding(damage.On("dimm", "broken"))
 	}
 	t.Run("still knows a repeat offender", func(t *testing.T) {
 		s := newSim(t)
@@ -102,7 +102,7 @@ func TestARebootWithAStaleStateFile(t *testing.T) {
 			offend(s)
 			s.reboot(stale)
 		}
-		assert.Equal(t, "False Damage", s.a())
+		assert.Equal(t, "False Damage", s.conditionOfA())
 	})
 	t.Run("still knows that it was acknowledged", func(t *testing.T) {
 		s := newSim(t)
@@ -112,24 +112,24 @@ func TestARebootWithAStaleStateFile(t *testing.T) {
 		stale := s.stored()
 		s.annotate(nodeapi.AckPrefix+"a", "1")
 		s.reboot(stale)
-		assert.Equal(t, "True Healthy", s.a())
+		assert.Equal(t, "True Healthy", s.conditionOfA())
 	})
 }
 
 func TestANodeRestoredFromABackupBringsNoFailureBack(t *testing.T) {
 	s := newSim(t)
-	s.sight(damage.On("dimm", "broken"))
+	s.logFinding(damage.On("dimm", "broken"))
 	backup := s.node
 	backup.UID, backup.Annotations = "restored", maps.Clone(backup.Annotations)
 	s.annotate(nodeapi.AckPrefix+"a", "1")
 	s.run(time.Minute)
 	s.edit(func(n *Node) { *n = backup })
-	assert.Equal(t, "True Healthy", s.a())
+	assert.Equal(t, "True Healthy", s.conditionOfA())
 	assert.Empty(t, s.taints())
 }
 
 func TestAnAdoptedTaintIsNotBlamedOnAProbeThatNeverCouldMeasure(t *testing.T) {
-	s := newSim(t, saying("a", failing), saying("b", blind))
+	s := newSim(t, reporting("a", failing), reporting("b", checkFails))
 	s.run(time.Minute)
 	delete(s.node.Annotations, nodeapi.StateAnnotation)
 	s.start(State{})
@@ -140,13 +140,13 @@ func TestAnAdoptedTaintIsNotBlamedOnAProbeThatNeverCouldMeasure(t *testing.T) {
 }
 
 func TestAWarningOnTheWayToUnknownOpensNoGate(t *testing.T) {
-	s := newSim(t, saying("a", failing))
+	s := newSim(t, reporting("a", failing))
 	s.run(time.Minute)
 	s.set("a", warning)
 	s.run(10 * time.Second)
-	s.set("a", blind)
+	s.set("a", checkFails)
 	s.run(5 * time.Minute)
-	assert.Equal(t, "Unknown CheckFailed", s.a())
+	assert.Equal(t, "Unknown CheckFailed", s.conditionOfA())
 	assert.Equal(t, "closed", s.gate())
 }
 
@@ -158,13 +158,13 @@ func TestAGateThatAReloadAdds(t *testing.T) {
 		p.Probes = append(p.Probes, ProbePolicy{Name: "c", Condition: ConditionPolicy{Type: "nodefit.io/CReady"}, Damping: DefaultDamping()})
 	}
 	t.Run("gates a node that is still coming up", func(t *testing.T) {
-		s := newSim(t, joining, saying("a", failing), saying("c", failing))
+		s := newSim(t, joining, reporting("a", failing), reporting("c", failing))
 		s.reload(add)
 		s.set("a", healthy)
 		assert.Equal(t, []string{joinKey + "-late"}, s.taints())
 	})
 	t.Run("leaves a working node alone", func(t *testing.T) {
-		s := newSim(t, joining, saying("c", blind))
+		s := newSim(t, joining, reporting("c", checkFails))
 		s.reload(add)
 		assert.Empty(t, s.taints())
 	})
@@ -172,7 +172,7 @@ func TestAGateThatAReloadAdds(t *testing.T) {
 
 func TestAShutdownThatNeverReachedTheNodeOutlastsARestart(t *testing.T) {
 	s := newSim(t)
-	s.engine.GoingDown(true)
+	s.engine.SetHostShuttingDown(true)
 	s.engine.Step(s.now)
 	s.start(s.stored())
 	assert.Equal(t, []string{pendingKey}, s.taints())
@@ -181,9 +181,9 @@ func TestAShutdownThatNeverReachedTheNodeOutlastsARestart(t *testing.T) {
 func TestALongSilenceKeepsNobodyWaiting(t *testing.T) {
 	s := newSim(t)
 	s.silence("a", time.Hour)
-	assert.False(t, s.engine.Waiting())
+	assert.False(t, s.engine.NeedsFrequentSteps())
 	s.run(59 * time.Minute)
-	assert.True(t, s.engine.Waiting())
+	assert.True(t, s.engine.NeedsFrequentSteps())
 }
 
 func TestPropertyNoSequenceLosesDamageOrStrandsANode(t *testing.T) {
@@ -198,14 +198,14 @@ func TestPropertyNoSequenceLosesDamageOrStrandsANode(t *testing.T) {
 		happenings := map[string]func(){
 			"fail":              func() { s.set("a", failing) },
 			"warn":              func() { s.set("a", warning) },
-			"go blind":          func() { s.set("a", blind) },
-			"hang":              func() { delete(s.says, "a") },
+			"go blind":          func() { s.set("a", checkFails) },
+			"hang":              func() { delete(s.results, "a") },
 			"recover":           func() { s.set("a", healthy) },
-			"damage":            func() { s.sight(damage.On("dimm", "broken")); damaged = true },
+			"damage":            func() { s.logFinding(damage.On("dimm", "broken")); damaged = true },
 			"acknowledge":       acknowledge,
 			"silence":           func() { s.silence("a", time.Minute) },
 			"recheck":           func() { s.annotate(nodeapi.RecheckAnnotation, fmt.Sprint(len(history))) },
-			"shut down or not":  func() { down = !down; s.engine.GoingDown(down) },
+			"shut down or not":  func() { down = !down; s.engine.SetHostShuttingDown(down) },
 			"join taint":        func() { s.edit(addJoinTaint) },
 			"save":              func() { stale = s.stored() },
 			"restart":           func() { s.start(s.stored()) },
@@ -221,8 +221,8 @@ func TestPropertyNoSequenceLosesDamageOrStrandsANode(t *testing.T) {
 			history = append(history, name)
 			happenings[name]()
 			s.run(time.Duration(1+random.IntN(40)) * time.Second)
-			if damaged && s.a() != "Unknown Silenced" {
-				require.Regexp(t, "^False", s.a(), "seed %d: %q", seed, history)
+			if damaged && s.conditionOfA() != "Unknown Silenced" {
+				require.Regexp(t, "^False", s.conditionOfA(), "seed %d: %q", seed, history)
 				require.NotEmpty(t, s.taints(), "seed %d: %q", seed, history)
 			}
 			require.Equal(t, "True Healthy", s.condition("nodefit.io/BReady"), "seed %d: %q", seed, history)
@@ -233,10 +233,10 @@ func TestPropertyNoSequenceLosesDamageOrStrandsANode(t *testing.T) {
 		acknowledge()
 		s.start(restarts[slices.Sorted(maps.Keys(restarts))[seed%2]](s))
 		for range 2 * shutdownWait / interval {
-			s.pass(interval)
+			s.advanceClock(interval)
 			s.tick()
 		}
-		require.Equal(t, "True Healthy", s.a(), "seed %d: %q", seed, history)
+		require.Equal(t, "True Healthy", s.conditionOfA(), "seed %d: %q", seed, history)
 		require.Empty(t, s.taints(), "seed %d: %q", seed, history)
 		s.writes = 0
 		s.run(time.Minute)

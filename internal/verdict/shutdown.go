@@ -6,27 +6,31 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// shutdownWait is how long gates wait for a shutdown that may have been cancelled unheard.
+// shutdownWait is the longest that gates stay pending for a shutdown. It may have been
+// cancelled without the agent noticing.
 const shutdownWait = 10 * time.Minute
 
-// GoingDown takes the host's word that it is shutting down, or no longer is.
-func (e *Engine) GoingDown(down bool) { e.goingDown = down }
+// SetHostShuttingDown records whether the host says that it is shutting down.
+func (e *Engine) SetHostShuttingDown(down bool) { e.hostShuttingDown = down }
 
-// watchShutdown gates a node that is going down, so that it comes back gated.
-// Shutdown stays set, in the past, until the signal ends: one wait is enough.
-func (e *Engine) watchShutdown(now Moment) {
-	down := e.goingDown || e.node.ShutdownOf != "" && e.node.ShutdownOf == e.state.BootID
+// updateShutdown makes every gate pending when a shutdown begins, so that the node is still
+// tainted when it boots again. After shutdownWait, state.Shutdown stays set until the signal
+// ends, so that one signal causes only one wait.
+func (e *Engine) updateShutdown(now Moment) {
+	down := e.hostShuttingDown || e.node.ShutdownOf != "" && e.node.ShutdownOf == e.state.BootID
 	switch s := &e.state; {
 	case down && s.Shutdown == 0 && e.mode() == nodeapi.Enforce:
 		s.Shutdown = now.Uptime + shutdownWait
-		e.armAll(now, now.Uptime)
-		e.heardShutdown = true
-		e.tell(Normal, "ShuttingDown", "every gate is pending, so that the node comes back gated")
+		e.makeAllPending(now, now.Uptime)
+		e.sawShutdownSignal = true
+		e.addEvent(Normal, "ShuttingDown", "every gate is pending, so that the node comes back gated")
 	case down:
-		e.heardShutdown = true
-	case s.Shutdown != 0 && (e.heardShutdown || now.Uptime >= s.Shutdown):
-		// A process that never heard the signal cannot tell that it was withdrawn.
-		s.Shutdown, e.heardShutdown = 0, false
+		e.sawShutdownSignal = true
+	case s.Shutdown != 0 && (e.sawShutdownSignal || now.Uptime >= s.Shutdown):
+		// The shutdown was cancelled. A process that never saw the signal cannot know
+		// that, so it waits until the time is up.
+		s.Shutdown = 0
+		e.sawShutdownSignal = false
 	}
 }
 

@@ -26,11 +26,11 @@ var (
 
 // The outcomes that a simulated probe can be set to give.
 var (
-	healthy = Report{}
-	absent  = Report{Result: probes.Result{Absent: true}}
-	warning = Report{Result: probes.Result{Findings: []probes.Finding{linkSlow.On("eth0", "runs slow")}}}
-	failing = Report{Result: probes.Result{Findings: []probes.Finding{linkDown.On("eth0", "has no link")}}}
-	blind   = Report{Err: errors.New("permission denied")}
+	healthy    = Report{}
+	absent     = Report{Result: probes.Result{Absent: true}}
+	warning    = Report{Result: probes.Result{Findings: []probes.Finding{linkSlow.On("eth0", "runs slow")}}}
+	failing    = Report{Result: probes.Result{Findings: []probes.Finding{linkDown.On("eth0", "has no link")}}}
+	checkFails = Report{Err: errors.New("permission denied")}
 )
 
 const (
@@ -51,8 +51,8 @@ type sim struct {
 	node   Node
 	plan   *Plan
 	events []Event
-	// says is what each probe's next check gives; a probe left out never answers.
-	says    map[string]Report
+	// results holds what each probe's next check gives; a probe left out never answers.
+	results map[string]Report
 	checked map[string]time.Duration
 	log     []Sighting
 	// writes counts the plans that differed from the one before.
@@ -61,10 +61,10 @@ type sim struct {
 
 func newSim(t *testing.T, setUp ...func(*sim)) *sim {
 	s := &sim{
-		t:    t,
-		now:  Moment{Uptime: time.Hour, Wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)},
-		node: Node{UID: "uid", Annotations: map[string]string{}, Conditions: map[string]Condition{}},
-		says: map[string]Report{"a": healthy, "b": healthy},
+		t:       t,
+		now:     Moment{Uptime: time.Hour, Wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)},
+		node:    Node{UID: "uid", Annotations: map[string]string{}, Conditions: map[string]Condition{}},
+		results: map[string]Report{"a": healthy, "b": healthy},
 		policy: Policy{
 			Mode:   nodeapi.Enforce,
 			Taints: TaintKeys{PendingPrefix: joinKey, FailedPrefix: nodeapi.Prefix},
@@ -92,7 +92,7 @@ func addJoinTaint(n *Node) {
 
 func joining(s *sim) { addJoinTaint(&s.node) }
 
-func saying(probe string, r Report) func(*sim) { return func(s *sim) { s.says[probe] = r } }
+func reporting(probe string, r Report) func(*sim) { return func(s *sim) { s.results[probe] = r } }
 
 func gateWith(change func(*GatePolicy)) func(*sim) {
 	return func(s *sim) { change(&s.policy.Gates[0]) }
@@ -131,7 +131,7 @@ func (s *sim) tick() {
 		if advice.Urgent {
 			every = 2 * time.Second
 		}
-		if r, answers := s.says[pp.Name]; answers && !advice.Paused && (advice.Due || s.now.Uptime-s.checked[pp.Name] >= every) {
+		if r, answers := s.results[pp.Name]; answers && !advice.Paused && (advice.Due || s.now.Uptime-s.checked[pp.Name] >= every) {
 			r.Probe, r.Started, s.checked[pp.Name] = pp.Name, s.now.Uptime, s.now.Uptime
 			s.engine.Record(s.now, r)
 		}
@@ -167,26 +167,26 @@ func (s *sim) apply(plan *Plan) {
 	s.engine.ObserveNode(s.now, node)
 }
 
-func (s *sim) pass(d time.Duration) {
+func (s *sim) advanceClock(d time.Duration) {
 	s.now.Uptime, s.now.Wall = s.now.Uptime+d, s.now.Wall.Add(d)
 }
 
 // run lets time pass, a second at a time.
 func (s *sim) run(d time.Duration) {
 	for range d / time.Second {
-		s.pass(time.Second)
+		s.advanceClock(time.Second)
 		s.tick()
 	}
 }
 
 // set changes what a probe says, and has it checked at once.
 func (s *sim) set(probe string, r Report) {
-	s.says[probe], s.checked[probe] = r, -time.Hour
+	s.results[probe], s.checked[probe] = r, -time.Hour
 	s.tick()
 }
 
-// sight has the kernel log something for probe "a".
-func (s *sim) sight(f probes.Finding) {
+// logFinding has the kernel log something for probe "a".
+func (s *sim) logFinding(f probes.Finding) {
 	sighting := Sighting{Probe: "a", Finding: f, At: s.now.Uptime, Position: host.Position{Seq: uint64(len(s.log) + 1), Stamp: s.now.Uptime}}
 	s.log = append(s.log, sighting)
 	s.engine.RecordLogFinding(s.now, sighting)
@@ -203,8 +203,8 @@ func (s *sim) edit(change func(*Node)) {
 
 func (s *sim) annotate(key, value string) { s.edit(func(n *Node) { n.Annotations[key] = value }) }
 
-// a is probe a's condition as "Status Reason".
-func (s *sim) a() string { return s.condition("nodefit.io/AReady") }
+// conditionOfA is probe a's condition as "Status Reason".
+func (s *sim) conditionOfA() string { return s.condition("nodefit.io/AReady") }
 
 func (s *sim) condition(kind string) string {
 	if c, ok := s.node.Conditions[kind]; ok {
@@ -222,7 +222,7 @@ func (s *sim) taints() (keys []string) {
 	return keys
 }
 
-func (s *sim) told() (reasons []string) {
+func (s *sim) eventReasons() (reasons []string) {
 	for _, e := range s.events {
 		reasons = append(reasons, e.Reason)
 	}

@@ -14,7 +14,7 @@ import (
 
 // A state file is a second behind after kill -9, and any age on a full disk.
 func TestAStaleStateFileBringsNoFailureBack(t *testing.T) {
-	damaged := func(s *sim) { s.sight(damage.On("DIMM_A1", "is damaged")) }
+	damaged := func(s *sim) { s.logFinding(damage.On("DIMM_A1", "is damaged")) }
 	acknowledge := func(value string) func(*sim) {
 		return func(s *sim) { s.annotate(nodeapi.AckPrefix+"a", value) }
 	}
@@ -46,7 +46,7 @@ func TestAStaleStateFileBringsNoFailureBack(t *testing.T) {
 
 			s.start(stale)
 			for range 60 {
-				if !assert.Equal(t, "True Healthy", s.a()) || !assert.Empty(t, s.taints()) {
+				if !assert.Equal(t, "True Healthy", s.conditionOfA()) || !assert.Empty(t, s.taints()) {
 					break
 				}
 				s.run(time.Second)
@@ -70,7 +70,7 @@ func TestASlewedClockChangesNothingAtARestart(t *testing.T) {
 
 // The next agent knows of the fault from the Node alone, and reads its evidence after the order.
 func TestAnAcknowledgementLeftForADeadAgentClearsWhatItHadPublished(t *testing.T) {
-	logged := func(s *sim) { s.sight(damage.On("DIMM_A1", "is damaged")) }
+	logged := func(s *sim) { s.logFinding(damage.On("DIMM_A1", "is damaged")) }
 	counts := func(n uint64) func(*sim) {
 		counter := probes.Counter{Finding: damage.On("DIMM_A1", "is damaged"), Value: n, Age: time.Hour}
 		return func(s *sim) { s.set("a", Report{Result: probes.Result{Counters: []probes.Counter{counter}}}) }
@@ -84,20 +84,20 @@ func TestAnAcknowledgementLeftForADeadAgentClearsWhatItHadPublished(t *testing.T
 				s := newSim(t)
 				tc.before(s)
 				stale := state(s)
-				s.pass(1500 * time.Millisecond)
+				s.advanceClock(1500 * time.Millisecond)
 				tc.fail(s)
-				require.Equal(t, "False Damage", s.a())
+				require.Equal(t, "False Damage", s.conditionOfA())
 				s.node.Annotations[nodeapi.AckPrefix+"a"] = "1"
-				s.pass(time.Minute)
+				s.advanceClock(time.Minute)
 
 				s.start(stale)
 				s.run(time.Minute)
-				assert.Equal(t, "True Healthy", s.a())
+				assert.Equal(t, "True Healthy", s.conditionOfA())
 				s.start(State{})
 				s.run(time.Minute)
-				assert.Equal(t, "True Healthy", s.a(), "it stays cleared")
+				assert.Equal(t, "True Healthy", s.conditionOfA(), "it stays cleared")
 				tc.again(s)
-				assert.Equal(t, "False Damage", s.a(), "a new fault still counts")
+				assert.Equal(t, "False Damage", s.conditionOfA(), "a new fault still counts")
 			})
 		}
 	}
@@ -105,14 +105,14 @@ func TestAnAcknowledgementLeftForADeadAgentClearsWhatItHadPublished(t *testing.T
 
 func TestAnAcknowledgementLeftForADeadAgentSparesALaterFault(t *testing.T) {
 	s := newSim(t)
-	s.sight(damage.On("DIMM_A1", "is damaged"))
+	s.logFinding(damage.On("DIMM_A1", "is damaged"))
 	s.node.Annotations[nodeapi.AckPrefix+"a"] = "1"
-	s.pass(time.Minute)
+	s.advanceClock(time.Minute)
 	later := s.log[0]
 	later.At, later.Position = s.now.Uptime, host.Position{Seq: 2, Stamp: s.now.Uptime}
 	s.log = append(s.log, later)
 
 	s.start(State{})
 	s.run(time.Minute)
-	assert.Equal(t, "False Damage", s.a())
+	assert.Equal(t, "False Damage", s.conditionOfA())
 }

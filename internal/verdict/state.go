@@ -12,7 +12,7 @@ import (
 type State struct {
 	BootID string    `json:"bootID"`
 	Booted time.Time `json:"booted"`
-	// Uptime is the last moment that the state accounts for.
+	// Uptime is the time of the last Step.
 	Uptime  time.Duration `json:"uptime"`
 	NodeUID string        `json:"nodeUID,omitempty"`
 	// Recheck is the last value seen of its annotation; nil before any Node was.
@@ -23,7 +23,8 @@ type State struct {
 	Gates    map[string]*gate  `json:"gates,omitempty"`
 }
 
-// valid guards against a state file that was edited into nonsense.
+// valid drops empty entries from a stored probe, and reports whether the rest is usable.
+// Someone may have edited the state file.
 func (p *probe) valid() bool {
 	maps.DeleteFunc(p.Evidence.Latches, func(_ string, l *latch) bool { return l == nil })
 	maps.DeleteFunc(p.Evidence.Episodes, func(_ string, e *episodes) bool { return e == nil || len(e.Starts) == 0 })
@@ -31,15 +32,15 @@ func (p *probe) valid() bool {
 	return min(d.Level, d.Raw) >= levelOK && max(d.Level, d.Raw) <= levelFail
 }
 
-// reboot returns what carries over into a new boot. A reboot is often the
-// repair, so nothing that waits for time to pass does.
-func (s State) reboot(now Moment, bootID string) State {
+// afterReboot returns the part of the state that is kept in a new boot. A reboot is often the
+// repair, so timers, tallies, flap scores and gates start again.
+func (s State) afterReboot(now Moment, bootID string) State {
 	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck}
 	for name, p := range s.Probes {
 		put(&next.Probes, name, &probe{
-			Evidence:  p.Evidence.rebooted(now, s.Booted),
+			Evidence:  p.Evidence.afterReboot(now, s.Booted),
 			Inventory: p.Inventory,
-			Memories:  forget(p.Memories, probes.ThisBoot),
+			Memories:  withoutLifetime(p.Memories, probes.ThisBoot),
 			Features:  p.Features,
 			Ack:       p.Ack,
 		})

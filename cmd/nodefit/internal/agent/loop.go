@@ -100,13 +100,13 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 	if reconfigured := l.configure(); (reconfigured || nodeChanged) && l.node.UID != "" {
 		l.engine.ObserveNode(l.now(), l.node)
 	}
-	l.engine.Misconfigured(l.settings.err)
-	l.engine.GoingDown(l.shutdown.goingDown())
+	l.engine.SetConfigError(l.settings.err)
+	l.engine.SetHostShuttingDown(l.shutdown.goingDown())
 	l.runner.Poll(l)
 	plan := l.engine.Step(l.now())
 	l.followLogind(plan.Summary.Mode == nodeapi.Enforce)
 	delay := min(l.runner.Launch(l), idleTurn)
-	if l.engine.Waiting() {
+	if l.engine.NeedsFrequentSteps() {
 		delay = min(delay, waitingTurn)
 	}
 

@@ -7,8 +7,9 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// judge brings the verdict up to date. comingUp says that a gate is waiting for it.
-func (p *probe) judge(now time.Duration, comingUp bool) {
+// updateVerdict brings the probe's verdict up to date. gateIsWaiting says that a pending gate
+// waits for it. There is then no damping, and no flap score.
+func (p *probe) updateVerdict(now time.Duration, gateIsWaiting bool) {
 	p.Evidence.expire(now)
 	p.gradeLatches(now)
 	p.Flap.release(now, p.policy.Damping.Flap)
@@ -16,11 +17,11 @@ func (p *probe) judge(now time.Duration, comingUp bool) {
 		p.Evidence.interruptEpisodes()
 		return
 	}
-	findings := p.standing(now)
-	raw, certain := worst(findings)
+	findings := p.currentFindings(now)
+	raw, certain := worstLevels(findings)
 	d := &p.Damper
 	if p.last == nil {
-		// Until a check has run, only certain evidence can speak, and only against.
+		// Until a check has run, only a certain failure can change the verdict.
 		if certain == levelFail && d.Level < levelFail {
 			d.observe(levelFail, now)
 			d.set(levelFail)
@@ -29,58 +30,59 @@ func (p *probe) judge(now time.Duration, comingUp bool) {
 		return
 	}
 
-	onset := raw == levelFail && d.Raw != levelFail && !comingUp
+	justFailed := raw == levelFail && d.Raw != levelFail && !gateIsWaiting
 	d.observe(raw, now)
-	p.score(now, onset, findings)
+	p.updateFlapScore(now, justFailed, findings)
 	switch {
-	case comingUp, p.SkipRecoveryDelay && raw < d.Level:
+	case gateIsWaiting, p.SkipRecoveryDelay && raw < d.Level:
 		d.set(raw)
 	case certain > d.Level && (d.Decided || certain == raw):
 		d.set(certain)
 	}
 	p.SkipRecoveryDelay = false
 	d.settle(p.last.ended, p.policy.Damping)
-	p.account(findings)
+	p.choosePublishedFindings(findings)
 }
 
-// score counts a failure toward flapping: once at its onset, and once more if it lasts.
-func (p *probe) score(now time.Duration, onset bool, findings []nodeapi.Finding) {
+// updateFlapScore counts a failure toward flapping: once when it starts, and once more if it
+// lasts.
+func (p *probe) updateFlapScore(now time.Duration, justFailed bool, findings []nodeapi.Finding) {
 	if p.Damper.Raw != levelFail {
-		p.Flap.Young = false
+		p.Flap.SecondPointDue = false
 		return
 	}
 	damping := p.policy.Damping
-	if onset {
-		p.Flap.Young = true
-		p.Flap.rise(now, damping.Flap, findings[0])
+	if justFailed {
+		p.Flap.SecondPointDue = true
+		p.Flap.addFailure(now, damping.Flap, findings[0])
 	}
-	if p.Flap.Young && p.Damper.lasted(levelFail, p.last.ended) >= damping.FailAfter {
-		p.Flap.Young = false
-		p.Flap.rise(now, damping.Flap, findings[0])
+	if p.Flap.SecondPointDue && p.Damper.lasted(levelFail, p.last.ended) >= damping.FailAfter {
+		p.Flap.SecondPointDue = false
+		p.Flap.addFailure(now, damping.Flap, findings[0])
 	}
 }
 
-// account picks the findings that explain the damped level. While a timer runs
-// those are not the ones just measured.
-func (p *probe) account(measured []nodeapi.Finding) {
+// choosePublishedFindings picks the findings that explain the damper's level. While a timer
+// runs, those are not the ones that were just measured.
+func (p *probe) choosePublishedFindings(measured []nodeapi.Finding) {
 	d := p.Damper
-	p.lastAt[d.Raw] = measured
+	p.lastFindingsByLevel[d.Raw] = measured
 	if !d.Decided || d.Level == d.Raw {
 		p.Absent, p.Findings = p.last.absent && len(p.Evidence.Latches) == 0, measured
 		return
 	}
-	if explained, _ := worst(p.Findings); explained == d.Level {
+	if explained, _ := worstLevels(p.Findings); explained == d.Level {
 		return
 	}
 	// The verdict has stopped at a level on the way to the one now measured.
-	p.Absent, p.Findings = false, p.lastAt[d.Level]
+	p.Absent, p.Findings = false, p.lastFindingsByLevel[d.Level]
 	if p.Findings == nil && d.Level > levelOK {
 		p.Findings = measured
 	}
 }
 
-// standing returns the findings as they are now, before any damping.
-func (p *probe) standing(now time.Duration) []nodeapi.Finding {
+// currentFindings returns the findings as they are now, before any damping.
+func (p *probe) currentFindings(now time.Duration) []nodeapi.Finding {
 	var findings []nodeapi.Finding
 	for _, l := range p.Evidence.Latches {
 		findings = append(findings, l.finding())
@@ -95,15 +97,16 @@ func (p *probe) standing(now time.Duration) []nodeapi.Finding {
 			findings[i].Severity, findings[i].NewerRuleset = string(severity), nodeapi.RulesetSeverity{}
 		}
 	}
-	return rank(findings)
+	return sortAndDeduplicate(findings)
 }
 
-// urgent reports whether a timer is running, or a relapse is likely. Outages
-// that fell between checks would make a steady flap score now high, now low,
-// and be held and released over and over.
+// urgent reports whether the probe should be checked more often: a timer is running, or it
+// failed recently and may fail again. If short failures fell between checks, the score of a
+// probe that flaps steadily would go up and down, and the probe would be held and released
+// again and again.
 func (p *probe) urgent(now time.Duration) bool {
-	const wary = 0.5 // one blip, for one half-life
-	return p.Damper.running() || p.Damper.Raw != levelFail && p.Flap.value(now, p.policy.Damping.Flap) > wary
+	const relapseScore = 0.5 // one short failure stays above this for one half-life
+	return p.Damper.timerRunning() || p.Damper.Raw != levelFail && p.Flap.value(now, p.policy.Damping.Flap) > relapseScore
 }
 
 // status is the verdict to publish; empty if there is nothing to say yet.
@@ -127,9 +130,9 @@ func (p *probe) status() nodeapi.Status {
 func (p *probe) published() []nodeapi.Finding {
 	findings := p.Findings
 	if hold := p.Flap.Hold; hold != nil {
-		// Whatever comes and goes is left out, so that a held probe is a quiet one.
+		// Leave out the findings that come and go, so that a held probe causes no writes.
 		findings = slices.DeleteFunc(slices.Clone(findings), func(f nodeapi.Finding) bool { return f.Clears == nodeapi.ByRecovery })
-		findings = rank(append(findings, *hold))
+		findings = sortAndDeduplicate(append(findings, *hold))
 	}
 	return findings[:min(len(findings), nodeapi.MaxFindings)]
 }
