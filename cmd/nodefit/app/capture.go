@@ -47,9 +47,10 @@ the kernel's log: it is a tar.gz, so look inside before you share it.`,
 func (f *captureFlags) run(cmd *cobra.Command, args []string) error {
 	file := cmp.Or(f.output, time.Now().UTC().Format("nodefit-20060102T150405Z.tar.gz"))
 	if len(args) > 0 {
-		if file = args[0]; f.output != "" {
+		if f.output != "" {
 			return errors.New("name the file once: as FILE or with --output")
 		}
+		file = args[0]
 	}
 	if out, ok := cmd.OutOrStdout().(*os.File); ok && file == standardOutput && term.IsTerminal(int(out.Fd())) {
 		return errors.New("standard output is a terminal: redirect it, or name a file")

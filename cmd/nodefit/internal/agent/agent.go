@@ -38,19 +38,19 @@ type Options struct {
 	AllowExec  bool
 }
 
-// An agent is what lasts as long as the process.
+// An agent holds what lives as long as the process. A loop holds what lives for one boot.
 type agent struct {
 	Options
 	metrics  *reporter.Metrics
 	saver    *statefile.Saver
 	settings *settings
 	// reloads carries what the config file holds each time it changes.
-	reloads chan reading
-	// turn is what the loop last concluded, for the HTTP pages.
-	turn atomic.Pointer[turn]
+	reloads chan fileContent
+	// lastStep is the result of the loop's latest step, for the HTTP pages.
+	lastStep atomic.Pointer[stepResult]
 }
 
-type turn struct {
+type stepResult struct {
 	at        time.Time
 	plan      *verdict.Plan
 	configErr error
@@ -58,9 +58,9 @@ type turn struct {
 
 // Run works until ctx ends. It leaves the Node as it is, taints included.
 func Run(ctx context.Context, options Options) error {
-	a := &agent{Options: options, metrics: reporter.NewMetrics(options.Reporter), reloads: make(chan reading)}
+	a := &agent{Options: options, metrics: reporter.NewMetrics(options.Reporter), reloads: make(chan fileContent)}
 	defer func() { a.Host.Close() }()
-	// The lock comes before the port, which an agent that is being replaced still holds.
+	// Take the lock before the port: an agent that is being replaced holds both until it ends.
 	switch unlock, err := statefile.Lock(ctx, a.StateDir); {
 	case ctx.Err() != nil:
 		return nil
@@ -80,27 +80,29 @@ func Run(ctx context.Context, options Options) error {
 		a.warn("StateUnreadable", "starting from what the Node says: %v", err)
 	}
 	stored = stored.For(a.NodeName)
-	a.saver, a.settings = statefile.NewSaver(file), newSettings(a.Loader, a.ConfigPath, stored)
-	a.turn.Store(&turn{at: time.Now()})
+	a.saver = statefile.NewSaver(file)
+	a.settings = newSettings(a.Loader, a.ConfigPath, stored)
+	a.lastStep.Store(&stepResult{at: time.Now()})
 	first := readConfig(a.ConfigPath)
-	a.Reporter.RecordEvents(a.settings.offer(first)...)
+	a.Reporter.RecordEvents(a.settings.update(first)...)
 
-	// The helpers outlast the loop, so that its last state is saved.
-	helping, stopHelping := context.WithCancel(context.WithoutCancel(ctx))
+	// These goroutines stop after the loop does, so that its last state is saved.
+	helpersCtx, stopHelpers := context.WithCancel(context.WithoutCancel(ctx))
 	var helpers sync.WaitGroup
-	defer waitAWhile(&helpers)
-	defer stopHelping()
-	helpers.Go(func() { a.Reporter.Run(helping) })
-	helpers.Go(func() { a.serve(helping, listener) })
-	helpers.Go(func() { watchConfig(helping, a.ConfigPath, first, a.reloads) })
+	defer waitUpToStopLimit(&helpers)
+	defer stopHelpers()
+	helpers.Go(func() { a.Reporter.Run(helpersCtx) })
+	helpers.Go(func() { a.serve(helpersCtx, listener) })
+	helpers.Go(func() { watchConfig(helpersCtx, a.ConfigPath, first, a.reloads) })
 	helpers.Go(func() {
-		a.saver.Run(helping, func(err error) {
+		a.saver.Run(helpersCtx, func(err error) {
 			a.warn("StateNotSaved", "after a restart only what the Node says will be known: %v", err)
 		})
 	})
 
 	for state := stored.Verdicts; ; {
-		if state = a.runBoot(ctx, state); ctx.Err() != nil {
+		state = a.runBoot(ctx, state)
+		if ctx.Err() != nil {
 			return nil
 		}
 		slog.Info("the replayed host has rebooted")
@@ -113,7 +115,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 }
 
-func waitAWhile(group *sync.WaitGroup) {
+func waitUpToStopLimit(group *sync.WaitGroup) {
 	done := make(chan struct{})
 	go func() {
 		group.Wait()

@@ -18,16 +18,17 @@ import (
 )
 
 const (
-	// stuckAfter is how long the loop may go without turning before the agent should be restarted.
-	stuckAfter     = 4 * idleTurn
+	// stuckAfter is how long the loop may go without a step before the agent should be
+	// restarted.
+	stuckAfter     = 4 * idleStepInterval
 	maxConnections = 64
 )
 
 func (a *agent) serve(ctx context.Context, listener net.Listener) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", a.metrics.Handler())
-	mux.Handle("GET /healthz", verdictPage(a.alive))
-	mux.Handle("GET /readyz", verdictPage(a.ready))
+	mux.Handle("GET /healthz", healthPage(a.alive))
+	mux.Handle("GET /readyz", healthPage(a.ready))
 	mux.HandleFunc("GET /status", a.serveStatus)
 	server := &http.Server{
 		Handler:        mux,
@@ -42,7 +43,7 @@ func (a *agent) serve(ctx context.Context, listener net.Listener) {
 	}
 }
 
-func verdictPage(check func() error) http.HandlerFunc {
+func healthPage(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := check(); err != nil {
 			http.Error(w, nodeapi.Clean(err.Error()), http.StatusServiceUnavailable)
@@ -52,17 +53,19 @@ func verdictPage(check func() error) http.HandlerFunc {
 	}
 }
 
-// alive depends on nothing that is probed: a restart cures no sick node, and would hide it.
+// alive is /healthz. It does not depend on any probe: restarting the agent does not repair a
+// node, and would hide the fault.
 func (a *agent) alive() error {
-	if idle := time.Since(a.turn.Load().at); idle > stuckAfter {
+	if idle := time.Since(a.lastStep.Load().at); idle > stuckAfter {
 		return fmt.Errorf("the loop has not turned for %v", idle.Round(time.Second))
 	}
 	return nil
 }
 
-// ready says that the agent is measuring and publishing, so that a rollout stops at one that cannot.
+// ready is /readyz. It fails unless the agent is measuring and publishing, so that a rollout
+// stops at an agent that cannot.
 func (a *agent) ready() error {
-	if t := a.turn.Load(); t.plan != nil && t.plan.Summary == nil {
+	if t := a.lastStep.Load(); t.plan != nil && t.plan.Summary == nil {
 		return t.configErr
 	}
 	return errors.Join(a.alive(), a.Reporter.Status().Err)
@@ -79,7 +82,7 @@ type status struct {
 }
 
 func (a *agent) serveStatus(w http.ResponseWriter, _ *http.Request) {
-	t, written := a.turn.Load(), a.Reporter.Status()
+	t, written := a.lastStep.Load(), a.Reporter.Status()
 	page := status{Unwritten: slices.Concat(written.Denied, written.Contested, written.Conflicts)}
 	if t.plan != nil && t.plan.Summary != nil {
 		page.Summary, page.Labels = *t.plan.Summary, t.plan.Labels

@@ -25,19 +25,21 @@ const (
 	maxRedial  = 2 * time.Minute
 )
 
-// A logindWatcher hears from logind of a coming shutdown, and holds a delay
-// inhibitor so that there is time to act on it.
+// A logindWatcher learns from logind that a shutdown is coming. It holds a delay inhibitor, a
+// lock that makes logind wait, so that there is time to taint the Node.
 type logindWatcher struct {
 	host *host.Host
-	// heard is told whether the host is going down. The shutdown waits until it returns.
-	heard func(ctx context.Context, down bool)
+	// onAnswer is called with whether the host is shutting down. The shutdown waits until it
+	// returns.
+	onAnswer func(ctx context.Context, down bool)
 
 	inhibitor *os.File
-	// complaint is the last that was logged.
-	complaint string
+	// lastLogged is the last error that was logged, so that it is not repeated.
+	lastLogged string
 }
 
-// run redials until ctx ends. Losing the bus withdraws nothing: that is part of any shutdown.
+// run keeps reconnecting until ctx ends. Losing the bus does not cancel an announced shutdown,
+// because the bus stops in every shutdown.
 func (w *logindWatcher) run(ctx context.Context) {
 	defer w.release()
 	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
@@ -46,7 +48,7 @@ func (w *logindWatcher) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		w.complain(err)
+		w.logOnce(err)
 		if time.Since(began) > maxRedial {
 			pause = minRedial
 		}
@@ -58,28 +60,29 @@ func (w *logindWatcher) run(ctx context.Context) {
 	}
 }
 
-func (w *logindWatcher) complain(err error) {
+func (w *logindWatcher) logOnce(err error) {
 	if err == nil {
-		w.complaint = ""
-	} else if err.Error() != w.complaint {
-		w.complaint = err.Error()
+		w.lastLogged = ""
+	} else if err.Error() != w.lastLogged {
+		w.lastLogged = err.Error()
 		slog.Info("without logind, a shutdown is gated only if the kubelet tells of it", "err", err)
 	}
 }
 
-// follow lasts as long as one connection.
+// follow connects to the bus, and returns when that connection ends.
 func (w *logindWatcher) follow(ctx context.Context) error {
 	connected, disconnect := context.WithCancel(ctx)
 	defer disconnect()
 	deadline := time.AfterFunc(busTimeout, disconnect)
 	conn, signals, err := subscribe(connected, w.host)
-	if deadline.Stop(); err != nil {
+	deadline.Stop()
+	if err != nil {
 		return fmt.Errorf("%s: %w", busSocket, err)
 	}
-	// A signal is only a wake-up, since any user of the host can send us one.
+	// Ask logind after each signal, and do not trust its content: any user of the host can send one.
 	for open := true; open; _, open = <-signals {
 		if err := w.ask(connected, conn.Object(logindName, logindPath)); connected.Err() == nil {
-			w.complain(err)
+			w.logOnce(err)
 		}
 	}
 	return fmt.Errorf("%s: %w", busSocket, dbus.ErrClosed)
@@ -96,11 +99,12 @@ func (w *logindWatcher) ask(ctx context.Context, logind dbus.BusObject) error {
 	if err != nil {
 		return fmt.Errorf("asking logind: %w", err)
 	}
-	w.heard(ctx, down)
-	// One that is held may belong to a logind that has since restarted.
+	w.onAnswer(ctx, down)
+	// Always replace the inhibitor: the old one may belong to a logind that has since restarted.
 	old := w.inhibitor
 	defer old.Close()
-	if w.inhibitor = nil; down {
+	w.inhibitor = nil
+	if down {
 		return nil
 	}
 	var fd dbus.UnixFD

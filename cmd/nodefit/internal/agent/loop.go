@@ -15,32 +15,36 @@ import (
 )
 
 const (
-	// The loop turns at least this often; the second while time alone may change a verdict.
-	idleTurn    = 30 * time.Second
-	waitingTurn = time.Second
+	// The loop takes a step at least every idleStepInterval, or every fastStepInterval while
+	// time alone may change a verdict.
+	idleStepInterval = 30 * time.Second
+	fastStepInterval = time.Second
 	// nodeWait is how long the first checks wait for the Node, which may silence or configure them.
 	nodeWait = 2 * time.Second
-	// firstRound is how long the first write waits for the first checks, so that there is only one.
-	firstRound = 200 * time.Millisecond
-	// saveGap is the least time between saves. What a crash loses, the log and the Node still have.
+	// firstChecksWait is how long the first write waits for the first checks, so that one
+	// write holds them all.
+	firstChecksWait = 200 * time.Millisecond
+	// saveGap is the least time between saves. What a crash loses can be read again from the
+	// log and the Node.
 	saveGap = time.Second
 )
 
-// A loop is the agent's one thread of decision, for one boot. Everything else
-// only wakes it: it reads the latest of each input, and concludes.
+// A loop makes all of the agent's decisions for one boot, in one goroutine. Other goroutines
+// only wake it. At each step it reads the latest value of every input, and makes a plan.
 type loop struct {
 	*agent
 	runner *runner.Runner
-	// engine is nil while there is no valid config, and stored then waits for one.
+	// engine is nil until there is a valid config. stored keeps the state until then.
 	engine *verdict.Engine
 	stored verdict.State
 	// config is the one that the engine and the runner have.
 	config *config.Config
 
 	node     verdict.Node
-	shutdown shutdownNews
+	shutdown shutdownSignals
 	checked  map[string]bool
-	// launchAt and publishAt end the waits at the start.
+	// At the start, no check runs before launchAt. Nothing is published before publishAt,
+	// unless every probe has been checked.
 	launchAt, publishAt time.Time
 	savedAt             time.Time
 }
@@ -51,7 +55,7 @@ func (a *agent) runBoot(ctx context.Context, stored verdict.State) verdict.State
 	l.runner = runner.New(ctx, probes.Env{Host: a.Host, Cluster: a.Reporter, AllowExec: a.AllowExec})
 	defer l.runner.Stop()
 	defer l.followLogind(false)
-	l.resume(stored.BootID, stored.Booted, stored.Uptime)
+	l.resumeReplayedUptime(stored.BootID, stored.Booted, stored.Uptime)
 	rebooted, stop := watchBoot(ctx, a.Host)
 	defer stop()
 
@@ -66,8 +70,8 @@ func (a *agent) runBoot(ctx context.Context, stored verdict.State) verdict.State
 		case <-a.Reporter.Changes():
 			nodeChanged = true
 		case r := <-a.reloads:
-			a.Reporter.RecordEvents(a.settings.offer(r)...)
-		case l.shutdown.logindSays = <-l.shutdown.logind:
+			a.Reporter.RecordEvents(a.settings.update(r)...)
+		case l.shutdown.logindShuttingDown = <-l.shutdown.logind:
 		case <-rebooted:
 			return l.save()
 		case <-ctx.Done():
@@ -76,8 +80,8 @@ func (a *agent) runBoot(ctx context.Context, stored verdict.State) verdict.State
 	}
 }
 
-// resume keeps a replayed host's uptime from running backwards across a restart.
-func (l *loop) resume(bootID string, booted time.Time, uptime time.Duration) {
+// resumeReplayedUptime keeps a replayed host's uptime from running backwards across a restart.
+func (l *loop) resumeReplayedUptime(bootID string, booted time.Time, uptime time.Duration) {
 	if bootID == l.Host.BootID() && !booted.IsZero() {
 		l.Host.Resume(max(uptime, time.Since(booted)))
 	}
@@ -85,7 +89,7 @@ func (l *loop) resume(bootID string, booted time.Time, uptime time.Duration) {
 
 func (l *loop) now() verdict.Moment { return verdict.Moment{Uptime: l.Host.Uptime(), Wall: time.Now()} }
 
-// step takes one turn, and returns how long the next may wait.
+// step runs the loop once, and returns the longest time to wait before the next step.
 func (l *loop) step(nodeChanged bool) time.Duration {
 	if nodeChanged {
 		nodeChanged = l.readNode()
@@ -94,10 +98,11 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 		return wait
 	}
 	if l.settings.config == nil {
-		l.conclude(verdict.PlanWithoutConfig(l.node, config.DefaultHeartbeat, l.settings.err.Error()), true)
-		return idleTurn
+		l.reportPlan(verdict.PlanWithoutConfig(l.node, config.DefaultHeartbeat, l.settings.err.Error()), true)
+		return idleStepInterval
 	}
-	if reconfigured := l.configure(); (reconfigured || nodeChanged) && l.node.UID != "" {
+	reconfigured := l.configure()
+	if (reconfigured || nodeChanged) && l.node.UID != "" {
 		l.engine.ObserveNode(l.now(), l.node)
 	}
 	l.engine.SetConfigError(l.settings.err)
@@ -105,14 +110,15 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 	l.runner.Poll(l)
 	plan := l.engine.Step(l.now())
 	l.followLogind(plan.Summary.Mode == nodeapi.Enforce)
-	delay := min(l.runner.Launch(l), idleTurn)
+	delay := min(l.runner.Launch(l), idleStepInterval)
 	if l.engine.NeedsFrequentSteps() {
-		delay = min(delay, waitingTurn)
+		delay = min(delay, fastStepInterval)
 	}
 
 	wait := time.Until(l.publishAt)
 	publish := wait <= 0 || len(l.checked) >= len(l.config.Probes)
-	if l.conclude(plan, publish); !publish {
+	l.reportPlan(plan, publish)
+	if !publish {
 		delay = min(delay, wait)
 	}
 	l.Reporter.RecordEvents(l.engine.TakeEvents()...)
@@ -125,7 +131,7 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 	return delay
 }
 
-// readNode reports whether there is a Node.
+// readNode takes the latest Node from the reporter, and reports whether there is one.
 func (l *loop) readNode() bool {
 	node, ok := l.Reporter.Current()
 	if !ok {
@@ -134,14 +140,14 @@ func (l *loop) readNode() bool {
 	if l.node.UID == "" {
 		l.launchAt = time.Time{}
 		if summary, err := nodeapi.ReadSummary(node.Annotations); summary != nil {
-			l.resume(summary.BootID, summary.Booted, summary.At.Duration())
+			l.resumeReplayedUptime(summary.BootID, summary.Booted, summary.At.Duration())
 		} else if err != nil {
 			l.warn("StateUnreadable", "it is replaced, and failures are adopted from the conditions and taints: %v", err)
 		}
 	}
 	l.node = node
-	l.shutdown.see(node)
-	l.Reporter.RecordEvents(l.settings.relabel(node.Labels)...)
+	l.shutdown.observeNode(node)
+	l.Reporter.RecordEvents(l.settings.setNodeLabels(node.Labels)...)
 	return true
 }
 
@@ -153,7 +159,7 @@ func (l *loop) configure() bool {
 	l.config = l.settings.config
 	if l.engine == nil {
 		l.engine = verdict.New(l.now(), l.Host.BootID(), l.config.Policy, l.stored)
-		l.publishAt = time.Now().Add(firstRound)
+		l.publishAt = time.Now().Add(firstChecksWait)
 	} else {
 		l.engine.Configure(l.now(), l.config.Policy)
 	}
@@ -164,11 +170,13 @@ func (l *loop) configure() bool {
 	return true
 }
 
-func (l *loop) conclude(plan *verdict.Plan, publish bool) {
+// reportPlan gives a plan to the HTTP pages and the metrics, and to the reporter if publish is
+// set.
+func (l *loop) reportPlan(plan *verdict.Plan, publish bool) {
 	if publish {
 		l.Reporter.Publish(plan)
 	}
-	l.turn.Store(&turn{at: time.Now(), plan: plan, configErr: l.settings.err})
+	l.lastStep.Store(&stepResult{at: time.Now(), plan: plan, configErr: l.settings.err})
 	process := reporter.Process{ConfigValid: l.settings.err == nil, StateSaved: !l.saver.Failing(), LostRecords: l.runner.LostRecords()}
 	l.metrics.ObservePlan(plan, l.engine.FlapScore, process)
 }
@@ -179,7 +187,7 @@ func (l *loop) save() verdict.State {
 	}
 	state := l.engine.Save()
 	l.savedAt = time.Now()
-	data, err := statefile.Content{Node: l.NodeName, Config: l.settings.good, NodeLabels: l.settings.labels, Verdicts: state}.Encode()
+	data, err := statefile.Content{Node: l.NodeName, Config: l.settings.lastValid, NodeLabels: l.settings.labels, Verdicts: state}.Encode()
 	if err != nil {
 		slog.Error("cannot encode the state", "err", err)
 		return state
@@ -188,7 +196,7 @@ func (l *loop) save() verdict.State {
 	return state
 }
 
-// The rest is runner.Judge.
+// The methods below implement runner.Judge.
 
 func (l *loop) Advise(probe string) verdict.Advice { return l.engine.Advise(probe) }
 

@@ -13,35 +13,35 @@ import (
 )
 
 const (
-	// A change counts once two readings this far apart agree. Half of a file
-	// that is being written, or none of it, is often a valid config.
+	// A change counts once two reads this far apart agree. The reason is that a file which is
+	// half written, or still empty, is often a valid config.
 	settleTime      = 200 * time.Millisecond
 	emptySettleTime = 2 * time.Second
 	// pollEvery covers what inotify misses, such as a network filesystem.
 	pollEvery = time.Minute
 )
 
-// A reading is what the config file held at one moment.
-type reading struct {
+// A fileContent is what the config file held at one moment.
+type fileContent struct {
 	data []byte
 	err  error
 }
 
-func readConfig(path string) reading {
+func readConfig(path string) fileContent {
 	if path == "" {
-		return reading{}
+		return fileContent{}
 	}
 	data, err := config.Read(path)
-	return reading{data, err}
+	return fileContent{data, err}
 }
 
-func (r reading) equal(other reading) bool {
+func (r fileContent) equal(other fileContent) bool {
 	return bytes.Equal(r.data, other.data) && fmt.Sprint(r.err) == fmt.Sprint(other.err)
 }
 
-// watchConfig sends each reading that differs from the last. It watches the
-// folder and not the file, since a ConfigMap changes by swapping a symlink.
-func watchConfig(ctx context.Context, path string, last reading, changes chan<- reading) {
+// watchConfig sends the file's content each time it changes. It watches the folder and not the
+// file, since a ConfigMap changes by swapping a symlink.
+func watchConfig(ctx context.Context, path string, last fileContent, changes chan<- fileContent) {
 	if path == "" {
 		return
 	}
@@ -62,7 +62,7 @@ func watchConfig(ctx context.Context, path string, last reading, changes chan<- 
 	for {
 		wake := touched
 		if delay != pollEvery {
-			wake = nil // a busy folder must not cut the settling short
+			wake = nil // wait out the settle time, even if files in the folder keep changing
 		}
 		select {
 		case <-wake:
@@ -71,7 +71,8 @@ func watchConfig(ctx context.Context, path string, last reading, changes chan<- 
 			return
 		}
 		now := readConfig(path)
-		switch delay = pollEvery; {
+		delay = pollEvery
+		switch {
 		case now.equal(last):
 		case !now.equal(candidate) && len(now.data) == 0:
 			delay = emptySettleTime

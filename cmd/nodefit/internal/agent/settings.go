@@ -16,19 +16,20 @@ type settings struct {
 	loader config.Loader
 	path   string
 	labels map[string]string
-	// good is that file's content, and file and config come from it. All are nil if there has been none.
-	good   *[]byte
-	file   *config.File
-	config *config.Config
+	// lastValid is that file's content, and file and config come from it. All are nil if there
+	// has been none.
+	lastValid *[]byte
+	file      *config.File
+	config    *config.Config
 	// latest is what the file holds now, and err why that is not in force.
-	latest *reading
+	latest *fileContent
 	err    error
 }
 
 func newSettings(loader config.Loader, path string, stored statefile.Content) *settings {
 	s := &settings{loader: loader, path: path, labels: stored.NodeLabels}
 	if stored.Config != nil {
-		_ = s.apply(*stored.Config) // an older release may not accept it, and then has none
+		_ = s.apply(*stored.Config) // after a rollback this may fail, and there is then no last valid config
 	}
 	return s
 }
@@ -43,13 +44,15 @@ func (s *settings) apply(data []byte) error {
 		return fmt.Errorf("with the overrides that match this node: %w", err)
 	}
 	data = append([]byte{}, data...) // never nil, which JSON would read back as no config
-	s.good, s.file, s.config = &data, file, cfg
+	s.lastValid, s.file, s.config = &data, file, cfg
 	return nil
 }
 
-// offer takes what the file holds, and returns what is to be told of that.
-func (s *settings) offer(r reading) []verdict.Event {
-	first, before := s.latest == nil, s.err
+// update takes the file's new content, applies it if it is valid, and returns the Events to
+// record.
+func (s *settings) update(r fileContent) []verdict.Event {
+	first := s.latest == nil
+	before := s.err
 	s.latest, s.err = &r, r.err
 	if r.err == nil {
 		if err := s.apply(r.data); err != nil {
@@ -69,8 +72,9 @@ func (s *settings) offer(r reading) []verdict.Event {
 	return []verdict.Event{event(verdict.Warning, "ConfigInvalid", "the last valid config stays in force: %v", s.err)}
 }
 
-// relabel takes the Node's labels, which may choose other overrides.
-func (s *settings) relabel(labels map[string]string) []verdict.Event {
+// setNodeLabels takes the Node's labels, which may select other overrides. It returns only
+// warning Events.
+func (s *settings) setNodeLabels(labels map[string]string) []verdict.Event {
 	old := s.labels
 	s.labels = labels
 	rematched := s.file != nil && !slices.Equal(s.file.Matching(old), s.file.Matching(labels))
@@ -79,8 +83,8 @@ func (s *settings) relabel(labels map[string]string) []verdict.Event {
 		return nil
 	}
 	if rematched {
-		_ = s.apply(*s.good) // for when the latest is invalid; if it is the same file, offer reports any error
+		_ = s.apply(*s.lastValid) // needed if the latest file is invalid; if it is this same file, update reports any error
 	}
-	events := s.offer(*s.latest)
+	events := s.update(*s.latest)
 	return slices.DeleteFunc(events, func(e verdict.Event) bool { return e.Type == verdict.Normal })
 }

@@ -13,7 +13,7 @@ import (
 	"nodefit.io/nodefit/internal/verdict"
 )
 
-func holding(text string) reading { return reading{data: []byte(text)} }
+func fileWith(text string) fileContent { return fileContent{data: []byte(text)} }
 
 func reasons(events []verdict.Event) (all []string) {
 	for _, e := range events {
@@ -25,18 +25,18 @@ func reasons(events []verdict.Event) (all []string) {
 func TestTheLastGoodConfigStaysAndEachProblemIsToldOnce(t *testing.T) {
 	s := newSettings(config.Loader{}, "nodefit.yaml", statefile.Content{})
 	for _, step := range []struct {
-		what string
-		file reading
-		told []string
-		mode nodeapi.Mode
+		what   string
+		file   fileContent
+		events []string
+		mode   nodeapi.Mode
 	}{
-		{"a good start is no news", holding("mode: enforce"), nil, nodeapi.Enforce},
-		{"a misspelt key", holding("mood: observe"), []string{"ConfigInvalid"}, nodeapi.Enforce},
-		{"the same mistake", holding("mood: observe # still"), nil, nodeapi.Enforce},
-		{"the file is deleted", reading{err: fs.ErrNotExist}, []string{"ConfigInvalid"}, nodeapi.Enforce},
-		{"an empty file is the defaults", holding(""), []string{"ConfigReloaded"}, nodeapi.Observe},
+		{"a good start is no news", fileWith("mode: enforce"), nil, nodeapi.Enforce},
+		{"a misspelt key", fileWith("mood: observe"), []string{"ConfigInvalid"}, nodeapi.Enforce},
+		{"the same mistake", fileWith("mood: observe # still"), nil, nodeapi.Enforce},
+		{"the file is deleted", fileContent{err: fs.ErrNotExist}, []string{"ConfigInvalid"}, nodeapi.Enforce},
+		{"an empty file is the defaults", fileWith(""), []string{"ConfigReloaded"}, nodeapi.Observe},
 	} {
-		assert.Equal(t, step.told, reasons(s.offer(step.file)), step.what)
+		assert.Equal(t, step.events, reasons(s.update(step.file)), step.what)
 		assert.Equal(t, step.mode, s.config.Policy.Mode, step.what)
 	}
 }
@@ -44,13 +44,13 @@ func TestTheLastGoodConfigStaysAndEachProblemIsToldOnce(t *testing.T) {
 func TestOverridesOfTheLastGoodConfigFollowLabels(t *testing.T) {
 	good := []byte("overrides: [{nodeSelector: {pool: main}, mode: enforce}]")
 	s := newSettings(config.Loader{}, "nodefit.yaml", statefile.Content{Config: &good, NodeLabels: map[string]string{"pool": "main"}})
-	s.offer(holding("mood: observe"))
+	s.update(fileWith("mood: observe"))
 	inForce := s.config
 	require.Equal(t, nodeapi.Enforce, inForce.Policy.Mode)
 
-	assert.Empty(t, s.relabel(map[string]string{"pool": "main", "rack": "7"}))
+	assert.Empty(t, s.setNodeLabels(map[string]string{"pool": "main", "rack": "7"}))
 	assert.Same(t, inForce, s.config, "nothing is rebuilt for a label that chooses nothing")
-	assert.Empty(t, s.relabel(map[string]string{"pool": "canary"}))
+	assert.Empty(t, s.setNodeLabels(map[string]string{"pool": "canary"}))
 	assert.Equal(t, nodeapi.Observe, s.config.Policy.Mode)
 	assert.Error(t, s.err)
 }
@@ -63,11 +63,11 @@ overrides:
 - {nodeSelector: {rack: "7"}, damping: {flap: {releaseAt: 3}}}
 `
 	s := newSettings(config.Loader{}, "nodefit.yaml", statefile.Content{})
-	s.offer(holding(""))
-	s.relabel(map[string]string{"pool": "main", "rack": "7"})
-	require.Equal(t, []string{"ConfigInvalid"}, reasons(s.offer(holding(clashing))))
+	s.update(fileWith(""))
+	s.setNodeLabels(map[string]string{"pool": "main", "rack": "7"})
+	require.Equal(t, []string{"ConfigInvalid"}, reasons(s.update(fileWith(clashing))))
 
-	s.relabel(map[string]string{"pool": "main"})
+	s.setNodeLabels(map[string]string{"pool": "main"})
 	assert.NoError(t, s.err)
 	assert.Equal(t, nodeapi.Enforce, s.config.Policy.Mode)
 }

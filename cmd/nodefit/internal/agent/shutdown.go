@@ -12,44 +12,46 @@ import (
 
 const (
 	// maxDelay is the longest that we hold a shutdown up. logind allows 5s, unless the kubelet has raised that.
-	maxDelay     = 4 * time.Second
-	writtenEvery = 20 * time.Millisecond
+	maxDelay            = 4 * time.Second
+	writtenPollInterval = 20 * time.Millisecond
 )
 
-// shutdownNews is what the loop has heard of a shutdown. The kubelet's word
-// comes with the Node, and goes straight to the engine.
-type shutdownNews struct {
-	// logind carries what logind says, and logindSays is the last of it.
-	logind     chan bool
-	logindSays bool
+// shutdownSignals holds two of the signs of a shutdown. The third, from the kubelet, is
+// verdict.Node.ShutdownOf, which the engine reads itself.
+type shutdownSignals struct {
+	// logind carries logind's answers, and logindShuttingDown is the latest.
+	logind             chan bool
+	logindShuttingDown bool
 	// stopLogind is nil unless logind is being followed.
 	stopLogind func()
 
-	// announced is the Node's GracefulNodeShutdownInProgress condition. That
-	// names no boot and may be left from the last, so it counts only once it has
-	// been seen clear.
+	// announced is the Node's GracefulNodeShutdownInProgress condition. That names no boot and
+	// may be left over from the previous one, so it counts only after this loop has seen it
+	// not True, which sets seenClear.
 	announced, seenClear bool
 }
 
-func (s *shutdownNews) goingDown() bool { return s.logindSays || s.announced && s.seenClear }
+func (s *shutdownSignals) goingDown() bool { return s.logindShuttingDown || s.announced && s.seenClear }
 
-func (s *shutdownNews) see(node verdict.Node) {
+func (s *shutdownSignals) observeNode(node verdict.Node) {
 	s.announced = node.Conditions[string(corev1.NodeGracefulNodeShutdownInProgress)].Status == verdict.StatusTrue
 	s.seenClear = s.seenClear || !s.announced
 }
 
-// followLogind starts or stops following. An agent that holds no taints has no cause to delay a shutdown.
+// followLogind starts or stops watching logind. An agent that holds no taints has no reason to
+// delay a shutdown.
 func (l *loop) followLogind(wanted bool) {
-	news := &l.shutdown
-	switch following := news.stopLogind != nil; {
+	signals := &l.shutdown
+	switch following := signals.stopLogind != nil; {
 	case following && !wanted:
-		news.stopLogind()
-		news.logind, news.logindSays, news.stopLogind = nil, false, nil
+		signals.stopLogind()
+		signals.logind, signals.stopLogind = nil, nil
+		signals.logindShuttingDown = false
 	case wanted && !following && !l.Host.Replayed():
-		says := make(chan bool)
-		watcher := &logindWatcher{host: l.Host, heard: func(ctx context.Context, down bool) {
+		updates := make(chan bool)
+		watcher := &logindWatcher{host: l.Host, onAnswer: func(ctx context.Context, down bool) {
 			select {
-			case says <- down:
+			case updates <- down:
 			case <-ctx.Done():
 			}
 			if down {
@@ -59,7 +61,7 @@ func (l *loop) followLogind(wanted bool) {
 		ctx, cancel := context.WithCancel(context.Background())
 		var running sync.WaitGroup
 		running.Go(func() { watcher.run(ctx) })
-		news.logind, news.stopLogind = says, func() { cancel(); running.Wait() }
+		signals.logind, signals.stopLogind = updates, func() { cancel(); running.Wait() }
 	}
 }
 
@@ -72,7 +74,7 @@ func (a *agent) awaitGated(ctx context.Context) {
 			return
 		}
 		select {
-		case <-time.After(writtenEvery):
+		case <-time.After(writtenPollInterval):
 		case <-ctx.Done():
 			return
 		}

@@ -89,11 +89,13 @@ func Run(ctx context.Context, env probes.Env, cfg *config.Config, only []string)
 	return j.report(), nil
 }
 
-// undamped narrows a policy to the chosen probes, and takes time out of it.
+// undamped narrows a policy to the chosen probes, and removes what needs time or a cluster:
+// damping, start-up-only gates and other writers' conditions.
 func undamped(full verdict.Policy, chosen func(string) bool) verdict.Policy {
 	policy := verdict.Policy{Labels: full.Labels, Ruleset: full.Ruleset}
 	for _, p := range full.Probes {
-		if p.Damping = (verdict.Damping{}); chosen(p.Name) {
+		if chosen(p.Name) {
+			p.Damping = verdict.Damping{}
 			policy.Probes = append(policy.Probes, p)
 		}
 	}
@@ -130,7 +132,7 @@ func (j *judge) report() *Report {
 	report := &Report{APIVersion: "nodefit.io/v1", Ruleset: plan.Summary.Ruleset, Probes: []Probe{}, Gates: []Gate{}, Labels: plan.Labels}
 	maps.DeleteFunc(report.Labels, func(key, _ string) bool { return strings.HasPrefix(key, nodeapi.GateLabelPrefix) })
 	for _, p := range plan.Summary.Probes {
-		if p.Condition == "" && len(p.Findings) == 0 { // it only declares features, and has no complaint
+		if p.Condition == "" && len(p.Findings) == 0 { // it only declares features, and has no findings
 			continue
 		}
 		entry := Probe{Name: p.Name, Status: p.Status, Findings: []Finding{}}
@@ -148,14 +150,14 @@ func (j *judge) report() *Report {
 // Status is the worst of the probes' statuses.
 func (r *Report) Status() nodeapi.Status {
 	for _, status := range []nodeapi.Status{nodeapi.Fail, nodeapi.Warn, nodeapi.Unknown} {
-		if len(r.named(status)) > 0 {
+		if len(r.probesWith(status)) > 0 {
 			return status
 		}
 	}
 	return nodeapi.OK
 }
 
-func (r *Report) named(status nodeapi.Status) (names []string) {
+func (r *Report) probesWith(status nodeapi.Status) (names []string) {
 	for _, p := range r.Probes {
 		if p.Status == status {
 			names = append(names, p.Name)

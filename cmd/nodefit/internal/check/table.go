@@ -24,11 +24,11 @@ var colours = map[string]string{
 	"absent":  "2", "info": "2",
 }
 
-func (s Style) paint(like, text string) string {
+func (s Style) paint(colourKey, text string) string {
 	if !s.Colour {
 		return text
 	}
-	return "\x1b[" + colours[like] + "m" + text + "\x1b[0m"
+	return "\x1b[" + colours[colourKey] + "m" + text + "\x1b[0m"
 }
 
 // Table is the report for a person. The verdict comes last, next to the prompt.
@@ -63,12 +63,12 @@ func (r *Report) Table(style Style) string {
 // lines gives each finding, and the advice once after the last of its reason.
 func (p Probe) lines(style Style, width int) (lines []string) {
 	for i, f := range p.Findings {
-		like := f.Severity
+		colourKey := f.Severity
 		if p.Status == nodeapi.Unknown && i == 0 {
-			like = string(nodeapi.Unknown)
+			colourKey = string(nodeapi.Unknown)
 		}
 		for _, line := range wrap(strings.TrimSpace(f.Reason+" "+f.Subject)+": "+f.Message, width) {
-			lines = append(lines, style.paint(like, line))
+			lines = append(lines, style.paint(colourKey, line))
 		}
 		if f.Part != (nodeapi.Part{}) {
 			for _, line := range wrap("Part: "+f.Part.String(), width-2) {
@@ -103,14 +103,14 @@ func (r *Report) writeLabels(b *strings.Builder) {
 func (r *Report) verdict() string {
 	var parts []string
 	for _, status := range []nodeapi.Status{nodeapi.Fail, nodeapi.Warn, nodeapi.Unknown} {
-		if names := r.named(status); len(names) > 0 {
+		if names := r.probesWith(status); len(names) > 0 {
 			parts = append(parts, strings.ToUpper(string(status))+": "+strings.Join(names, ", "))
 		}
 	}
 	switch {
 	case len(parts) > 0:
 		return strings.Join(parts, "; ")
-	case len(r.named(nodeapi.OK)) == 0:
+	case len(r.probesWith(nodeapi.OK)) == 0:
 		return "OK: nothing here for these probes to judge"
 	}
 	return "OK: no fault found"
@@ -118,9 +118,9 @@ func (r *Report) verdict() string {
 
 // wrap breaks text at spaces. A width too small to be of use means no wrapping.
 func wrap(text string, width int) []string {
-	const useful = 30
+	const minWidth = 30
 	var lines []string
-	for width >= useful && len(text) > width {
+	for width >= minWidth && len(text) > width {
 		cut := strings.LastIndexByte(text[:width+1], ' ')
 		if cut <= 0 {
 			break

@@ -23,7 +23,7 @@ func camelCase(text string) string {
 	return strings.ToUpper(reason[:1]) + reason[1:min(len(reason), maxReason)]
 }
 
-// probeName makes "ntp-problem" of "NTPProblem".
+// probeName turns "NTPProblem" into "ntp-problem".
 func probeName(text string) string {
 	text = regexp.MustCompile(`([A-Z][a-z])`).ReplaceAllString(text, "-$1")
 	text = regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(text, "$1-$2")

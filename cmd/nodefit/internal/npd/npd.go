@@ -72,7 +72,7 @@ func (im *importer) read(file File) error {
 	}
 	im.declared = append(im.declared, m.Conditions...)
 	for _, r := range m.Rules {
-		if err := f.carry(r); err != nil {
+		if err := f.importRule(r); err != nil {
 			f.note("rule %s is not carried over: %v", r.Reason, err)
 		}
 	}
@@ -84,9 +84,9 @@ func isStatsKey(key string) bool {
 	return slices.Contains([]string{"cpu", "disk", "host", "memory", "net", "osFeature", "invokeInterval"}, key)
 }
 
-// carry adds a rule to the probe of its condition. The temporary rules of a
-// source, which have no condition, share a probe that only warns.
-func (f *source) carry(r rule) error {
+// importRule adds a rule to the probe of its condition. The temporary rules of a source, which
+// have no condition, share a probe that only warns.
+func (f *source) importRule(r rule) error {
 	if r.Type == "temporary" && r.Path != "" && slices.ContainsFunc(f.Rules, func(other rule) bool {
 		return other.Type == "permanent" && other.Path == r.Path && slices.Equal(other.Args, r.Args)
 	}) {
@@ -108,7 +108,7 @@ func (f *source) carry(r rule) error {
 		}
 		p.Interval, p.Timeout = min(cmp.Or(p.Interval, interval), interval), max(p.Timeout, withMargin(timeout))
 	}
-	// A reason clears in one way, and a log's is not a command's.
+	// A reason has one way to clear, and that differs between a log check and a command.
 	if slices.ContainsFunc(p.All, func(c custom.Check) bool { return c.Reason == check.Reason && (c.Log == nil) != (check.Log == nil) }) {
 		check.Reason += "Too"
 		f.note("rule %s becomes %s, since a command and a log cannot share a reason", r.Reason, check.Reason)
@@ -131,7 +131,8 @@ func (f *source) carry(r rule) error {
 // probeFor returns a copy of the probe that a rule belongs in, and the original unless it is new.
 func (f *source) probeFor(r rule) (existing *probe, p probe, err error) {
 	if r.Type == "temporary" {
-		if existing = f.find(func(p probe) bool { return p.Condition == nil && p.source == f.Source }); existing != nil {
+		existing = f.find(func(p probe) bool { return p.Condition == nil && p.source == f.Source })
+		if existing != nil {
 			return existing, *existing, nil
 		}
 		return nil, probe{name: f.freeName(cmp.Or(f.Source, "npd") + "-events"), source: f.Source}, nil
@@ -142,7 +143,8 @@ func (f *source) probeFor(r rule) (existing *probe, p probe, err error) {
 	}
 	declared := f.Conditions[i]
 	healthy := camelCase(declared.Reason)
-	if existing = f.forCondition(r.Condition); existing != nil {
+	existing = f.forCondition(r.Condition)
+	if existing != nil {
 		p = *existing
 	} else {
 		p = probe{name: f.freeName(r.Condition), Condition: &conditionSettings{r.Condition, problemPolarity, healthy}}
@@ -201,8 +203,8 @@ func (im *importer) noteAll(format string, args ...any) {
 	addNote(&im.general, fmt.Sprintf(format, args...))
 }
 
-// addNote keeps a note to one printable line, so that what it quotes can leave
-// neither a YAML comment nor a mark on the terminal.
+// addNote adds a note once, as one printable line. So text that it quotes cannot break out of
+// a YAML comment, or send control codes to the terminal.
 func addNote(notes *[]string, note string) {
 	note = strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

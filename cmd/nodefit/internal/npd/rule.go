@@ -38,7 +38,8 @@ func (f *source) check(r rule) (c custom.Check, err error) {
 	} else {
 		c.Log, err = f.log(r)
 	}
-	if c.Reason = camelCase(r.Reason); c.Reason != r.Reason && err == nil {
+	c.Reason = camelCase(r.Reason)
+	if c.Reason != r.Reason && err == nil {
 		f.note("reason %q is not one CamelCase word, and becomes %s", r.Reason, cmp.Or(c.Reason, "the default"))
 	}
 	return c, err
@@ -67,7 +68,7 @@ func (m *monitor) schedule(r rule) (interval, timeout time.Duration) {
 }
 
 func (f *source) log(r rule) (*custom.Log, error) {
-	// NPD adds the anchor just so, which binds it to the last alternative alone.
+	// NPD appends the anchor in the same way, so in "a|b" it applies only to b.
 	l := &custom.Log{Pattern: r.Pattern + `\z`, Clears: "reboot"}
 	if r.Type == "temporary" {
 		l.Clears, l.Quiet = "quiet", eventQuiet

@@ -10,12 +10,14 @@ import (
 
 // keys are the taints and labels that a config can put on some node.
 type keys struct {
-	// join is the join taint, but for nodes that an override gives one of otherJoins.
+	// join is the join taint's key. otherJoins are the keys that overrides give some nodes
+	// instead.
 	join       string
 	otherJoins []string
 	// pending includes the join taints.
 	pending, failed, labels []string
-	// everywhere are the pending keys that every agent knows as its own, and so lifts.
+	// everywhere are the pending keys of the gates that exist under every override. Every
+	// agent removes those.
 	everywhere []string
 }
 
@@ -29,19 +31,20 @@ func keysOf(file *config.File) (keys, error) {
 	var gates []string
 	for _, v := range variants {
 		for _, g := range v.Policy.Gates {
-			gates = add(gates, g.Name)
-			k.labels = add(k.labels, nodeapi.GateLabelPrefix+g.Name)
+			gates = appendIfNew(gates, g.Name)
+			k.labels = appendIfNew(k.labels, nodeapi.GateLabelPrefix+g.Name)
 		}
 	}
 	// Every prefix with every gate, since a node can match several overrides.
 	for _, v := range variants {
 		join := v.Policy.Taints.PendingPrefix
-		if k.pending = add(k.pending, join); join != k.join {
-			k.otherJoins = add(k.otherJoins, join)
+		k.pending = appendIfNew(k.pending, join)
+		if join != k.join {
+			k.otherJoins = appendIfNew(k.otherJoins, join)
 		}
 		for _, gate := range gates {
-			k.pending = add(k.pending, v.Policy.Taints.Pending(gate))
-			k.failed = add(k.failed, v.Policy.Taints.Failed(gate))
+			k.pending = appendIfNew(k.pending, v.Policy.Taints.Pending(gate))
+			k.failed = appendIfNew(k.failed, v.Policy.Taints.Failed(gate))
 		}
 	}
 	for _, gate := range gates {
@@ -55,7 +58,7 @@ func keysOf(file *config.File) (keys, error) {
 	return k, nil
 }
 
-func add(list []string, item string) []string {
+func appendIfNew(list []string, item string) []string {
 	if slices.Contains(list, item) {
 		return list
 	}

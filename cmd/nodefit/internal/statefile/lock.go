@@ -14,7 +14,7 @@ import (
 // one node, as in an upgrade, take turns. The lock is on the folder itself,
 // which works on a read-only disk too, and ends with the process or unlock.
 func Lock(ctx context.Context, dir string) (unlock func(), err error) {
-	_ = os.MkdirAll(dir, 0o700) // opening it tells of any failure
+	_ = os.MkdirAll(dir, 0o700) // if this fails, Open below reports it
 	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, err

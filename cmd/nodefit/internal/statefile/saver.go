@@ -31,8 +31,8 @@ func (s *Saver) Save(data []byte) {
 // Failing reports whether the latest write failed.
 func (s *Saver) Failing() bool { return s.failing.Load() }
 
-// Run writes until ctx ends, and then once more if something is waiting. It
-// calls failed for the first error of each run of them.
+// Run writes until ctx ends, and then once more if something is waiting. It calls failed when
+// a write fails, unless the write before it failed too.
 func (s *Saver) Run(ctx context.Context, failed func(error)) {
 	var data []byte
 	var retry <-chan time.Time
@@ -54,7 +54,9 @@ func (s *Saver) Run(ctx context.Context, failed func(error)) {
 		if wasFailing := s.failing.Swap(err != nil); err != nil && !wasFailing {
 			failed(err)
 		}
-		if retry = time.After(retryEvery); err == nil {
+		if err != nil {
+			retry = time.After(retryEvery)
+		} else {
 			data, retry = nil, nil
 		}
 	}

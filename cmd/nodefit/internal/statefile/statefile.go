@@ -1,5 +1,5 @@
-// Package statefile keeps state.json. A folder that is full, read-only or
-// hung costs the agent its memory across restarts, and nothing else.
+// Package statefile keeps state.json. If its folder is full, read-only or hung,
+// the agent loses its state at a restart, but otherwise works as usual.
 package statefile
 
 import (
@@ -40,12 +40,14 @@ type Content struct {
 
 // Encode returns the file's bytes.
 func (c Content) Encode() ([]byte, error) {
-	c.Version, c.Verdicts = version, c.Verdicts.Rewrite(forFirstRelease)
+	c.Version = version
+	c.Verdicts = c.Verdicts.Rewrite(forFirstRelease)
 	return json.Marshal(c)
 }
 
-// For returns what holds for the named node. A file that came with a disk image
-// of another holds that machine's parts and faults, so only its config does.
+// For returns the content that applies to the named node. A file that was written on another
+// node, and came with a disk image, describes that machine's parts and faults. Only its config
+// is kept.
 func (c Content) For(node string) Content {
 	if c.Node != "" && c.Node != node {
 		return Content{Config: c.Config}
@@ -110,7 +112,7 @@ func (f *File) setAside() (string, error) {
 	older, _ := fs.Glob(os.DirFS(filepath.Clean(dir)), fileName+asideMark+"*") // sorted, so the oldest come first
 	older = slices.DeleteFunc(older, func(name string) bool { return name == newest })
 	for _, name := range older[:max(0, len(older)-maxAside+1)] {
-		_ = os.Remove(filepath.Join(dir, name)) // one more does no harm
+		_ = os.Remove(filepath.Join(dir, name)) // if this fails, one more file is kept
 	}
 	return aside, nil
 }
@@ -132,7 +134,8 @@ func (f *File) Write(data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		_ = os.Remove(next) // the write's error is the one that matters
 		return err
 	}
