@@ -14,12 +14,12 @@ import (
 // A release that adds a built-in probe must not break a user whose own probe
 // already has that name or that condition. So the user's probe wins: a custom
 // one over one that main adds, and both over a built-in. Only the built-ins of
-// the first release never give way, since no user had their names before them.
+// the first release are never left out, since no user's probe could have their names.
 type catalog struct {
 	definitions []probes.Definition
-	// reserved are the definitions that never give way.
+	// reserved are the definitions whose names and conditions no other probe may take.
 	reserved []probes.Definition
-	// displaced are the built-ins that have given way to a probe that main adds.
+	// displaced are the built-ins that are left out in favour of a probe that main adds.
 	displaced []displacement
 }
 

@@ -78,7 +78,7 @@ func readCustom(c catalog, entries *yamlconf.Tree, damping verdict.Damping) (lis
 			slices.ContainsFunc(c.reserved, func(d probes.Definition) bool { return conditionType(d) == p.condition() }) ||
 			slices.ContainsFunc(list, func(earlier Probe) bool { return earlier.condition() == p.condition() })
 		if taken {
-			return nil, tree.Blame("condition.type", "%s is already taken", p.condition())
+			return nil, tree.KeyErrorf("condition.type", "%s is already taken", p.condition())
 		}
 		list = append(list, p)
 	}

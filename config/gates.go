@@ -73,7 +73,8 @@ func (c *requiredCondition) SetDefaults() { c.Status = verdict.StatusTrue }
 
 func (c *requiredCondition) UnmarshalText(text []byte) error {
 	kind, status, ok := strings.Cut(string(text), "=")
-	if c.Type = kind; ok {
+	c.Type = kind
+	if ok {
 		c.Status = status
 	}
 	return c.Validate()

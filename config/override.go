@@ -29,7 +29,7 @@ func parseOverride(entry *yamlconf.Tree) (override, error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(o.selector)) {
 		if err := checkSelector(key, o.selector[key]); err != nil {
-			return o, entry.Get("nodeSelector").Blame(key, "%v", err)
+			return o, entry.Get("nodeSelector").KeyErrorf(key, "%v", err)
 		}
 	}
 	if nested := entry.Get("overrides"); nested != nil {

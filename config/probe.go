@@ -56,7 +56,7 @@ func (p Probe) since() probes.Ruleset { return max(p.entry.Policy.Ruleset, probe
 // A probeSet is every probe of one config, whether it is switched on or not.
 type probeSet struct {
 	all []Probe
-	// displaced are the probes that have given way to one of the user's.
+	// displaced are the probes that are left out in favour of one of the user's.
 	displaced []displacement
 }
 

@@ -29,9 +29,9 @@ func defaultBudget(ruleset probes.Ruleset) (budget budgetDefault) {
 	return budget
 }
 
-// missingFrom names the default gate of a probe that came after the first
-// release, if the file's list of that gate's probes leaves it in no gate at all.
-// Such a list may be older than the probe, as in a saved "config default".
+// missingFrom returns a probe's default gate, if the probe is newer than the first release and
+// the file's lists leave it in no gate at all. Such a list may have been written before the
+// probe existed, as in a saved "config default".
 func missingFrom(p Probe, newest []verdict.GatePolicy) string {
 	gated := slices.ContainsFunc(newest, func(g verdict.GatePolicy) bool { return slices.Contains(g.Probes, p.Name) })
 	gateIsOn := slices.ContainsFunc(newest, func(g verdict.GatePolicy) bool { return g.Name == p.gate })

@@ -56,7 +56,8 @@ func (m Memory[T]) Store(res *Result, value T) {
 	stored := StoredValue{Lifetime: m.Lifetime}
 	if !isEmpty(reflect.ValueOf(&value).Elem()) {
 		var err error
-		if stored.Value, err = json.Marshal(value); err != nil {
+		stored.Value, err = json.Marshal(value)
+		if err != nil {
 			panic(fmt.Sprintf("memory %q: %v", m.Key, err))
 		}
 	}

@@ -65,12 +65,11 @@ type Request struct {
 	LogErr error
 }
 
-// A SettingError blames one key of a probe's settings, so that the message can
-// name its line.
+// A SettingError is a mistake in one key of a probe's settings. The key lets the message name
+// its line.
 //
-// Settings are a struct with yaml tags. If it, or any struct within it, has a
-// SetDefaults() method, that runs before the file is read into it, and a
-// Validate() error method runs after.
+// Settings are a struct with yaml tags. If it, or any struct within it, has a SetDefaults()
+// method, that runs before the file is read into it, and a Validate() error method runs after.
 type SettingError struct {
 	// Key is relative to the struct being validated, with dots between levels.
 	Key     string

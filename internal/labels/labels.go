@@ -57,16 +57,17 @@ func (c *Config) Validate() error {
 // the case of its value. An empty value gives no label.
 func (c Config) Render(features map[string]string) map[string]string {
 	named := make(map[string]string, len(features)+len(c.Classes))
-	// In order, so that keys that end up the same always have the same winner.
+	// Sort the keys, so that if two become the same label, the same one always wins.
 	for _, key := range slices.Sorted(maps.Keys(features)) {
 		value := features[key]
-		switch domain, name, whole := strings.Cut(key, "/"); {
+		switch domain, name, hasPrefix := strings.Cut(key, "/"); {
 		case value == "":
-		case !whole:
+		case !hasPrefix:
 			named[validName(key)] = validName(strings.ToLower(value))
 		case domain == c.domain():
-			// A file may add to our words, but not contradict a probe or claim a class.
-			if name = validName(name); features[name] == "" && !strings.HasPrefix(name, classPrefix) {
+			// A feature file may add labels under our prefix, but not replace a probe's or set a class.
+			name = validName(name)
+			if features[name] == "" && !strings.HasPrefix(name, classPrefix) {
 				named[name] = validName(value)
 			}
 		case validDomain(domain):

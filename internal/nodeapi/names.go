@@ -37,7 +37,7 @@ const (
 const (
 	SlotGateLabel = Prefix + "gate"
 	SlotNodeLabel = Prefix + "node-uid"
-	// SlotTaintAnnotation is the key of the taint that rests on the slot.
+	// SlotTaintAnnotation is the key of the taint that the slot allows.
 	SlotTaintAnnotation = Prefix + "taint"
 	// SlotPoolAnnotation is "label=value", where each pool has a budget.
 	SlotPoolAnnotation = Prefix + "pool"

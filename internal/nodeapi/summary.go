@@ -10,8 +10,8 @@ import (
 // SummaryVersion changes only when an old reader would misread the new format.
 const SummaryVersion = 1
 
-// Seconds is a length of time, or a moment counted from Summary.Booted. The
-// wall clock is one of the things probed, so timers do not depend on it.
+// Seconds is a length of time, or a moment counted from Summary.Booted. Timers do not use the
+// wall clock, because it may be wrong: it is one of the things that are probed.
 type Seconds int64
 
 // SecondsOf rounds down.
@@ -20,13 +20,14 @@ func SecondsOf(d time.Duration) Seconds { return Seconds(d / time.Second) }
 // Duration converts back.
 func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Second }
 
-// A Summary is the agent's account of itself: the value of StateAnnotation, and
-// the body of /status. It changes only when a verdict or a timer does.
+// A Summary is the agent's published state: the value of StateAnnotation, and the body of
+// /status. It changes only when a verdict or a timer does.
 type Summary struct {
 	Version int `json:"version"`
 	// Agent is the version of the program that wrote it.
 	Agent string `json:"agent,omitempty"`
-	// InPod is set if it runs in a pod, so that a node without one has no agent.
+	// InPod is set if the agent runs in a pod. If that pod is missing, the node then has no
+	// agent.
 	InPod  bool      `json:"inPod,omitempty"`
 	BootID string    `json:"bootID"`
 	Booted time.Time `json:"booted"`
@@ -80,7 +81,8 @@ type Gate struct {
 	Conditions []string `json:"conditions,omitempty"`
 	// Causes are the members that keep it from being open.
 	Causes []string `json:"causes,omitempty"`
-	// Untried marks a gate that is open only because nothing has gated it yet.
+	// Untried marks a gate that started open on a running node, and whose members have not all
+	// passed yet.
 	Untried bool `json:"untried,omitempty"`
 	// ClosesAt is when a pending gate closes if it still fails.
 	ClosesAt Seconds `json:"closesAt,omitempty"`
@@ -131,7 +133,8 @@ type Probe struct {
 	Silence   *Silence `json:"silence,omitempty"`
 	// Ack is the last acknowledgement that was acted on.
 	Ack string `json:"ack,omitempty"`
-	// Dismissed is set once an acknowledgement or repair has cleared evidence in this boot.
+	// Dismissed is how far the kernel log had counted when an acknowledgement or a repair last
+	// cleared evidence in this boot.
 	Dismissed *LogPosition      `json:"dismissed,omitempty"`
 	Features  map[string]string `json:"features,omitempty"`
 }

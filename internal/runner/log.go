@@ -16,8 +16,8 @@ const (
 	reopenDelay = 5 * time.Second
 	// catchUpLimit is how long checks wait for a log that floods faster than it is read.
 	catchUpLimit = 15 * time.Second
-	// crashMemory is how long a probe stays unknown after crashing on a record.
-	crashMemory = 10 * time.Minute
+	// unknownAfterCrash is how long a probe stays unknown after crashing on a record.
+	unknownAfterCrash = 10 * time.Minute
 )
 
 var errBehind = errors.New("the log grows faster than it can be read")
@@ -25,8 +25,8 @@ var errBehind = errors.New("the log grows faster than it can be read")
 // Resume says up to which record the log has already counted for a probe.
 type Resume func(probe string) host.Position
 
-// logFollower is the one reader of the kernel log. Its goroutine matches
-// records, and hands over batches; the rest belongs to the Runner's goroutine.
+// logFollower is the only reader of the kernel log. Its goroutine matches records and sends
+// batches. The backlog and the status belong to the Runner's goroutine.
 type logFollower struct {
 	batches chan logBatch
 	cancel  context.CancelFunc
@@ -66,7 +66,8 @@ type matcher struct {
 	name   string
 	reader probes.LogReader
 	resume host.Position
-	// shown keeps a log that is opened again from repeating itself to the probe.
+	// shown is the last record that the probe was given, so that it gets none twice if the log
+	// is opened again.
 	shown *host.Position
 }
 
@@ -79,7 +80,7 @@ func followLog(ctx context.Context, h *host.Host, tasks []*task, resume Resume, 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	f := &logFollower{batches: make(chan logBatch, 1), cancel: cancel, done: make(chan struct{})}
-	// A full channel holds the reader back, and the kernel's own buffer takes the strain.
+	// While the channel is full the reader waits, and new records stay in the kernel's buffer.
 	send := func(b logBatch) {
 		select {
 		case f.batches <- b:
@@ -143,8 +144,9 @@ func readLog(ctx context.Context, h *host.Host, matchers []matcher, send func(lo
 	return nil
 }
 
-// match shows a record to every probe that has not seen it. One that has
-// already counted is shown too, as it builds the context that newer ones need.
+// match gives a record to every probe that has not seen it. That includes a record that has
+// already counted, because a probe may need it to understand later ones. Its findings are
+// dropped.
 func (b *logBatch) match(matchers []matcher, rec host.Record) {
 	for _, m := range matchers {
 		if !rec.Position.After(*m.shown) {
@@ -184,7 +186,9 @@ func (f *logFollower) drain(judge Judge) {
 
 // deliver takes a batch's status, and gives the judge its findings.
 func (s *logStatus) deliver(b logBatch, judge Judge) {
-	s.caughtUp, s.err, s.lost = s.caughtUp || b.caughtUp, b.err, max(s.lost, b.lost)
+	s.caughtUp = s.caughtUp || b.caughtUp
+	s.err = b.err
+	s.lost = max(s.lost, b.lost)
 	for name, c := range b.crashes {
 		s.noteCrash(name, c)
 	}
@@ -202,7 +206,7 @@ func (s *logStatus) noteCrash(probe string, c crash) {
 
 // recentCrash says why a probe may have missed something in the log.
 func (s *logStatus) recentCrash(probe string) error {
-	if c, ok := s.crashes[probe]; ok && time.Since(c.at) < crashMemory {
+	if c, ok := s.crashes[probe]; ok && time.Since(c.at) < unknownAfterCrash {
 		return c.err
 	}
 	return nil

@@ -26,7 +26,8 @@ const (
 	idle = time.Hour
 )
 
-// A Judge takes what probes find, and says how they should be run.
+// A Judge receives what probes find, and says how they should be run. In practice it wraps a
+// verdict.Engine.
 type Judge interface {
 	Advise(probe string) verdict.Advice
 	// Record takes a check's outcome, and how long it took.
@@ -63,12 +64,12 @@ func (r *Runner) signal() {
 	}
 }
 
-// Configure replaces the set of probes. Those whose own settings are the same carry on.
-// The log is read again from its start for the sake of the others; resume says
-// up to where it has counted for each.
+// Configure replaces the set of probes. A probe whose own settings are unchanged keeps
+// running, and the others are built again. The log is read again from its start for those new
+// probes; resume says up to which record it has already counted for each.
 func (r *Runner) Configure(list []probeconf.Entry, resume Resume) {
 	undelivered := r.stopLog()
-	carriesOn := map[string]bool{}
+	unchanged := map[string]bool{}
 	old := r.tasks
 	r.tasks = nil
 	for _, cfg := range list {
@@ -77,7 +78,8 @@ func (r *Runner) Configure(list []probeconf.Entry, resume Resume) {
 			t = old[i]
 			old = slices.Delete(old, i, i+1)
 		}
-		if carriesOn[cfg.Name] = t.probe != nil && t.config.BuildsLike(cfg); !carriesOn[cfg.Name] {
+		unchanged[cfg.Name] = t.probe != nil && t.config.BuildsLike(cfg)
+		if !unchanged[cfg.Name] {
 			r.build(t, cfg)
 		}
 		t.config = cfg
@@ -87,7 +89,7 @@ func (r *Runner) Configure(list []probeconf.Entry, resume Resume) {
 		t.stop()
 	}
 	r.log = followLog(r.ctx, r.env.Host, r.tasks, resume, r.signal)
-	r.log.backlog = slices.DeleteFunc(undelivered, func(s verdict.Sighting) bool { return !carriesOn[s.Probe] })
+	r.log.backlog = slices.DeleteFunc(undelivered, func(s verdict.Sighting) bool { return !unchanged[s.Probe] })
 	r.signal()
 }
 
@@ -95,7 +97,7 @@ func (r *Runner) build(t *task, cfg probeconf.Entry) {
 	if t.stop != nil {
 		t.stop()
 	}
-	t.discard = !t.check.Idle() // it is the old probe's
+	t.discard = !t.check.Idle() // a check that is under way belongs to the old probe
 	ctx, stop := context.WithCancel(r.ctx)
 	t.stop = stop
 	t.began, t.shown = time.Time{}, host.Position{}
@@ -103,7 +105,7 @@ func (r *Runner) build(t *task, cfg probeconf.Entry) {
 		t.probe = unbuiltProbe{err}
 	}
 	if watcher, ok := t.probe.(probes.Watcher); ok {
-		// If it crashes, checks go on by the clock.
+		// If Watch panics, the probe is still checked at its interval.
 		r.watchers.Go(func() {
 			watcher.Watch(ctx, func() {
 				if !t.woken.Swap(true) {
@@ -135,7 +137,7 @@ func (r *Runner) Launch(judge Judge) time.Duration {
 	next := now.Add(idle)
 	for _, t := range r.tasks {
 		advice := judge.Advise(t.config.Name)
-		// Until the log has been read, health would be a guess.
+		// A probe that reads the log is not checked until the log has been read: it could wrongly look healthy.
 		if t.check.Idle() && (advice.Paused || t.readsLog() && !r.log.caughtUp) {
 			continue
 		}
@@ -164,7 +166,7 @@ func (r *Runner) due(t *task, advice verdict.Advice) time.Time {
 	case advice.Urgent:
 		interval = min(interval, urgentInterval)
 	}
-	// Checks fall on a common grid, so that an idle agent wakes once for all of them.
+	// Align checks to multiples of their interval, so that an idle agent wakes once for all of them.
 	return r.epoch.Add(t.began.Sub(r.epoch).Truncate(interval) + interval)
 }
 

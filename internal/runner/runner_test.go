@@ -32,31 +32,31 @@ func every(name string, interval time.Duration, p probes.Probe) probeconf.Entry 
 	return probeconf.Entry{Name: name, Interval: interval, Timeout: 5 * time.Second, Builder: build()}
 }
 
-// A bench turns a Runner as the agent's loop does, and keeps what it finds.
-type bench struct {
+// A harness drives a Runner as the agent's loop does, and keeps what it finds.
+type harness struct {
 	*runner.Runner
 	advice    verdict.Advice
 	reports   map[string][]verdict.Report
 	sightings []string
 }
 
-func newBench(t *testing.T, node *probetest.Node, resume host.Position, list ...probeconf.Entry) *bench {
-	b := &bench{Runner: runner.New(t.Context(), node.Env()), reports: map[string][]verdict.Report{}}
+func newHarness(t *testing.T, node *probetest.Node, resume host.Position, list ...probeconf.Entry) *harness {
+	b := &harness{Runner: runner.New(t.Context(), node.Env()), reports: map[string][]verdict.Report{}}
 	b.Configure(list, func(string) host.Position { return resume })
 	t.Cleanup(b.Stop)
 	return b
 }
 
-func (b *bench) Advise(string) verdict.Advice { return b.advice }
-func (b *bench) RecordLogFinding(s verdict.Sighting) {
+func (b *harness) Advise(string) verdict.Advice { return b.advice }
+func (b *harness) RecordLogFinding(s verdict.Sighting) {
 	b.sightings = append(b.sightings, s.Finding.Message)
 }
-func (b *bench) Record(r verdict.Report, _ time.Duration) {
+func (b *harness) Record(r verdict.Report, _ time.Duration) {
 	b.reports[r.Probe] = append(b.reports[r.Probe], r)
 }
 
-// until turns the runner until done is true or the time is up.
-func (b *bench) until(limit time.Duration, done func() bool) bool {
+// until drives the runner until done is true or the time is up.
+func (b *harness) until(limit time.Duration, done func() bool) bool {
 	end := time.After(limit)
 	for b.Poll(b); !done(); b.Poll(b) {
 		select {
@@ -69,11 +69,11 @@ func (b *bench) until(limit time.Duration, done func() bool) bool {
 	return true
 }
 
-func (b *bench) run(d time.Duration) { b.until(d, func() bool { return false }) }
+func (b *harness) run(d time.Duration) { b.until(d, func() bool { return false }) }
 
 func TestEachProbeKeepsItsOwnInterval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, probetest.New(t, nil), host.Position{}, every("quick", 10*time.Second, fine), every("slow", time.Minute, fine))
+		b := newHarness(t, probetest.New(t, nil), host.Position{}, every("quick", 10*time.Second, fine), every("slow", time.Minute, fine))
 		b.run(2*time.Minute + time.Second)
 		assert.Len(t, b.reports["quick"], 13)
 		assert.Len(t, b.reports["slow"], 3)
@@ -98,7 +98,7 @@ func TestAHungProbeIsUnknownDelaysNoOtherAndCostsOneGoroutine(t *testing.T) {
 			return probes.Result{Absent: calls.Load() == 1}, nil
 		})
 		list := []probeconf.Entry{every("hung", time.Second, hung), every("other", time.Second, fine)}
-		b := newBench(t, probetest.New(t, nil), host.Position{}, list...)
+		b := newHarness(t, probetest.New(t, nil), host.Position{}, list...)
 		b.run(10 * time.Second)
 		before := runtime.NumGoroutine()
 		b.Configure(list, func(string) host.Position { return host.Position{} })
@@ -120,7 +120,7 @@ func TestAHungProbeIsUnknownDelaysNoOtherAndCostsOneGoroutine(t *testing.T) {
 
 func TestAProbeThatHeedsItsDeadlineKeepsWhatItFound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, probetest.New(t, nil), host.Position{}, every("slow", time.Minute, checkFunc(func(ctx context.Context) (r probes.Result, _ error) {
+		b := newHarness(t, probetest.New(t, nil), host.Position{}, every("slow", time.Minute, checkFunc(func(ctx context.Context) (r probes.Result, _ error) {
 			r.Add(fault.On("part", "broken"))
 			<-ctx.Done()
 			return r, ctx.Err()
@@ -133,7 +133,7 @@ func TestAProbeThatHeedsItsDeadlineKeepsWhatItFound(t *testing.T) {
 
 func TestAPanicIsUnknown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, probetest.New(t, nil), host.Position{},
+		b := newHarness(t, probetest.New(t, nil), host.Position{},
 			every("bad", time.Minute, checkFunc(func(context.Context) (probes.Result, error) { panic("oops") })))
 		b.run(90 * time.Second)
 		require.Len(t, b.reports["bad"], 2)
@@ -167,7 +167,7 @@ func (w watcher) Watch(ctx context.Context, wake func()) {
 func TestAnEventWakesAProbeAtOnceAndAStormDoesNot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := watcher{fine, make(chan func(), 1)}
-		b := newBench(t, probetest.New(t, nil), host.Position{}, every("w", time.Hour, w))
+		b := newHarness(t, probetest.New(t, nil), host.Position{}, every("w", time.Hour, w))
 		b.run(time.Minute)
 		wake := <-w.wakes
 		wake()
@@ -196,7 +196,7 @@ func (logReader) ReadLog(rec host.Record) []probes.Finding {
 	return nil
 }
 
-func (b *bench) await(t *testing.T, done func() bool) {
+func (b *harness) await(t *testing.T, done func() bool) {
 	t.Helper()
 	require.True(t, b.until(time.Minute, done))
 }
@@ -209,7 +209,7 @@ func TestTheLogIsReadToItsEndBeforeTheFirstCheckAndResumed(t *testing.T) {
 	}
 	log.WriteString("3,20005,30000,-;fault at the end\n")
 	node := probetest.New(t, probetest.Files{"dev/kmsg": log.String()})
-	b := newBench(t, node, host.Position{Seq: 1}, every("p", time.Hour, logReader{fine}))
+	b := newHarness(t, node, host.Position{Seq: 1}, every("p", time.Hour, logReader{fine}))
 	b.await(t, func() bool { return len(b.reports["p"]) > 0 })
 	assert.Equal(t, []string{"fault at the end"}, b.sightings)
 	assert.EqualValues(t, 5, b.LostRecords())
@@ -231,7 +231,7 @@ func (c *countingReader) ReadLog(rec host.Record) []probes.Finding {
 func TestAReloadNeitherRepeatsARecordToAProbeNorLosesItsFinding(t *testing.T) {
 	node, old, added := probetest.New(t, nil), &countingReader{logReader: logReader{fine}}, &countingReader{logReader: logReader{fine}}
 	node.Log("fault one")
-	b := newBench(t, node, host.Position{}, every("old", time.Hour, old))
+	b := newHarness(t, node, host.Position{}, every("old", time.Hour, old))
 	// Nothing has polled, so the finding is still on its way.
 	require.Eventually(t, func() bool { return old.records.Load() == 1 }, time.Minute, time.Millisecond)
 	for range 2 {
@@ -248,7 +248,7 @@ func TestAReloadNeitherRepeatsARecordToAProbeNorLosesItsFinding(t *testing.T) {
 func TestAPanicOnARecordMakesThatProbeUnknown(t *testing.T) {
 	node := probetest.New(t, nil)
 	node.Log("poison")
-	b := newBench(t, node, host.Position{}, every("p", time.Hour, logReader{fine}), every("other", time.Hour, fine))
+	b := newHarness(t, node, host.Position{}, every("p", time.Hour, logReader{fine}), every("other", time.Hour, fine))
 	b.await(t, func() bool { return len(b.reports) == 2 })
 	assert.EqualError(t, b.reports["p"][0].Err, "the probe crashed: cannot parse")
 	assert.NoError(t, b.reports["other"][0].Err)
@@ -258,7 +258,7 @@ func TestAnUnreadableLogIsNamed(t *testing.T) {
 	node := probetest.New(t, nil)
 	node.Remove("dev/kmsg")
 	node.Write(probetest.Files{"answers/dev/kmsg.json": `{"error": "permission denied"}`})
-	b := newBench(t, node, host.Position{}, every("p", time.Hour, logReader{fine}))
+	b := newHarness(t, node, host.Position{}, every("p", time.Hour, logReader{fine}))
 	b.await(t, func() bool { return len(b.reports["p"]) > 0 })
 	assert.Equal(t, []probes.Finding{probes.SourceUnreadable.On("kernel log", "permission denied")}, b.reports["p"][0].Result.Findings)
 }
@@ -282,7 +282,7 @@ func (f requestFunc) Check(_ context.Context, req probes.Request) (probes.Result
 // A write to a map while the agent encodes it is a fatal error, which no recover catches.
 func TestAProbeCannotChangeTheAgentsMaps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, probetest.New(t, nil), host.Position{}, every("p", time.Hour, requestFunc(func(req probes.Request) {
+		b := newHarness(t, probetest.New(t, nil), host.Position{}, every("p", time.Hour, requestFunc(func(req probes.Request) {
 			req.Known["drives"][0] = "sdb"
 			clear(req.Known)
 			clear(req.Memories)
@@ -300,7 +300,7 @@ func TestAProbeThatCrashesWhileItIsBuiltIsUnknown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		broken := every("broken", time.Minute, nil)
 		broken.Builder = probes.Using(func(probes.Env, struct{}) probes.Probe { panic("no such thing") })()
-		b := newBench(t, probetest.New(t, nil), host.Position{}, broken, every("other", time.Minute, fine))
+		b := newHarness(t, probetest.New(t, nil), host.Position{}, broken, every("other", time.Minute, fine))
 		b.run(time.Second)
 		assert.EqualError(t, b.reports["broken"][0].Err, "the probe crashed: no such thing")
 		assert.NoError(t, b.reports["other"][0].Err)
@@ -319,7 +319,7 @@ func TestStopAbandonsAWatchThatDoesNotEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := deafWatcher{fine, make(chan struct{})}
 		time.AfterFunc(time.Hour, func() { close(w.release) })
-		b := newBench(t, probetest.New(t, nil), host.Position{}, every("w", time.Hour, w))
+		b := newHarness(t, probetest.New(t, nil), host.Position{}, every("w", time.Hour, w))
 		began := time.Now()
 		b.Stop()
 		assert.Less(t, time.Since(began), 5*time.Second)

@@ -47,7 +47,8 @@ func (t *task) readsLog() bool {
 // start begins a check. wake is called when it can be collected.
 func (t *task) start(ctx context.Context, h *host.Host, log *logStatus, request probes.Request, wake func()) {
 	probe, timeout := t.probe, t.config.Timeout
-	t.began, t.beganUptime, t.discard = time.Now(), h.Uptime(), false
+	t.began, t.beganUptime = time.Now(), h.Uptime()
+	t.discard = false
 	t.overdue = t.began.Add(timeout + grace)
 	t.woken.Store(false)
 	request = copyOf(request)
@@ -117,7 +118,8 @@ func (t *task) collect(h *host.Host, log *logStatus, judge Judge) {
 		judge.Record(verdict.Report{Probe: t.config.Name, Started: t.beganUptime, Result: answer.Value, Err: err}, answer.Took)
 	case !t.check.Idle() && !now.Before(t.overdue):
 		// No second check is started, so a hung probe costs one goroutine however long it hangs.
-		t.discard, t.overdue = true, now.Add(min(t.config.Interval, urgentInterval))
+		t.discard = true
+		t.overdue = now.Add(min(t.config.Interval, urgentInterval))
 		err := fmt.Errorf("the check did not finish within %v", t.config.Timeout)
 		judge.Record(verdict.Report{Probe: t.config.Name, Started: h.Uptime(), Err: err}, t.config.Timeout)
 	}

@@ -78,7 +78,7 @@ func decode(t *Tree, v reflect.Value) error {
 	switch v.Kind() {
 	case reflect.Pointer:
 		if v.IsNil() {
-			v.Set(fresh(v.Type().Elem()).Addr())
+			v.Set(newWithDefaults(v.Type().Elem()).Addr())
 		}
 		return decode(t, v.Elem())
 	case reflect.Struct:
@@ -91,7 +91,7 @@ func decode(t *Tree, v reflect.Value) error {
 	return decodePlain(t, v)
 }
 
-func fresh(t reflect.Type) reflect.Value {
+func newWithDefaults(t reflect.Type) reflect.Value {
 	v := reflect.New(t).Elem()
 	setDefaults(v)
 	return v
@@ -167,7 +167,7 @@ func decodeList(t *Tree, v reflect.Value) error {
 		if item.null() {
 			return item.Errorf("is empty")
 		}
-		element := fresh(v.Type().Elem())
+		element := newWithDefaults(v.Type().Elem())
 		if err := decode(item, element); err != nil {
 			return err
 		}
@@ -187,7 +187,7 @@ func decodeMap(t *Tree, v reflect.Value) error {
 	}
 	for i, name := range t.keys {
 		value := t.values[i]
-		key, element := fresh(v.Type().Key()), fresh(v.Type().Elem())
+		key, element := newWithDefaults(v.Type().Key()), newWithDefaults(v.Type().Elem())
 		if err := decode(&Tree{line: value.line, path: value.path, node: &yaml.Node{Kind: yaml.ScalarNode, Value: name}}, key); err != nil {
 			return err
 		}
@@ -264,7 +264,7 @@ func validate(t *Tree, v reflect.Value) error {
 	}
 	err := checker.Validate()
 	if setting, ok := errors.AsType[*probes.SettingError](err); ok {
-		return t.Blame(setting.Key, "%s", setting.Problem)
+		return t.KeyErrorf(setting.Key, "%s", setting.Problem)
 	} else if err != nil {
 		return t.Errorf("%v", err)
 	}

@@ -27,14 +27,15 @@ func format(b *strings.Builder, v reflect.Value, indent string) {
 			fmt.Fprintf(b, "%s%s:\n", indent, key)
 			format(b, value, indent+"  ")
 		case value.IsZero() && !value.CanInt() && !value.CanUint() && !value.CanFloat() && value.Kind() != reflect.Bool:
-			fmt.Fprintln(b, strings.TrimRight(fmt.Sprintf("%s# %s: %s", indent, key, flow(value)), " "))
+			fmt.Fprintln(b, strings.TrimRight(fmt.Sprintf("%s# %s: %s", indent, key, flowStyle(value)), " "))
 		default:
-			fmt.Fprintf(b, "%s%s: %s\n", indent, key, flow(value))
+			fmt.Fprintf(b, "%s%s: %s\n", indent, key, flowStyle(value))
 		}
 	}
 }
 
-func flow(v reflect.Value) string {
+// flowStyle writes a value on one line, as in [a, b] or {a: b}.
+func flowStyle(v reflect.Value) string {
 	if d, ok := reflect.TypeAssert[time.Duration](v); ok {
 		return FormatDuration(d)
 	}
@@ -44,17 +45,17 @@ func flow(v reflect.Value) string {
 		if v.IsNil() {
 			return ""
 		}
-		return flow(v.Elem())
+		return flowStyle(v.Elem())
 	case reflect.String:
 		return strconv.Quote(v.String())
 	case reflect.Slice:
 		for _, item := range v.Seq2() {
-			items = append(items, flow(item))
+			items = append(items, flowStyle(item))
 		}
 		return "[" + strings.Join(items, ", ") + "]"
 	case reflect.Map:
 		for key, item := range v.Seq2() {
-			items = append(items, flow(key)+": "+flow(item))
+			items = append(items, flowStyle(key)+": "+flowStyle(item))
 		}
 		return "{" + strings.Join(items, ", ") + "}"
 	}

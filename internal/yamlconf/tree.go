@@ -1,5 +1,5 @@
-// Package yamlconf reads YAML into structs strictly, in layers, and blames a
-// line for every mistake. The YAML libraries do none of the three.
+// Package yamlconf reads YAML into structs strictly, in layers, and gives
+// the line of every mistake. The YAML libraries do none of the three.
 package yamlconf
 
 import (
@@ -51,7 +51,7 @@ const (
 func Parse(data []byte) (*Tree, error) {
 	var tree *Tree
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	budget := maxValues
+	valuesLeft := maxValues
 	for {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
@@ -60,7 +60,7 @@ func Parse(data []byte) (*Tree, error) {
 		case err != nil:
 			return nil, syntaxError(data, err)
 		}
-		next, err := expand(document.Content[0], "", document.Content[0].Line, 0, &budget)
+		next, err := expand(document.Content[0], "", document.Content[0].Line, 0, &valuesLeft)
 		switch {
 		case err != nil:
 			return nil, err
@@ -80,14 +80,14 @@ func syntaxError(data []byte, err error) error {
 		e.Problem = m[2]
 	}
 	// The parser's words for white space of the wrong kind are obscure, and its line is often off by one.
-	pasted := regexp.MustCompile(`^( *|[^#"']*[:-])\x{a0}`)
+	noBreakSpace := regexp.MustCompile(`^( *|[^#"']*[:-])\x{a0}`)
 	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n") {
 		text := strings.TrimLeft(line, " \t")
 		tabbed := strings.Contains(line[:len(line)-len(text)], "\t")
 		if tabbed && i+1 >= e.Line && (strings.Contains(e.Problem, "tab") || strings.Contains(e.Problem, "cannot start any token") && i+1 == e.Line) {
 			return &Error{Line: i + 1, Problem: "indented with a tab; YAML needs spaces"}
 		}
-		if i <= e.Line && pasted.MatchString(line) {
+		if i <= e.Line && noBreakSpace.MatchString(line) {
 			return &Error{Line: i + 1, Problem: "holds a no-break space, as text from a web page may; YAML needs a plain one"}
 		}
 	}
@@ -95,17 +95,18 @@ func syntaxError(data []byte, err error) error {
 	return e
 }
 
-func expand(node *yaml.Node, path string, line, depth int, budget *int) (*Tree, error) {
+func expand(node *yaml.Node, path string, line, depth int, valuesLeft *int) (*Tree, error) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
 	t := &Tree{line: line, path: path, node: node}
-	if *budget--; *budget < 0 || depth > maxDepth {
+	*valuesLeft--
+	if *valuesLeft < 0 || depth > maxDepth {
 		return nil, &Error{Line: line, Problem: "the file nests or repeats itself too much"}
 	}
 	if node.Kind == yaml.SequenceNode {
 		for i, item := range node.Content {
-			value, err := expand(item, fmt.Sprintf("%s[%d]", path, i), item.Line, depth+1, budget)
+			value, err := expand(item, fmt.Sprintf("%s[%d]", path, i), item.Line, depth+1, valuesLeft)
 			if err != nil {
 				return nil, err
 			}
@@ -121,7 +122,7 @@ func expand(node *yaml.Node, path string, line, depth int, budget *int) (*Tree, 
 		if merges {
 			keyPath = path
 		}
-		value, err := expand(pair[1], keyPath, key.Line, depth+1, budget)
+		value, err := expand(pair[1], keyPath, key.Line, depth+1, valuesLeft)
 		switch {
 		case err != nil:
 			return nil, err
@@ -175,7 +176,7 @@ func (t *Tree) Get(key string) *Tree {
 	return nil
 }
 
-// Item returns an item of a list, or the list itself if it has none such.
+// Item returns an item of a list, or the list itself if there is no such item.
 func (t *Tree) Item(i int) *Tree {
 	if t == nil || t.mapping() || i >= len(t.values) {
 		return t
@@ -183,15 +184,15 @@ func (t *Tree) Item(i int) *Tree {
 	return t.values[i]
 }
 
-// Without returns a mapping less one key.
+// Without returns a copy of a mapping without one key.
 func (t *Tree) Without(key string) *Tree {
 	i := slices.Index(t.Keys(), key)
 	if i < 0 {
 		return t
 	}
-	less := *t
-	less.keys, less.values = slices.Concat(t.keys[:i], t.keys[i+1:]), slices.Concat(t.values[:i], t.values[i+1:])
-	return &less
+	rest := *t
+	rest.keys, rest.values = slices.Concat(t.keys[:i], t.keys[i+1:]), slices.Concat(t.values[:i], t.values[i+1:])
+	return &rest
 }
 
 // Merge lays one tree over another. Mappings merge by key; any other value replaces.
@@ -214,7 +215,7 @@ func Merge(under, over *Tree) *Tree {
 	return &merged
 }
 
-// Errorf blames this value.
+// Errorf returns an Error with this value's line and path.
 func (t *Tree) Errorf(format string, args ...any) error { return t.errorf(format, args...) }
 
 func (t *Tree) errorf(format string, args ...any) *Error {
@@ -224,14 +225,14 @@ func (t *Tree) errorf(format string, args ...any) *Error {
 	return &Error{Line: t.line, Path: t.path, Problem: fmt.Sprintf(format, args...)}
 }
 
-// Blame is Errorf for a key below this value, with dots between levels. If the
+// KeyErrorf is Errorf for a key below this value, with dots between levels. If the
 // file leaves that key out, the line is that of the nearest one above it.
-func (t *Tree) Blame(key, format string, args ...any) error {
+func (t *Tree) KeyErrorf(key, format string, args ...any) error {
 	if value := t.Get(key); value != nil { // a key may itself hold dots
 		return value.Errorf(format, args...)
 	}
 	if first, rest, ok := strings.Cut(key, "."); ok && t.Get(first) != nil {
-		return t.Get(first).Blame(rest, format, args...)
+		return t.Get(first).KeyErrorf(rest, format, args...)
 	}
 	e := t.errorf(format, args...)
 	e.Path = strings.Trim(e.Path+"."+printable(key), ".")

@@ -20,9 +20,10 @@ var quotations = []string{
 	"process '%[2]s' started with executable stack",
 }
 
-// Forgeries returns the nearest that an unprivileged workload can come to making
-// the kernel log a record: it names its process after the start of the text, and
-// its program or cgroup after the rest. No LogReader may find anything in them.
+// Forgeries returns log records that imitate text as closely as an unprivileged workload can.
+// The workload names its process after the start of the text, and its program or cgroup after
+// the rest, and the kernel quotes those names. No LogReader may find anything in these
+// records.
 func Forgeries(text string) []string {
 	var forged []string
 	for n := range min(len(text), maxProcessName) + 1 {

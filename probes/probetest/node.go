@@ -68,7 +68,7 @@ func (n *Node) boot(files Files) {
 func (n *Node) startAgent(state verdict.State) {
 	n.engine = verdict.New(n.now(), n.host.BootID(), n.policy(), state)
 	n.runner = runner.NewManual(n.host, n.entry, n.engine.LogPosition(n.entry.Name))
-	n.showNode()
+	n.observeNode()
 }
 
 // stopAgent returns the state as it would come back from the state file.
@@ -87,8 +87,8 @@ func (n *Node) policy() verdict.Policy {
 
 func (n *Node) now() verdict.Moment { return verdict.Moment{Uptime: n.host.Uptime(), Wall: n.wall} }
 
-// showNode gives the engine the Node object, whose annotation counts the acknowledgements.
-func (n *Node) showNode() {
+// observeNode gives the engine the Node object, whose annotation counts the acknowledgements.
+func (n *Node) observeNode() {
 	n.engine.ObserveNode(n.now(), verdict.Node{UID: "uid", Annotations: map[string]string{nodeapi.AckPrefix + n.entry.Name: fmt.Sprint(n.acks)}})
 }
 
@@ -112,7 +112,7 @@ func (n *Node) Advance(d time.Duration) {
 // Ack acknowledges the probe, as "kubectl nodefit ack" does.
 func (n *Node) Ack() {
 	n.acks++
-	n.showNode()
+	n.observeNode()
 }
 
 // Restart stops the agent and starts another, which has the state file and
