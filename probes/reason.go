@@ -107,6 +107,7 @@ func (a *Action) UnmarshalText(text []byte) error {
 //
 // An episode is one unbroken run of a finding: a burst of log lines, or a row of
 // checks that all report it. Set Episodes and Window, or Lasting, or both.
+// For a [Counter], make Lasting several times the probe's interval: rises at two checks in a row are one episode.
 type Escalation struct {
 	// Episodes that begin within Window escalate the finding until it clears.
 	Episodes int

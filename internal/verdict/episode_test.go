@@ -219,6 +219,7 @@ func TestANewerEscalationOnlyWarnsUnderTheOlderRuleset(t *testing.T) {
 		s.run(25 * time.Second)
 	}
 	assert.Equal(t, "cpu0: is stuck (it has not stopped; ruleset 2 would fail it)", s.worstOfA().Text())
+	assert.Equal(t, "inspect", s.worstOfA().Action)
 	assert.Equal(t, "open", s.gate())
 	assert.Equal(t, netByA, s.wouldClose())
 }

@@ -62,8 +62,9 @@ func (g grader) grade(f nodeapi.Finding, reason *probes.Reason, escalated nodeap
 	severity, newest := g.severity(reason, escalated != "")
 	f.Severity, f.Action, f.Escalated = string(severity), string(reason.ActionOrDefault()), escalated
 	f.NewerRuleset = nodeapi.RulesetSeverity{Ruleset: int(newest.Ruleset), Severity: string(newest.Severity)}
-	if escalated != "" && reason.Escalation.Action != "" {
-		f.Action = string(reason.Escalation.Action)
+	// Programs act on the action, so a stronger one also waits for its ruleset.
+	if rule := reason.Escalation; escalated != "" && rule.Action != "" && max(rule.Ruleset, reason.Ruleset, g.probeSince) <= g.inForce {
+		f.Action = string(rule.Action)
 	}
 	return f
 }

@@ -39,7 +39,7 @@ func TestWhateverIsStricterThanTheFirstReleaseNamesALaterRuleset(t *testing.T) {
 			if r.Raised.Severity != "" {
 				assert.Greater(t, r.Raised.Ruleset, probes.FirstRuleset, "%s %s: set Raised.Ruleset", d.Name, r.Name)
 			}
-			if r.Escalation.Severity != "" {
+			if r.Escalation != (probes.Escalation{}) {
 				assert.Greater(t, r.Escalation.Ruleset, probes.FirstRuleset, "%s %s: set Escalation.Ruleset", d.Name, r.Name)
 			}
 		}

@@ -49,7 +49,7 @@ func reasonTable(reasons []*probes.Reason) string {
 			clears += " for " + yamlconf.FormatDuration(r.Quiet)
 		}
 		if e := r.Escalation; e.Action != "" {
-			action += fmt.Sprintf("; %s %s", e.Action, escalationTrigger(e))
+			action += fmt.Sprintf("; %s %s%s", e.Action, escalationTrigger(e), fromRuleset(e.Ruleset))
 		}
 		table += row("`"+r.Name+"`", severityCell(r), clears, action, r.Meaning, r.Remedy)
 	}
