@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cleanup"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -32,7 +32,7 @@ still installed, since that would put them back.`,
 		Example: `  kubectl nodefit cleanup --dry-run -o wide
   kubectl nodefit cleanup --yes`,
 		Args: takes(),
-		RunE: p.connected(func(ctx context.Context, c *cluster.Client, _ []string) error {
+		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			plan, err := cleanup.Find(ctx, c, options)
 			if err != nil {
 				return err

@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 )
 
 // completionTimeout keeps a shell from hanging on a cluster that is out of reach.
@@ -21,11 +22,11 @@ const completionTimeout = 10 * time.Second
 type suggester func(ctx context.Context, c *cluster.Client, before []string) ([]string, error)
 
 func nodeNames(ctx context.Context, c *cluster.Client, _ []string) ([]string, error) {
-	return c.NodeNames(ctx)
+	return lookup.NodeNames(ctx, c)
 }
 
 func probeNames(ctx context.Context, c *cluster.Client, before []string) ([]string, error) {
-	node, err := c.Node(ctx, before[0])
+	node, err := lookup.Node(ctx, c, before[0])
 	if err != nil {
 		return nil, err
 	}

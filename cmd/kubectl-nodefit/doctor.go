@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/doctor"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
 )
 
 func (p *plugin) doctorCommand() *cobra.Command {
@@ -25,7 +25,7 @@ gives the fix for each. It changes nothing, and exits 1 unless enforcing is safe
 		Example: `  kubectl nodefit doctor
   kubectl nodefit doctor -l pool=canary`,
 		Args: takes(),
-		RunE: p.connected(func(ctx context.Context, c *cluster.Client, _ []string) error {
+		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			report, err := doctor.Examine(ctx, c, options)
 			if err != nil {
 				return err

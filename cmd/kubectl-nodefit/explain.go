@@ -10,9 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/explain"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
 )
 
 func (p *plugin) explainCommand() *cobra.Command {
@@ -30,7 +30,7 @@ feature requirements keep that pod off the node.`,
   kubectl nodefit explain gpu-07 --pod training/worker-3`,
 		Args:              takes("node"),
 		ValidArgsFunction: p.completeEach(nodeNames),
-		RunE: p.connected(func(ctx context.Context, c *cluster.Client, args []string) (err error) {
+		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, args []string) (err error) {
 			var pod *corev1.Pod
 			if podName != "" {
 				if pod, err = p.findPod(ctx, c, podName); err != nil {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/features"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
 )
 
 func (p *plugin) featuresCommand() *cobra.Command {
@@ -24,7 +24,7 @@ their model in their pool.`,
 		Example: `  kubectl nodefit features
   kubectl nodefit features --pool-label example.com/rack -o wide`,
 		Args: takes(),
-		RunE: p.connected(func(ctx context.Context, c *cluster.Client, _ []string) error {
+		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			report, err := features.Read(ctx, c, options)
 			if err != nil {
 				return err

@@ -15,10 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the credentials that kubectl takes
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/version"
 )
@@ -57,8 +56,8 @@ func (p *plugin) complain(ctx context.Context, err error) {
 		return
 	}
 	fmt.Fprintln(p.err, "error:", strings.TrimSpace(err.Error()))
-	if advice := cluster.Advice(err); advice != "" {
-		p.err.Line("%s", advice)
+	if next := advice.ForError(err); next != "" {
+		p.err.Line("%s", next)
 	}
 }
 
@@ -98,19 +97,4 @@ Start with "kubectl nodefit status".`,
 		p.cleanupCommand(),
 	)
 	return root
-}
-
-// connected makes a command's RunE of a function that needs the cluster.
-func (p *plugin) connected(run func(ctx context.Context, c *cluster.Client, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		c, err := p.connect()
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), c, args)
-	}
-}
-
-func (p *plugin) connect() (*cluster.Client, error) {
-	return cluster.Connect(p.kube, rest.NewWarningWriter(p.err, rest.WarningWriterOptions{Deduplicate: true}))
 }

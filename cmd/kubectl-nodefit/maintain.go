@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/maintenance"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -46,7 +46,7 @@ to carry on, run the same command again.`,
 			}
 			return nil
 		},
-		RunE: p.connected(func(ctx context.Context, c *cluster.Client, _ []string) error {
+		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			rollout, err := maintenance.Prepare(ctx, c, p.out, f.Options)
 			if err != nil {
 				return err
@@ -116,7 +116,7 @@ planned or half drained; a faulty node that is half drained needs --force.`,
 		Example:           "  kubectl nodefit release gpu-07",
 		Args:              namesOrSelector(&choice),
 		ValidArgsFunction: p.completeAll(nodeNames),
-		RunE: p.connected(func(ctx context.Context, c *cluster.Client, _ []string) error {
+		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			return maintenance.Release(ctx, c, p.out, choice, options)
 		}),
 	}

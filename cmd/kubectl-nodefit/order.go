@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/order"
+	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -17,7 +17,7 @@ func (p *plugin) orderCommand(cmd *cobra.Command, give func(context.Context, *or
 	timeout := cmd.Flags().Duration("timeout", 30*time.Second, "how long the agent has to answer; 0 does not wait")
 	cmd.Args = takes("node", "probe")
 	cmd.ValidArgsFunction = p.completeEach(nodeNames, probeNames)
-	cmd.RunE = p.connected(func(ctx context.Context, c *cluster.Client, args []string) error {
+	cmd.RunE = p.withCluster(func(ctx context.Context, c *cluster.Client, args []string) error {
 		target, err := order.Find(ctx, c, p.out, args[0], args[1], max(0, *timeout))
 		if err != nil {
 			return err

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/status"
+	"nodefit.io/nodefit/internal/cluster"
 )
 
 func (p *plugin) statusCommand() *cobra.Command {
@@ -25,7 +25,7 @@ not ready or silent is "unwatched", whatever that agent last said.`,
 		Example: `  kubectl nodefit status
   kubectl nodefit status -l pool=gpu --all --watch`,
 		Args: takes(),
-		RunE: p.connected(func(ctx context.Context, c *cluster.Client, _ []string) error {
+		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			show := func(report screen.Report) error { return p.out.Show(report, format) }
 			if watch {
 				return status.Watch(ctx, c, options, show)

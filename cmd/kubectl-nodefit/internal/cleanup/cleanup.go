@@ -15,9 +15,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 )
 
 // workers is how many Nodes are cleaned at once.
@@ -57,9 +58,9 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 			p.Nodes = append(p.Nodes, l)
 		}
 		// A dead node's pod stays until someone forces it out, and must not hold up the whole cluster.
-		if reachable := n.Condition(corev1.NodeReady).Status != corev1.ConditionUnknown; agents.On(n.Name) && reachable {
+		if reachable := n.Condition(corev1.NodeReady).Status != corev1.ConditionUnknown; agents.HasPodOn(n.Name) && reachable {
 			p.Installed = append(p.Installed, "the agent's pod on "+n.Name)
-		} else if agents.On(n.Name) || agents.Gap(n, time.Now()) == nil {
+		} else if agents.HasPodOn(n.Name) || agents.Problem(n, time.Now()) == nil {
 			alive = append(alive, n.Name)
 		}
 		if m, open := fleet.MaintenanceOf(node); open && m.Cordoned {
@@ -70,7 +71,7 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 		return nil, err
 	}
 	if len(chosen) == 0 && options.Selector != "" {
-		return nil, fleet.NoMatch(options.Selector)
+		return nil, advice.NoMatch(options.Selector)
 	}
 	p.note(alive, "An agent may still run on %s. If so, stop it first, or it will put its entries back.")
 	p.note(cordoned, `In maintenance, and left cordoned: %s. Run "kubectl uncordon" when the work is done.`)

@@ -10,7 +10,7 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/cluster"
 )
 
 // stuckRequests finds the kubelets' requests that have had neither a certificate nor a refusal.

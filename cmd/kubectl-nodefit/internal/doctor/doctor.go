@@ -10,9 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 )
 
 // Options choose the nodes.
@@ -79,9 +80,9 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 	}
 	switch {
 	case len(s.names) == 0 && options.Selector != "":
-		return nil, fleet.NoMatch(options.Selector)
+		return nil, advice.NoMatch(options.Selector)
 	case !s.reported:
-		return nil, fleet.ErrNotInstalled
+		return nil, advice.ErrNotInstalled
 	}
 	daemonSets, daemonSetErr := listDaemonSets(ctx, c)
 	requests, requestErr := stuckRequests(ctx, c, options, s.names)
@@ -108,7 +109,7 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 		result := Check{Name: check.name, Outcome: OK, Findings: check.found, title: check.title}
 		switch {
 		case apierrors.IsForbidden(check.err):
-			result.Outcome, result.Findings = Unchecked, findings{{Problem: check.err.Error(), Fix: cluster.Advice(check.err)}}
+			result.Outcome, result.Findings = Unchecked, findings{{Problem: check.err.Error(), Fix: advice.ForError(check.err)}}
 		case check.err != nil:
 			return nil, fmt.Errorf("check %s: %w", check.name, check.err)
 		case len(check.found) > 0:

@@ -11,8 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -72,17 +73,17 @@ func (s *survey) add(n fleet.Node) {
 	if n.Labels[corev1.LabelOSStable] == "windows" && !n.HasTaint(n.JoinTaint()) {
 		return
 	}
-	gap := s.agents.Gap(n, time.Now())
+	agentProblem := s.agents.Problem(n, time.Now())
 	for _, slot := range s.slots {
-		if slot.LeakedBy(n, gap) {
-			s.leaked.add(fmt.Sprintf("A slot of the %s budget is held by %s, which has no such taint and no agent.", slot.Gate, n.Name), slot.Remedy())
+		if slot.LeakedBy(n, agentProblem) {
+			s.leaked.add(fmt.Sprintf("A slot of the %s budget is held by %s, which has no such taint and no agent.", slot.Gate, n.Name), advice.ForLeakedSlot(slot))
 		}
 	}
 	if n.Summary != nil {
 		s.learnGates(n)
 	}
-	if gap != nil {
-		s.unwatched.add(gap.Reason+": nothing would lift a taint there, or notice a fault.", gap.Remedy, n.Name)
+	if agentProblem != nil {
+		s.unwatched.add(string(agentProblem.Reason)+": nothing would lift a taint there, or notice a fault.", advice.ForAgent(agentProblem), n.Name)
 		return
 	}
 	s.judge(n)
@@ -94,7 +95,7 @@ func (s *survey) judge(n fleet.Node) {
 		s.misconfigured.add(n.Summary.ConfigError, `Mend the config; "nodefit config validate" checks it.`, n.Name)
 	}
 	for _, g := range n.Summary.Gates {
-		if n.Tainting(g) == fleet.WouldTaint {
+		if n.TaintState(g) == fleet.WouldTaint {
 			s.wouldTaint.add(fmt.Sprintf("Gate %s is %s.", g.Name, g.State), explain+"If the alarm is false, change the probe's settings first.", n.Name)
 		}
 	}

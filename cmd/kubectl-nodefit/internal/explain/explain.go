@@ -12,8 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -23,7 +25,7 @@ const maxEvents = 10
 type Report struct {
 	Node        string             `json:"node"`
 	State       fleet.State        `json:"state"`
-	Unwatched   *fleet.Gap         `json:"unwatched,omitempty"`
+	Unwatched   *Unwatched         `json:"unwatched,omitempty"`
 	Problems    []fleet.Problem    `json:"problems,omitempty"`
 	Cordoned    bool               `json:"cordoned,omitempty"`
 	Taints      []corev1.Taint     `json:"taints,omitempty"`
@@ -37,6 +39,12 @@ type Report struct {
 	node fleet.Node
 }
 
+// Unwatched says why no live agent reports on the node, and what to do about it.
+type Unwatched struct {
+	*fleet.AgentProblem
+	Remedy string `json:"remedy"`
+}
+
 // An Event is one about the node, from any source.
 type Event struct {
 	At      time.Time `json:"at"`
@@ -48,7 +56,7 @@ type Event struct {
 
 // Read explains a node, and unless pod is nil, what keeps that off it.
 func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) (*Report, error) {
-	node, err := c.Node(ctx, name)
+	node, err := lookup.Node(ctx, c, name)
 	if err != nil {
 		return nil, err
 	}
@@ -57,16 +65,20 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 		return nil, err
 	}
 	n := fleet.Read(node)
-	r := &Report{Node: n.Name, Unwatched: agents.Gap(n, time.Now()), Cordoned: n.Spec.Unschedulable, Taints: n.Spec.Taints, Summary: n.Summary, node: n}
-	r.State, r.Problems = fleet.Assess(n, r.Unwatched)
+	r := &Report{Node: n.Name, Cordoned: n.Spec.Unschedulable, Taints: n.Spec.Taints, Summary: n.Summary, node: n}
+	agentProblem := agents.Problem(n, time.Now())
+	if agentProblem != nil {
+		r.Unwatched = &Unwatched{AgentProblem: agentProblem, Remedy: advice.ForAgent(agentProblem)}
+	}
+	r.State, r.Problems = fleet.Assess(n, agentProblem)
 	if m, ok := fleet.MaintenanceOf(node); ok {
 		r.Maintenance = &m
 	}
 	if pod != nil {
 		r.Pod = place(pod, n)
 	}
-	if agents.Hidden {
-		r.Notes = append(r.Notes, fleet.HiddenAgents)
+	if agents.Forbidden {
+		r.Notes = append(r.Notes, advice.CannotListAgents)
 	}
 	if r.Events, err = recentEvents(ctx, c, n.Name); apierrors.IsForbidden(err) {
 		r.Notes = append(r.Notes, "You may not list Events in the default namespace, so none are shown.")

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -48,7 +48,7 @@ func place(pod *corev1.Pod, n fleet.Node) *Placement {
 		}
 	}
 	for _, g := range gates {
-		if n.Tainting(g) == fleet.WouldTaint && blocks(corev1.Taint{Key: g.Taint.Key, Value: g.Taint.Value, Effect: corev1.TaintEffect(g.Taint.Effect)}) {
+		if n.TaintState(g) == fleet.WouldTaint && blocks(corev1.Taint{Key: g.Taint.Key, Value: g.Taint.Value, Effect: corev1.TaintEffect(g.Taint.Effect)}) {
 			p.InEnforce = append(p.InEnforce, gateObstacle(g))
 		}
 	}

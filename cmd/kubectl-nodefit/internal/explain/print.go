@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -50,9 +50,9 @@ func (p page) when(moment nodeapi.Seconds) string { return screen.Moment(p.Summa
 func (p page) heading() {
 	p.field(0, "Node", "%s", p.Node)
 	p.field(0, "State", "%s", p.State)
-	if gap := p.Unwatched; gap != nil {
-		p.field(0, "Why", "%s: %s", gap.Reason, gap.Message)
-		p.field(0, "Remedy", "%s", gap.Remedy)
+	if why := p.Unwatched; why != nil {
+		p.field(0, "Why", "%s: %s", why.Reason, why.Message)
+		p.field(0, "Remedy", "%s", why.Remedy)
 	}
 	if s := p.Summary; s != nil {
 		mode := string(s.Mode)
@@ -127,10 +127,10 @@ func (p page) gate(g nodeapi.Gate) {
 
 // fate completes a sentence about a gate's taint.
 func (p page) fate(g nodeapi.Gate) string {
-	switch tainting := p.node.Tainting(g); {
-	case tainting == fleet.Tainted:
+	switch taintState := p.node.TaintState(g); {
+	case taintState == fleet.Tainted:
 		return "is on the node"
-	case tainting == fleet.WouldTaint:
+	case taintState == fleet.WouldTaint:
 		return "would be added in enforce mode"
 	case g.Withheld == nodeapi.BudgetSpent && g.PoolLabel != "":
 		return fmt.Sprintf("is withheld: the budget of %s for each %s is spent", g.MaxTainted, g.PoolLabel)

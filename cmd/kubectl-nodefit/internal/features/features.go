@@ -11,18 +11,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/pool"
 )
 
 // kernelRelease comes from the kubelet: the feature kernel.version hides a patch release.
 const kernelRelease = "kernel.release"
 
 var (
-	// poolLabels are how the common provisioners, and many people, name a pool.
-	poolLabels = []string{
-		"karpenter.sh/nodepool", "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool", "pool",
-	}
 	shapeKeys = []string{
 		"platform.vendor", "platform.model", "cpu.vendor", "cpu.cores", "memory.gib", "gpu.count", "gpu.model", "storage.nvme-count", "network.gbps",
 	}
@@ -92,7 +90,7 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 			features[key] = strings.ToLower(value) // as in the labels
 		}
 		features[kernelRelease] = node.Status.NodeInfo.KernelVersion
-		peers := Peers{Pool: options.poolOf(node), Model: features["platform.model"]}
+		peers := Peers{Pool: pool.Of(node.Labels, options.PoolLabel), Model: features["platform.model"]}
 		for _, feature := range driftKeys {
 			key := peerFeature{peers, feature}
 			if holders[key] == nil {
@@ -111,9 +109,9 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 	case err != nil:
 		return nil, err
 	case len(shapes)+len(r.Undeclared) == 0 && options.Selector != "":
-		return nil, fleet.NoMatch(options.Selector)
+		return nil, advice.NoMatch(options.Selector)
 	case len(shapes) == 0:
-		return nil, fleet.ErrNotInstalled
+		return nil, advice.ErrNotInstalled
 	}
 	r.Shapes = slices.SortedFunc(maps.Values(shapes), func(a, b *Shape) int {
 		return cmp.Or(cmp.Compare(len(b.Nodes), len(a.Nodes)), cmp.Compare(a.Nodes[0], b.Nodes[0]))
@@ -125,18 +123,6 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Model, b.Model), cmp.Compare(a.Feature, b.Feature), cmp.Compare(a.Value, b.Value))
 	})
 	return r, nil
-}
-
-func (o Options) poolOf(node *corev1.Node) string {
-	if o.PoolLabel != "" {
-		return node.Labels[o.PoolLabel]
-	}
-	for _, label := range poolLabels {
-		if pool, ok := node.Labels[label]; ok {
-			return pool
-		}
-	}
-	return ""
 }
 
 // outliers returns every value but the most common. In a tie, nothing says which is right.

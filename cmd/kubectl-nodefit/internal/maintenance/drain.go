@@ -15,8 +15,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubectl/pkg/drain"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
 )
 
 // retryEvery paces refused evictions, and the reports of what holds them up.
@@ -25,7 +25,7 @@ const retryEvery = 2 * time.Second
 // helper picks every pod that a drain could evict. Whether it may is for hazards to say.
 func helper(ctx context.Context, c *cluster.Client) *drain.Helper {
 	return &drain.Helper{
-		Ctx: ctx, Client: c, ChunkSize: cluster.PageSize, Out: io.Discard, ErrOut: io.Discard,
+		Ctx: ctx, Client: c, ChunkSize: 250, Out: io.Discard, ErrOut: io.Discard,
 		IgnoreAllDaemonSets: true, Force: true, DeleteEmptyDirData: true,
 		GracePeriodSeconds: -1, EvictErrorRetryDelay: retryEvery,
 	}

@@ -8,8 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 )
 
 // A Choice is the nodes that the user means: by name, or else by selector.
@@ -24,13 +26,13 @@ func (choice Choice) each(ctx context.Context, c *cluster.Client, visit func(fle
 		var found bool
 		_, err := c.EachNode(ctx, choice.Selector, func(node *corev1.Node) { found = true; visit(fleet.Read(node)) })
 		if err == nil && !found {
-			return fleet.NoMatch(choice.Selector)
+			return advice.NoMatch(choice.Selector)
 		}
 		return err
 	}
 	nodes := map[string]*corev1.Node{}
 	for _, name := range choice.Names {
-		node, err := c.Node(ctx, name)
+		node, err := lookup.Node(ctx, c, name)
 		if err != nil {
 			return err
 		}
@@ -46,7 +48,7 @@ func (choice Choice) each(ctx context.Context, c *cluster.Client, visit func(fle
 type target struct {
 	name, zone      string
 	ready, cordoned bool
-	unwatched       *fleet.Gap
+	unwatched       *fleet.AgentProblem
 	record          fleet.Maintenance
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/fleet"
 )
 
 // A technician runs "maintain" over and over, and between runs releases any of the nodes that are out.

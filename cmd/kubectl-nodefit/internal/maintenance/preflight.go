@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
 )
 
 // longGrace is a grace period that someone who watches a drain would want to know of.

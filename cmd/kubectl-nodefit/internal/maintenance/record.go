@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 )
 
 // conditions say which of the Node's lifecycle conditions are true.
@@ -65,6 +65,6 @@ func (w *worker) advance(ctx context.Context, change func(*fleet.Maintenance, *c
 // Whoever has lifted it and placed it again, or applied it too, is in managedFields.
 func ownsCordon(m fleet.Maintenance, node *corev1.Node) bool {
 	return m.Cordoned && !slices.ContainsFunc(node.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager != cluster.Manager && e.FieldsV1 != nil && bytes.Contains(e.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`))
+		return e.Manager != cluster.FieldManager && e.FieldsV1 != nil && bytes.Contains(e.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`))
 	})
 }

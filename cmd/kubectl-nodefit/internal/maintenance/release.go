@@ -12,9 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -141,18 +141,18 @@ func (t *trial) step(ctx context.Context) (passed bool, err error) {
 		return false, err
 	}
 	n := fleet.Read(node)
-	switch gap := agents.Gap(n, time.Now()); {
-	case !n.Reported() && !agents.On(t.node):
+	switch agentProblem := agents.Problem(n, time.Now()); {
+	case !n.Reported() && !agents.HasPodOn(t.node):
 		return false, errors.New("not released: no agent has reported on this node, so nothing can check it. Install nodefit, or release it with --force")
-	case gap != nil:
-		t.waitFor("the agent: " + gap.Message)
+	case agentProblem != nil:
+		t.waitFor("the agent: " + agentProblem.Message)
 	case t.AwaitReboot && n.Summary.BootID == t.oldBoot:
 		t.waitFor("the node to reboot")
 	case !n.KubeletReady():
 		t.waitFor("the kubelet to be ready")
 	case t.recheck == "" || n.Annotations[nodeapi.RecheckAnnotation] != t.recheck:
 		// Only now: an agent does not act on an order that was there before it first reported.
-		t.recheck = t.client.Signature(ctx)
+		t.recheck = t.client.RequestID(ctx)
 		t.waitFor("fresh checks")
 		return false, t.client.Annotate(ctx, t.node, nodeapi.RecheckAnnotation, t.recheck)
 	case n.Summary.Recheck == t.recheck:

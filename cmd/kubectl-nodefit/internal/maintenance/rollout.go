@@ -11,9 +11,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -58,7 +58,7 @@ func Prepare(ctx context.Context, c *cluster.Client, out *screen.Screen, o Optio
 		record, _ := fleet.MaintenanceOf(n.Node)
 		targets = append(targets, target{
 			name: n.Name, zone: n.Labels[corev1.LabelTopologyZone], ready: n.KubeletReady(), cordoned: n.Spec.Unschedulable,
-			unwatched: agents.Gap(n, time.Now()), record: record,
+			unwatched: agents.Problem(n, time.Now()), record: record,
 		})
 	})
 	if err != nil {

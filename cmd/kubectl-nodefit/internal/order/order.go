@@ -12,9 +12,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -34,14 +36,14 @@ type Target struct {
 
 // Find refuses a probe that the node does not run, as an order to that would do nothing.
 func Find(ctx context.Context, c *cluster.Client, out *screen.Screen, name, probe string, timeout time.Duration) (*Target, error) {
-	node, err := c.Node(ctx, name)
+	node, err := lookup.Node(ctx, c, name)
 	if err != nil {
 		return nil, err
 	}
 	n := fleet.Read(node)
 	if n.Summary == nil {
-		gap := new(fleet.Agents).Gap(n, time.Now())
-		return nil, fmt.Errorf("%s: %s. %s", n.Name, gap.Message, gap.Remedy)
+		agentProblem := new(fleet.Agents).Problem(n, time.Now())
+		return nil, fmt.Errorf("%s: %s. %s", n.Name, agentProblem.Message, advice.ForAgent(agentProblem))
 	}
 	p, ok := n.Summary.Probe(probe)
 	if !ok {
@@ -53,7 +55,7 @@ func Find(ctx context.Context, c *cluster.Client, out *screen.Screen, name, prob
 
 // Ack clears what is latched or held, and says what still stands.
 func (t *Target) Ack(ctx context.Context) error {
-	value := t.client.Signature(ctx)
+	value := t.client.RequestID(ctx)
 	if err := t.client.Annotate(ctx, t.node, nodeapi.AckPrefix+t.probe.Name, value); err != nil {
 		return err
 	}

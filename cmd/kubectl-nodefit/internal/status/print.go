@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -54,7 +55,7 @@ func (r *Report) gateTable() [][]string {
 	for _, g := range r.Gates {
 		table = append(table, []string{
 			g.Gate, strconv.Itoa(g.States[nodeapi.Open]), strconv.Itoa(g.States[nodeapi.Pending]),
-			strconv.Itoa(g.States[nodeapi.Closed]), strconv.Itoa(g.Taintings[fleet.Tainted]),
+			strconv.Itoa(g.States[nodeapi.Closed]), strconv.Itoa(g.Taints[fleet.Tainted]),
 		})
 	}
 	return table
@@ -97,7 +98,7 @@ func (r *Report) nodeTable(wide bool) [][]string {
 func (r *Report) remarks(wide bool) (remarks []string) {
 	var spared []string
 	for _, row := range r.Nodes {
-		if slices.ContainsFunc(row.Gates, func(g ShutGate) bool { return g.Tainting == fleet.WouldTaint }) {
+		if slices.ContainsFunc(row.Gates, func(g ShutGate) bool { return g.TaintState == fleet.WouldTaint }) {
 			spared = append(spared, row.Name)
 		}
 	}
@@ -106,7 +107,7 @@ func (r *Report) remarks(wide bool) (remarks []string) {
 			screen.Count(len(spared), "more node"), screen.Some(spared, wide)))
 	}
 	for _, slot := range r.Leaked {
-		remarks = append(remarks, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.Gate, slot.Remedy()))
+		remarks = append(remarks, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.Gate, advice.ForLeakedSlot(slot)))
 	}
 	return remarks
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -26,15 +26,15 @@ type Row struct {
 
 // A ShutGate is one that is not open.
 type ShutGate struct {
-	Name     string            `json:"name"`
-	State    nodeapi.GateState `json:"state"`
-	Tainting fleet.Tainting    `json:"taint"`
-	Withheld nodeapi.Withheld  `json:"withheld,omitempty"`
+	Name       string            `json:"name"`
+	State      nodeapi.GateState `json:"state"`
+	TaintState fleet.TaintState  `json:"taint"`
+	Withheld   nodeapi.Withheld  `json:"withheld,omitempty"`
 }
 
-func newRow(n fleet.Node, gap *fleet.Gap) Row {
+func newRow(n fleet.Node, agentProblem *fleet.AgentProblem) Row {
 	row := Row{Name: n.Name, Cordoned: n.Spec.Unschedulable, Joining: n.HasTaint(n.JoinTaint())}
-	row.State, row.Problems = fleet.Assess(n, gap)
+	row.State, row.Problems = fleet.Assess(n, agentProblem)
 	if m, ok := fleet.MaintenanceOf(n.Node); ok {
 		row.Maintenance = m.Phase
 	}
@@ -44,8 +44,8 @@ func newRow(n fleet.Node, gap *fleet.Gap) Row {
 	row.Mode, row.Agent = n.Summary.Mode, n.Summary.Agent
 	for _, g := range n.Summary.Gates {
 		// A taint that a dead agent left keeps pods off all the same.
-		if tainting := n.Tainting(g); g.State != nodeapi.Open && (gap == nil || tainting == fleet.Tainted) {
-			row.Gates = append(row.Gates, ShutGate{g.Name, g.State, tainting, g.Withheld})
+		if taintState := n.TaintState(g); g.State != nodeapi.Open && (agentProblem == nil || taintState == fleet.Tainted) {
+			row.Gates = append(row.Gates, ShutGate{g.Name, g.State, taintState, g.Withheld})
 		}
 	}
 	return row
@@ -56,7 +56,7 @@ func (r Row) cells(wide bool) (node, state, gates, scheduling, why string) {
 	var names, effects []string
 	for _, g := range r.Gates {
 		names = append(names, g.Name)
-		if effect := string(g.Tainting); effect != "" && !slices.Contains(effects, effect) {
+		if effect := string(g.TaintState); effect != "" && !slices.Contains(effects, effect) {
 			effects = append(effects, effect)
 		}
 	}

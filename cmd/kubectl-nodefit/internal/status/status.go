@@ -12,8 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -31,7 +32,7 @@ type Report struct {
 	Modes   map[nodeapi.Mode]int `json:"modes"`
 	Gates   []*GateCount         `json:"gates"`
 	Reasons []*ReasonCount       `json:"reasons"`
-	Budgets []*Budget            `json:"budgets"`
+	Budgets []*fleet.Budget      `json:"budgets"`
 	Leaked  []fleet.Slot         `json:"leakedSlots,omitempty"`
 	Nodes   []Row                `json:"nodes"`
 	Notes   []string             `json:"notes,omitempty"`
@@ -39,9 +40,9 @@ type Report struct {
 
 // A GateCount says how many nodes have a gate in each state.
 type GateCount struct {
-	Gate      string                    `json:"gate"`
-	States    map[nodeapi.GateState]int `json:"states"`
-	Taintings map[fleet.Tainting]int    `json:"taints"`
+	Gate   string                    `json:"gate"`
+	States map[nodeapi.GateState]int `json:"states"`
+	Taints map[fleet.TaintState]int  `json:"taints"`
 }
 
 // A ReasonCount says how many nodes have a problem.
@@ -73,7 +74,7 @@ type tally struct {
 	slots    map[string][]fleet.Slot // by node
 	gates    map[string]*GateCount
 	reasons  map[ReasonCount]int
-	budgets  budgets
+	budgets  fleet.Budgets
 	reported bool
 }
 
@@ -85,10 +86,10 @@ func newTally(ctx context.Context, c *cluster.Client, options Options) (*tally, 
 	t := &tally{
 		Options: options, now: time.Now(), agents: agents,
 		report: Report{States: map[fleet.State]int{}, Modes: map[nodeapi.Mode]int{}, Nodes: []Row{}},
-		slots:  map[string][]fleet.Slot{}, gates: map[string]*GateCount{}, reasons: map[ReasonCount]int{}, budgets: budgets{},
+		slots:  map[string][]fleet.Slot{}, gates: map[string]*GateCount{}, reasons: map[ReasonCount]int{}, budgets: fleet.Budgets{},
 	}
-	if agents.Hidden {
-		t.note(fleet.HiddenAgents)
+	if agents.Forbidden {
+		t.note(advice.CannotListAgents)
 	}
 	slots, err := fleet.ListSlots(ctx, c)
 	if apierrors.IsForbidden(err) {
@@ -99,7 +100,7 @@ func newTally(ctx context.Context, c *cluster.Client, options Options) (*tally, 
 	}
 	for _, slot := range slots {
 		t.slots[slot.Node] = append(t.slots[slot.Node], slot)
-		t.budgets.of(slot.Gate, slot.Pool).Used++
+		t.budgets.AddSlot(slot)
 	}
 	return t, nil
 }
@@ -107,8 +108,8 @@ func newTally(ctx context.Context, c *cluster.Client, options Options) (*tally, 
 func (t *tally) note(text string) { t.report.Notes = append(t.report.Notes, text) }
 
 func (t *tally) add(n fleet.Node) {
-	gap := t.agents.Gap(n, t.now)
-	row := newRow(n, gap)
+	agentProblem := t.agents.Problem(n, t.now)
+	row := newRow(n, agentProblem)
 	t.reported = t.reported || n.Reported()
 	t.report.Total++
 	t.report.States[row.State]++
@@ -123,11 +124,11 @@ func (t *tally) add(n fleet.Node) {
 		}
 	}
 	for _, slot := range t.slots[n.Name] {
-		if slot.LeakedBy(n, gap) {
+		if slot.LeakedBy(n, agentProblem) {
 			t.report.Leaked = append(t.report.Leaked, slot)
 		}
 	}
-	if gap == nil {
+	if agentProblem == nil {
 		t.addGates(n)
 	}
 }
@@ -137,15 +138,15 @@ func (t *tally) addGates(n fleet.Node) {
 	for _, g := range n.Summary.Gates {
 		count := t.gates[g.Name]
 		if count == nil {
-			count = &GateCount{Gate: g.Name, States: map[nodeapi.GateState]int{}, Taintings: map[fleet.Tainting]int{}}
+			count = &GateCount{Gate: g.Name, States: map[nodeapi.GateState]int{}, Taints: map[fleet.TaintState]int{}}
 			t.gates[g.Name] = count
 		}
 		count.States[g.State]++
-		if tainting := n.Tainting(g); tainting != "" {
-			count.Taintings[tainting]++
+		if taintState := n.TaintState(g); taintState != "" {
+			count.Taints[taintState]++
 		}
 		if g.State == nodeapi.Closed && t.budgets != nil {
-			t.budgets.add(n, g)
+			t.budgets.AddClosedGate(n, g)
 		}
 	}
 }
@@ -155,7 +156,7 @@ func (t *tally) finish(ctx context.Context, c *cluster.Client) (*Report, error) 
 	size := r.Total
 	if t.Selector != "" {
 		if r.Total == 0 {
-			return nil, fleet.NoMatch(t.Selector)
+			return nil, advice.NoMatch(t.Selector)
 		}
 		var err error
 		if size, err = c.CountNodes(ctx); err != nil {
@@ -163,9 +164,9 @@ func (t *tally) finish(ctx context.Context, c *cluster.Client) (*Report, error) 
 		}
 	}
 	if !t.reported {
-		t.note(fmt.Sprintf("So far, %v.", fleet.ErrNotInstalled))
+		t.note(fmt.Sprintf("So far, %v.", advice.ErrNotInstalled))
 	}
-	r.Budgets = t.budgets.list(size)
+	r.Budgets = t.budgets.List(size)
 	r.Gates = slices.AppendSeq([]*GateCount{}, maps.Values(t.gates))
 	slices.SortFunc(r.Gates, func(a, b *GateCount) int { return cmp.Compare(a.Gate, b.Gate) })
 	r.Reasons = []*ReasonCount{}

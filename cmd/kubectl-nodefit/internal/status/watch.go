@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -102,8 +102,8 @@ func (w *watcher) follow(ctx context.Context, version string) error {
 	}
 	defer nodes.Stop()
 	var podEvents <-chan watch.Event
-	if !w.agents.Hidden {
-		pods, err := api.Pods("").Watch(ctx, metav1.ListOptions{LabelSelector: fleet.AgentSelector, ResourceVersion: w.agents.Version})
+	if !w.agents.Forbidden {
+		pods, err := api.Pods("").Watch(ctx, metav1.ListOptions{LabelSelector: fleet.AgentSelector, ResourceVersion: w.agents.ResourceVersion})
 		if err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (w *watcher) apply(event watch.Event) bool {
 func (w *watcher) rows(now time.Time) map[string]Row {
 	rows := make(map[string]Row, len(w.nodes))
 	for name, n := range w.nodes {
-		rows[name] = newRow(n, w.agents.Gap(n, now))
+		rows[name] = newRow(n, w.agents.Problem(n, now))
 	}
 	return rows
 }

@@ -1,11 +1,10 @@
-package status
+package fleet
 
 import (
 	"cmp"
 	"maps"
 	"slices"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -15,7 +14,8 @@ type Budget struct {
 	Pool string `json:"pool,omitempty"`
 	// Used counts the whole cluster, whatever the selector.
 	Used int `json:"used"`
-	// MaxTainted and its worth in nodes are unknown until a closed gate states them.
+	// MaxTainted is the limit as configured, and Limit is that as a number of nodes.
+	// Agents report it only for a closed gate, so both are empty while none is closed.
 	MaxTainted string `json:"maxTainted,omitempty"`
 	Limit      *int   `json:"limit,omitempty"`
 	// Wanted counts the closed gates without a taint: withheld, or in observe mode.
@@ -24,9 +24,10 @@ type Budget struct {
 
 type budgetKey struct{ gate, pool string }
 
-type budgets map[budgetKey]*Budget
+// Budgets adds up the use of every budget, from the slots and the closed gates.
+type Budgets map[budgetKey]*Budget
 
-func (all budgets) of(gate, pool string) *Budget {
+func (all Budgets) of(gate, pool string) *Budget {
 	key := budgetKey{gate, pool}
 	if all[key] == nil {
 		all[key] = &Budget{Gate: gate, Pool: pool}
@@ -34,8 +35,11 @@ func (all budgets) of(gate, pool string) *Budget {
 	return all[key]
 }
 
-// add counts a closed gate.
-func (all budgets) add(n fleet.Node, g nodeapi.Gate) {
+// AddSlot counts a slot that is taken.
+func (all Budgets) AddSlot(slot Slot) { all.of(slot.Gate, slot.Pool).Used++ }
+
+// AddClosedGate counts a node's closed gate. One with no limit has no budget.
+func (all Budgets) AddClosedGate(n Node, g nodeapi.Gate) {
 	var limit nodeapi.Limit
 	if limit.UnmarshalText([]byte(g.MaxTainted)) != nil || limit.Unlimited() {
 		return
@@ -46,12 +50,13 @@ func (all budgets) add(n fleet.Node, g nodeapi.Gate) {
 	}
 	b := all.of(g.Name, pool)
 	b.MaxTainted = g.MaxTainted
-	if n.Tainting(g) != fleet.Tainted {
+	if n.TaintState(g) != Tainted {
 		b.Wanted++
 	}
 }
 
-func (all budgets) list(clusterSize int) []*Budget {
+// List returns the budgets by gate and pool. A percentage is of clusterSize.
+func (all Budgets) List(clusterSize int) []*Budget {
 	list := slices.AppendSeq([]*Budget{}, maps.Values(all))
 	for _, b := range list {
 		var limit nodeapi.Limit

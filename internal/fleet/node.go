@@ -1,11 +1,12 @@
-// Package fleet reads what the agents and the plugin have written on Nodes, and
-// decides whether it can still be believed.
+// Package fleet reads the nodes' health from what the agents have written on
+// the Node objects, and decides whether each report can still be trusted.
+//
+// A node is "watched" while a live agent reports on it. Otherwise it has an
+// AgentProblem and is "unwatched", and its last report counts for nothing.
 package fleet
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -14,20 +15,12 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// ErrNotInstalled is for a user on whose nodes no agent has ever reported.
-var ErrNotInstalled = errors.New("no agent has reported on any of these nodes. Install nodefit with its Helm chart or deploy/nodefit.yaml. " +
-	`If you have, look at its pods: "kubectl get pods -A -l ` + AgentSelector + `"`)
-
-// NoMatch is the error for a selector that finds nothing.
-func NoMatch(selector string) error {
-	return fmt.Errorf(`no node matches %q; "kubectl get nodes --show-labels" shows their labels`, selector)
-}
-
 // A Node is a Node with its annotations decoded.
 type Node struct {
 	*corev1.Node
-	// Summary is nil if no agent has reported, or Unreadable says why not.
-	Summary    *nodeapi.Summary
+	// Summary is nil if no agent has reported, or if its report cannot be decoded.
+	Summary *nodeapi.Summary
+	// Unreadable says why the report cannot be decoded.
 	Unreadable error
 }
 
@@ -50,7 +43,7 @@ func (n Node) Condition(kind corev1.NodeConditionType) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-// KubeletReady reports the kubelet's own verdict.
+// KubeletReady reports whether the Node's own Ready condition is True.
 func (n Node) KubeletReady() bool {
 	return n.Condition(corev1.NodeReady).Status == corev1.ConditionTrue
 }
@@ -60,7 +53,7 @@ func (n Node) HasTaint(key string) bool {
 	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
-// JoinTaint is the key that the node registers with.
+// JoinTaint returns the key of the taint that a new node registers with.
 func (n Node) JoinTaint() string {
 	if n.Summary == nil {
 		return nodeapi.DefaultPendingPrefix
@@ -68,7 +61,7 @@ func (n Node) JoinTaint() string {
 	return cmp.Or(n.Summary.JoinTaint, nodeapi.DefaultPendingPrefix)
 }
 
-// Features are what the probes declare, whichever of them the config makes labels of.
+// Features returns every feature that the probes report, even those that the config does not publish as labels.
 func (n Node) Features() map[string]string {
 	features := map[string]string{}
 	if n.Summary != nil {
@@ -79,17 +72,19 @@ func (n Node) Features() map[string]string {
 	return features
 }
 
-// A Tainting says what has become of the taint that a gate asks for.
-type Tainting string
+// A TaintState says whether the taint that a gate asks for is on the Node.
+type TaintState string
 
 const (
-	Tainted    Tainting = "tainted"
-	WouldTaint Tainting = "would taint"
-	Withheld   Tainting = "withheld"
+	Tainted TaintState = "tainted"
+	// WouldTaint means that the agent is in observe mode.
+	WouldTaint TaintState = "would taint"
+	// Withheld means that the agent is in enforce mode, but has not been able to taint.
+	Withheld TaintState = "withheld"
 )
 
-// Tainting is empty for a gate that asks for no taint.
-func (n Node) Tainting(g nodeapi.Gate) Tainting {
+// TaintState is empty for a gate that asks for no taint.
+func (n Node) TaintState(g nodeapi.Gate) TaintState {
 	switch {
 	case g.Taint == nil:
 		return ""
@@ -101,7 +96,8 @@ func (n Node) Tainting(g nodeapi.Gate) Tainting {
 	return Withheld
 }
 
-// ProbeNames lists the probes that have something to judge here.
+// ProbeNames lists the probes that judge this node's health. It leaves out those
+// whose hardware is absent, and those that only report features.
 func (n Node) ProbeNames() (names []string) {
 	if n.Summary != nil {
 		for _, p := range n.Summary.Probes {

@@ -2,17 +2,16 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// A Slot is one node's share of a gate's budget: a Lease.
+// A Slot is a Lease that allows one node to have a gate's taint. A gate's budget is its number of slots.
 type Slot struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -40,12 +39,7 @@ func ListSlots(ctx context.Context, c *cluster.Client) (slots []Slot, err error)
 	return slots, err
 }
 
-// LeakedBy reports whether a node holds the slot for nothing, with no agent to give it back.
-func (s Slot) LeakedBy(n Node, gap *Gap) bool {
-	return s.Node == n.Name && gap != nil && !n.HasTaint(s.Taint)
-}
-
-// Remedy frees a slot that has leaked.
-func (s Slot) Remedy() string {
-	return fmt.Sprintf(`Bring the node's agent back, or run "kubectl delete lease -n %s %s".`, s.Namespace, s.Name)
+// LeakedBy reports whether a node holds the slot without having its taint, and has no live agent to give it back.
+func (s Slot) LeakedBy(n Node, agentProblem *AgentProblem) bool {
+	return s.Node == n.Name && agentProblem != nil && !n.HasTaint(s.Taint)
 }

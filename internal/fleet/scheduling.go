@@ -6,9 +6,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Tolerates decides as the scheduler does.
+// Tolerates reports whether a pod tolerates a taint, by the scheduler's own rules.
 func Tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
-	// The API server admits a toleration with Gt or Lt only where they work.
+	// The API server admits a toleration with Gt or Lt only in a cluster that supports them.
 	const comparisons = true
 	return scheduling.TolerationsTolerateTaint(klog.Background(), tolerations, &taint, comparisons)
 }

@@ -11,7 +11,7 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// User is who the API server takes the user for, or "" if it will not say.
+// User returns the name that the API server knows the caller by, or "" if it does not say.
 func (c *Client) User(ctx context.Context) string {
 	review, err := c.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
@@ -20,7 +20,8 @@ func (c *Client) User(ctx context.Context) string {
 	return nodeapi.Clean(review.Status.UserInfo.Username)
 }
 
-// Signature is a new value for an annotation that acts once: when, and who.
-func (c *Client) Signature(ctx context.Context) string {
+// RequestID returns a unique value for an ack or recheck annotation: the time,
+// and the user. The agent acts once on each new value, and then reports it back.
+func (c *Client) RequestID(ctx context.Context) string {
 	return strings.TrimSpace(time.Now().UTC().Format(time.RFC3339Nano) + " " + c.User(ctx))
 }

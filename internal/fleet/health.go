@@ -9,7 +9,7 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// A State is the worst that can be said of a node, in a word.
+// A State sums up a node in one word: that of its worst problem.
 type State string
 
 const (
@@ -46,14 +46,14 @@ type Problem struct {
 // Text is the reason and the message.
 func (p Problem) Text() string { return p.Reason + ": " + p.Message }
 
-// Assess returns a node's state and its problems, worst first. Across a gap,
-// what the agent last said counts for nothing.
-func Assess(n Node, gap *Gap) (State, []Problem) {
+// Assess returns a node's state and its problems, worst first. If there is an
+// agentProblem, what the agent last reported is ignored.
+func Assess(n Node, agentProblem *AgentProblem) (State, []Problem) {
 	var problems []Problem
-	if gap != nil {
-		problems = append(problems, Problem{State: Unwatched, Reason: gap.Reason, Message: gap.Message})
+	if agentProblem != nil {
+		problems = append(problems, Problem{State: Unwatched, Reason: string(agentProblem.Reason), Message: agentProblem.Message})
 	} else {
-		problems = reported(n.Summary)
+		problems = reportedProblems(n.Summary)
 	}
 	if m, ok := MaintenanceOf(n.Node); ok {
 		problems = append(problems, Problem{State: InMaintenance, Reason: "Maintenance", Message: m.Reason, Since: m.Since})
@@ -65,7 +65,7 @@ func Assess(n Node, gap *Gap) (State, []Problem) {
 	return problems[0].State, problems
 }
 
-func reported(s *nodeapi.Summary) (problems []Problem) {
+func reportedProblems(s *nodeapi.Summary) (problems []Problem) {
 	for _, p := range s.Probes {
 		problems = append(problems, probeProblems(s, p)...)
 	}
@@ -75,9 +75,9 @@ func reported(s *nodeapi.Summary) (problems []Problem) {
 		if g.State == nodeapi.Open || explained {
 			continue
 		}
-		p := Problem{State: Closed, Reason: "GateClosed", Message: g.Name + " is closed by " + causes(g), Since: s.Time(g.Since)}
+		p := Problem{State: Closed, Reason: "GateClosed", Message: g.Name + " is closed by " + describeCauses(g), Since: s.Time(g.Since)}
 		if g.State == nodeapi.Pending {
-			p.State, p.Reason, p.Message = Pending, "GatePending", g.Name+" waits for "+causes(g)
+			p.State, p.Reason, p.Message = Pending, "GatePending", g.Name+" waits for "+describeCauses(g)
 		}
 		problems = append(problems, p)
 	}
@@ -87,7 +87,7 @@ func reported(s *nodeapi.Summary) (problems []Problem) {
 	return problems
 }
 
-func causes(g nodeapi.Gate) string {
+func describeCauses(g nodeapi.Gate) string {
 	if len(g.Causes) == 0 {
 		return "the node to restart"
 	}
@@ -96,10 +96,10 @@ func causes(g nodeapi.Gate) string {
 
 func probeProblems(s *nodeapi.Summary, p nodeapi.Probe) (problems []Problem) {
 	add := func(state State, reason, message string) {
-		// A probe that holds a gate shut is as bad as the gate.
+		// A probe that keeps a gate closed or pending takes the gate's state, if that is worse.
 		for _, g := range s.Gates {
-			if shut := State(g.State); slices.Contains(g.Causes, p.Name) && g.State != nodeapi.Open && shut.Compare(state) < 0 {
-				state = shut
+			if gateState := State(g.State); slices.Contains(g.Causes, p.Name) && g.State != nodeapi.Open && gateState.Compare(state) < 0 {
+				state = gateState
 			}
 		}
 		problems = append(problems, Problem{State: state, Probe: p.Name, Reason: reason, Message: message, Since: s.Time(p.Since)})

@@ -13,8 +13,8 @@ import (
 const (
 	// MaintenanceAnnotation holds a Maintenance.
 	MaintenanceAnnotation = nodeapi.Prefix + "maintenance"
-	// MaintenanceReason marks the lifecycle conditions that the plugin has set.
-	// Anyone may write those, and this is their only sign of an owner.
+	// MaintenanceReason is the reason of the Node conditions that maintenance sets.
+	// Other tools set the same conditions, and only the reason tells ours apart.
 	MaintenanceReason = "NodefitMaintenance"
 )
 
@@ -26,26 +26,27 @@ const (
 	Planned  Phase = "planned"
 	Draining Phase = "draining"
 	Drained  Phase = "drained"
-	// Worked nodes have had the user's command succeed.
+	// Worked means that the operator's command has succeeded.
 	Worked   Phase = "worked"
 	Released Phase = "released"
 )
 
-// Maintenance is the record that lets any run of the plugin carry on from another.
+// Maintenance is the record of a node's maintenance. It is kept on the Node, so
+// that work which one process began can be finished by another.
 type Maintenance struct {
 	Reason string `json:"reason"`
 	By     string `json:"by,omitempty"`
 	Phase  Phase  `json:"phase"`
 	// Since is when it was planned, or once released, when it ended.
 	Since time.Time `json:"since"`
-	// Cordoned is set if the cordon is the plugin's to lift.
+	// Cordoned is set if maintenance placed the cordon, and so may lift it.
 	Cordoned bool `json:"cordoned,omitempty"`
-	// BootID is that of the boot in which the node was drained, or the user's command last began.
+	// BootID is that of the boot in which the node was drained, or the operator's command last began.
 	BootID string `json:"bootID,omitempty"`
 }
 
-// MaintenanceOf returns a Node's last record, and whether it is still open.
-func MaintenanceOf(node *corev1.Node) (m Maintenance, open bool) {
+// MaintenanceOf returns a Node's last record, and whether that maintenance is still in progress.
+func MaintenanceOf(node *corev1.Node) (m Maintenance, inProgress bool) {
 	text, ok := node.Annotations[MaintenanceAnnotation]
 	if !ok || json.Unmarshal([]byte(text), &m) != nil {
 		return Maintenance{}, false
@@ -56,6 +57,6 @@ func MaintenanceOf(node *corev1.Node) (m Maintenance, open bool) {
 
 // Record puts m on a Node.
 func (m Maintenance) Record(node *corev1.Node) {
-	text, _ := json.Marshal(m) // strings, and a time of this era
+	text, _ := json.Marshal(m) // it cannot fail: there are only strings, a bool and a time
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, MaintenanceAnnotation, string(text))
 }

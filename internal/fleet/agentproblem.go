@@ -1,0 +1,76 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodefit.io/nodefit/internal/nodeapi"
+)
+
+// An AgentReason is the kind of an AgentProblem. The values are public: the plugin prints them.
+type AgentReason string
+
+const (
+	StateUnreadable AgentReason = "StateUnreadable"
+	NodeUnreachable AgentReason = "NodeUnreachable"
+	AgentNotReady   AgentReason = "AgentNotReady"
+	NoAgent         AgentReason = "NoAgent"
+	AgentMissing    AgentReason = "AgentMissing"
+	NotSinceReboot  AgentReason = "NotSinceReboot"
+	AgentSilent     AgentReason = "AgentSilent"
+	HeartbeatAhead  AgentReason = "HeartbeatAhead"
+)
+
+// An AgentProblem is a reason not to trust what a Node says of its health.
+type AgentProblem struct {
+	Reason  AgentReason `json:"reason"`
+	Message string      `json:"message"`
+	// Pod is the agent's pod, for AgentNotReady.
+	Pod types.NamespacedName `json:"-"`
+	// LastHeartbeat is set for HeartbeatAhead, and for AgentSilent if there has ever been one.
+	LastHeartbeat time.Time `json:"-"`
+}
+
+// Problem returns nil for a node that a live agent watches.
+func (a *Agents) Problem(n Node, now time.Time) *AgentProblem {
+	pods := a.byNode[n.Name]
+	switch bootID := n.Status.NodeInfo.BootID; {
+	case n.Unreadable != nil:
+		return &AgentProblem{Reason: StateUnreadable, Message: nodeapi.Clean(n.Unreadable.Error())}
+	case n.Summary != nil && n.Condition(corev1.NodeReady).Status == corev1.ConditionUnknown:
+		return &AgentProblem{Reason: NodeUnreachable, Message: "the kubelet has stopped reporting"}
+	case len(pods) > 0 && !slices.ContainsFunc(pods, func(p agentPod) bool { return p.ready }):
+		pod := types.NamespacedName{Namespace: pods[0].namespace, Name: pods[0].name}
+		return &AgentProblem{Reason: AgentNotReady, Message: fmt.Sprintf("pod %s is not ready", pod), Pod: pod}
+	case n.Summary == nil:
+		return &AgentProblem{Reason: NoAgent, Message: "no agent has reported on this node"}
+	case n.Summary.InPod && len(pods) == 0 && !a.Forbidden:
+		return &AgentProblem{Reason: AgentMissing, Message: "the agent's pod is gone"}
+	case bootID != "" && bootID != n.Summary.BootID:
+		return &AgentProblem{Reason: NotSinceReboot, Message: "the agent has not reported since the node rebooted"}
+	}
+	return heartbeatProblem(n, now)
+}
+
+func heartbeatProblem(n Node, now time.Time) *AgentProblem {
+	last := n.Condition(nodeapi.ReadyCondition).LastHeartbeatTime.UTC()
+	switch limit := maxHeartbeatAge(n.Summary.Heartbeat.Duration()); {
+	case last.IsZero():
+		return &AgentProblem{Reason: AgentSilent, Message: "there is no " + nodeapi.ReadyCondition + " condition"}
+	case now.Sub(last) > limit:
+		return &AgentProblem{Reason: AgentSilent, Message: "no heartbeat since " + last.Format(time.RFC3339), LastHeartbeat: last}
+	case last.Sub(now) > limit:
+		message := "the heartbeat is dated " + last.Format(time.RFC3339) + ", so it proves nothing"
+		return &AgentProblem{Reason: HeartbeatAhead, Message: message, LastHeartbeat: last}
+	}
+	return nil
+}
+
+// maxHeartbeatAge allows for the agent's jitter of a tenth, a slow write, and clocks that differ a little.
+func maxHeartbeatAge(period time.Duration) time.Duration {
+	return period + period/10 + min(2*period, 2*time.Minute)
+}
