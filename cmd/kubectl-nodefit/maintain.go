@@ -8,14 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/maintenance"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/maintain"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/maintenance"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
 type maintainFlags struct {
-	maintenance.Options
+	maintain.Options
 	maxUnavailable string
 	dryRun         bool
 	format         screen.Format
@@ -38,16 +40,16 @@ to carry on, run the same command again.`,
   kubectl nodefit maintain gpu-07 --reason "replace DIMM_A1"
   kubectl nodefit maintain -l pool=gpu --reason "BIOS 2.5" --max-unavailable 2 \
       --run 'ssh "$NODE" sudo update-bios-and-reboot' --await-reboot`,
-		Args:              namesOrSelector(&f.Choice),
+		Args:              namesOrSelector(&f.Selection),
 		ValidArgsFunction: p.completeAll(nodeNames),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.check(); err != nil {
+			if err := f.validate(); err != nil {
 				return usageError(cmd, err)
 			}
 			return nil
 		},
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
-			rollout, err := maintenance.Prepare(ctx, c, p.out, f.Options)
+			rollout, err := maintain.Prepare(ctx, c, p.out, f.Options)
 			if err != nil {
 				return err
 			}
@@ -81,7 +83,7 @@ to carry on, run the same command again.`,
 	return cmd
 }
 
-func (f *maintainFlags) check() error {
+func (f *maintainFlags) validate() error {
 	f.Reason = nodeapi.Clean(f.Reason)
 	if err := f.MaxUnavailable.UnmarshalText([]byte(f.maxUnavailable)); err != nil {
 		return fmt.Errorf("--max-unavailable: %w", err)
@@ -103,8 +105,8 @@ func (f *maintainFlags) check() error {
 
 func (p *plugin) releaseCommand() *cobra.Command {
 	var (
-		choice  maintenance.Choice
-		options maintenance.ReleaseOptions
+		selection lookup.Selection
+		options   maintenance.ReleaseOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "release (NODE... | -l QUERY)",
@@ -114,13 +116,13 @@ and only then uncordons it. It refuses a node that still fails, and keeps a
 cordon that someone else placed. It also calls off a maintenance that is only
 planned or half drained; a faulty node that is half drained needs --force.`,
 		Example:           "  kubectl nodefit release gpu-07",
-		Args:              namesOrSelector(&choice),
+		Args:              namesOrSelector(&selection),
 		ValidArgsFunction: p.completeAll(nodeNames),
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
-			return maintenance.Release(ctx, c, p.out, choice, options)
+			return maintain.Release(ctx, c, p.out, selection, options)
 		}),
 	}
-	selectorFlag(cmd, &choice.Selector)
+	selectorFlag(cmd, &selection.Selector)
 	flags := cmd.Flags()
 	flags.DurationVar(&options.Timeout, "timeout", 10*time.Minute, "how long each node has to come up and pass")
 	flags.DurationVar(&options.Patience, "patience", 10*time.Second, "how long a probe may fail before the node is refused")
@@ -129,10 +131,11 @@ planned or half drained; a faulty node that is half drained needs --force.`,
 	return cmd
 }
 
-// namesOrSelector takes the arguments as the nodes' names.
-func namesOrSelector(choice *maintenance.Choice) cobra.PositionalArgs {
+// namesOrSelector accepts either node names or -l, and stores the names in selection.
+func namesOrSelector(selection *lookup.Selection) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if choice.Names = args; (len(args) == 0) == (choice.Selector == "") {
+		selection.Names = args
+		if (len(args) == 0) == (selection.Selector == "") {
 			return usageError(cmd, errors.New("either name the nodes, or select them with -l"))
 		}
 		return nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -29,7 +28,7 @@ func NoMatch(selector string) error {
 func ForError(err error) string {
 	_, unreachable := errors.AsType[*url.Error](err)
 	switch {
-	case apierrors.IsForbidden(err), strings.Contains(err.Error(), " is forbidden: User "): // the drain library keeps only the text
+	case apierrors.IsForbidden(err):
 		return `Ask the cluster's administrator for that right. "kubectl auth can-i --list" shows those that you have, ` +
 			"and docs/plugin.md has roles for every command."
 	case apierrors.IsUnauthorized(err):

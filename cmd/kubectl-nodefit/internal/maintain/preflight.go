@@ -1,0 +1,120 @@
+package maintain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/maintenance"
+)
+
+// A Preflight is what "maintain" shows before it changes anything.
+type Preflight struct {
+	// Nodes are in the order in which they would be taken.
+	Nodes []NodePreflight `json:"nodes"`
+	// Done are the nodes that have been through this maintenance already.
+	Done []string `json:"done,omitempty"`
+}
+
+// A NodePreflight says what draining one node would involve.
+type NodePreflight struct {
+	Node    string   `json:"node"`
+	Zone    string   `json:"zone,omitempty"`
+	Pods    []string `json:"pods"`
+	Hazards []Hazard `json:"hazards,omitempty"`
+}
+
+// A Hazard is a maintenance.Hazard in words. Subject and Message make a sentence.
+type Hazard struct {
+	Effect  maintenance.Effect `json:"effect"`
+	Subject string             `json:"subject"`
+	Message string             `json:"message"`
+}
+
+func newPreflight(inspections []maintenance.Inspection, done []string, timeout time.Duration) Preflight {
+	p := Preflight{Nodes: []NodePreflight{}, Done: done}
+	for _, in := range inspections {
+		n := NodePreflight{Node: in.Target.Name, Zone: in.Target.Zone, Pods: in.Pods}
+		for _, h := range in.Hazards {
+			n.Hazards = append(n.Hazards, describeHazard(h, timeout))
+		}
+		p.Nodes = append(p.Nodes, n)
+	}
+	return p
+}
+
+// Refused reports whether the user must first accept or remove some hazard.
+func (p *Preflight) Refused() bool {
+	return slices.ContainsFunc(p.Nodes, func(n NodePreflight) bool {
+		return slices.ContainsFunc(n.Hazards, func(h Hazard) bool { return h.Effect == maintenance.Refuses })
+	})
+}
+
+// Print names a few of each node's pods, or all of them if wide is set.
+func (p *Preflight) Print(s *screen.Screen, wide bool) {
+	if len(p.Done) > 0 {
+		s.Line("Already maintained for this reason, so skipped (--again repeats it): %s", screen.Some(p.Done, wide))
+	}
+	for _, n := range p.Nodes {
+		name := n.Node
+		if n.Zone != "" {
+			name += " in " + n.Zone
+		}
+		if len(n.Pods) == 0 {
+			s.Line("%s: no pod to evict", name)
+		} else {
+			s.Line("%s: %s to evict: %s", name, screen.Count(len(n.Pods), "pod"), screen.Some(n.Pods, wide))
+		}
+		for _, h := range n.Hazards {
+			s.Line("  %-8s %s %s", h.Effect+":", h.Subject, h.Message)
+		}
+	}
+}
+
+// describeHazard takes the value of --timeout.
+func describeHazard(h maintenance.Hazard, timeout time.Duration) Hazard {
+	acceptedBy := func(flag string) string {
+		if h.Effect == maintenance.Refuses {
+			return "; " + flag + " accepts that"
+		}
+		return ""
+	}
+	subject, message := "pod "+h.Pod, string(h.Kind)
+	if h.Budget != "" {
+		subject = "PodDisruptionBudget " + h.Budget
+	}
+	switch h.Kind {
+	case maintenance.NoController:
+		message = "has no controller, so nothing will replace it" + acceptedBy("--force")
+	case maintenance.EmptyDir:
+		message = "will lose the data in its emptyDir" + acceptedBy("--delete-emptydir-data")
+	case maintenance.ToleratesCordon:
+		message = "tolerates the cordon, so its replacement may come here, and is then left running"
+	case maintenance.UnfinishedJob:
+		message = "will lose its Job's unfinished work; --wait-for-jobs lets it finish"
+	case maintenance.SlowToStop:
+		message = fmt.Sprintf("may take %s to stop", h.GracePeriod)
+		if h.Effect == maintenance.Blocks {
+			message += fmt.Sprintf(", and --timeout is %s", timeout)
+		}
+	case maintenance.HostPath:
+		message = "leaves behind what it keeps in the host's " + h.Volume
+	case maintenance.LocalClaim:
+		message = fmt.Sprintf("uses the local claim %s, so it cannot run until the node is back", h.Volume)
+	case maintenance.UnreadableClaim:
+		message = fmt.Sprintf("uses the claim %s, which may be local: you may not read it or its volume", h.Volume)
+	case maintenance.SeveralBudgets:
+		message = fmt.Sprintf("is under the PodDisruptionBudgets %s and %s, and no pod under two can be evicted; narrow one's selector", h.Names[0], h.Names[1])
+	case maintenance.NoHeadroom:
+		message = fmt.Sprintf("has no headroom for %s (%d healthy, %d needed); add a replica, or relax it",
+			screen.Some(h.Names, false), h.BudgetStatus.CurrentHealthy, h.BudgetStatus.DesiredHealthy)
+	case maintenance.LittleHeadroom:
+		message = fmt.Sprintf("lets %d of its %d pods here go at a time", h.BudgetStatus.DisruptionsAllowed, len(h.Names))
+	case maintenance.KubeletNotReady:
+		subject, message = "the kubelet", "is not ready, so it may never confirm that the pods have stopped"
+	case maintenance.Unwatched:
+		subject, message = "the node", "is unwatched ("+h.AgentProblem.Message+"), and only its agent can pass it for release"
+	}
+	return Hazard{Effect: h.Effect, Subject: subject, Message: message}
+}

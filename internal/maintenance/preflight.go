@@ -1,0 +1,124 @@
+package maintenance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodefit.io/nodefit/internal/cluster"
+)
+
+// An Inspection says what draining one node would involve.
+type Inspection struct {
+	Target Target
+	// Pods are those that would be evicted.
+	Pods []string
+	// Hazards are in order, worst first.
+	Hazards []Hazard
+}
+
+// Inspect looks at every node of a wave, in order. It changes nothing.
+func Inspect(ctx context.Context, c *cluster.Client, wave *Wave, o Options) ([]Inspection, error) {
+	in := inspector{options: o, client: c, budgets: newBudgetCache(c)}
+	var inspections []Inspection
+	for _, t := range wave.Targets() {
+		inspection, err := in.inspect(ctx, t)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", t.Name, err)
+		}
+		inspections = append(inspections, inspection)
+	}
+	return inspections, nil
+}
+
+type inspector struct {
+	options Options
+	client  *cluster.Client
+	budgets budgetCache
+}
+
+func (in inspector) inspect(ctx context.Context, t Target) (Inspection, error) {
+	pods, err := listEvictable(ctx, in.client, t.Name)
+	if err != nil {
+		return Inspection{}, err
+	}
+	var hazards []Hazard
+	for _, pod := range pods {
+		volumes, err := in.volumeHazards(ctx, pod)
+		if err != nil {
+			return Inspection{}, err
+		}
+		budgets, err := in.budgets.covering(ctx, pod)
+		if err != nil {
+			return Inspection{}, err
+		}
+		if len(budgets) > 1 { // the Eviction API refuses such a pod
+			h := Hazard{Kind: SeveralBudgets, Effect: Refuses, Pod: podName(pod)}
+			for _, b := range budgets {
+				h.Names = append(h.Names, b.Name)
+			}
+			hazards = append(hazards, h)
+		}
+		hazards = slices.Concat(hazards, podHazards(pod, in.options), volumes)
+	}
+	protected, err := in.budgets.groupByBudget(ctx, pods)
+	if err != nil {
+		return Inspection{}, err
+	}
+	hazards = slices.Concat(hazards, budgetHazards(protected), nodeHazards(t, len(pods), in.options))
+	slices.SortStableFunc(hazards, func(a, b Hazard) int { return slices.Index(effects, a.Effect) - slices.Index(effects, b.Effect) })
+	return Inspection{Target: t, Pods: podNames(pods), Hazards: hazards}, nil
+}
+
+// volumeHazards finds the data that cannot follow a pod to another node.
+func (in inspector) volumeHazards(ctx context.Context, pod *corev1.Pod) (hazards []Hazard, err error) {
+	if finished(pod) {
+		return nil, nil
+	}
+	add := func(kind HazardKind, volume string) {
+		hazards = append(hazards, Hazard{Kind: kind, Effect: Hurts, Pod: podName(pod), Volume: volume})
+	}
+	for _, v := range pod.Spec.Volumes {
+		switch {
+		case v.HostPath != nil:
+			add(HostPath, v.HostPath.Path)
+		case v.PersistentVolumeClaim != nil:
+			claim := v.PersistentVolumeClaim.ClaimName
+			switch local, err := in.isLocal(ctx, pod, claim); {
+			case apierrors.IsForbidden(err):
+				add(UnreadableClaim, claim)
+			case err != nil && !apierrors.IsNotFound(err):
+				return nil, err
+			case local:
+				add(LocalClaim, claim)
+			}
+		}
+	}
+	return hazards, nil
+}
+
+// isLocal reports whether a claim's volume is on the pod's own node.
+func (in inspector) isLocal(ctx context.Context, pod *corev1.Pod, name string) (bool, error) {
+	claim, err := in.client.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || claim.Spec.VolumeName == "" {
+		return false, err
+	}
+	volume, err := in.client.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	if err != nil {
+		return false, err
+	}
+	local := volume.Spec.Local != nil || volume.Spec.HostPath != nil
+	// A CSI driver of local disks pins a volume by a label of its own, whose value is the node's name.
+	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		for _, term := range affinity.Required.NodeSelectorTerms {
+			for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+				local = local || slices.Equal(r.Values, []string{pod.Spec.NodeName})
+			}
+		}
+	}
+	return local, nil
+}
