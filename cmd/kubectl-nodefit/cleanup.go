@@ -31,33 +31,33 @@ and nothing else. It shows them and asks first. It refuses while the agent is
 still installed, since that would put them back.`,
 		Example: `  kubectl nodefit cleanup --dry-run -o wide
   kubectl nodefit cleanup --yes`,
-		Args: takes(),
+		Args: exactArgs(),
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			plan, err := cleanup.Find(ctx, c, options)
 			if err != nil {
 				return err
 			}
-			premature := plan.Premature()
-			if premature != nil && !dryRun {
-				return premature
+			stillInstalled := plan.CheckUninstalled()
+			if stillInstalled != nil && !dryRun {
+				return stillInstalled
 			}
 			if err := p.out.Show(plan, format); err != nil || plan.Empty() {
 				return err
 			}
 			if dryRun {
-				p.err.Line("Dry run: would remove %s.", plan.Extent())
-				if premature != nil {
-					p.err.Line("But %v.", premature)
+				p.err.Line("Dry run: would remove %s.", plan.Describe())
+				if stillInstalled != nil {
+					p.err.Line("But %v.", stillInstalled)
 				}
 				return nil
 			}
-			if !yes && !p.confirm(ctx, "Remove "+plan.Extent()+"?") {
+			if !yes && !p.confirm(ctx, "Remove "+plan.Describe()+"?") {
 				return errors.New("nothing was removed; answer yes, or pass --yes")
 			}
 			if err := plan.Execute(ctx, c); err != nil {
 				return err
 			}
-			p.err.Line("Removed %s.", plan.Extent())
+			p.err.Line("Removed %s.", plan.Describe())
 			return nil
 		}),
 	}
@@ -69,7 +69,7 @@ still installed, since that would put them back.`,
 	return cmd
 }
 
-// confirm takes anything but a yes, an interrupt included, for a no.
+// confirm asks a question. Any answer but yes counts as no, and so does an interrupt.
 func (p *plugin) confirm(ctx context.Context, question string) bool {
 	fmt.Fprint(p.err, question, " [y/N] ")
 	answers := make(chan string, 1)

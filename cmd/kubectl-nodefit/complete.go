@@ -18,7 +18,7 @@ import (
 // completionTimeout keeps a shell from hanging on a cluster that is out of reach.
 const completionTimeout = 10 * time.Second
 
-// A suggester lists what an argument could be, given those before it.
+// A suggester lists the possible values of an argument, given the arguments before it.
 type suggester func(ctx context.Context, c *cluster.Client, before []string) ([]string, error)
 
 func nodeNames(ctx context.Context, c *cluster.Client, _ []string) ([]string, error) {
@@ -30,17 +30,17 @@ func probeNames(ctx context.Context, c *cluster.Client, before []string) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	// These go to a shell, and come from a node.
+	// The names come from a node and go to a shell, so drop any that has unusual characters.
 	return slices.DeleteFunc(fleet.Read(node).ProbeNames(), func(name string) bool { return len(content.IsLabelValue(name)) > 0 }), nil
 }
 
-// completeEach completes each argument by the suggester in its place.
-func (p *plugin) completeEach(places ...suggester) cobra.CompletionFunc {
+// completeEach completes the first argument with the first suggester, and so on.
+func (p *plugin) completeEach(suggesters ...suggester) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) >= len(places) {
+		if len(args) >= len(suggesters) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return p.completeAll(places[len(args)])(cmd, args, typed)
+		return p.completeAll(suggesters[len(args)])(cmd, args, typed)
 	}
 }
 
@@ -51,9 +51,9 @@ func (p *plugin) completeAll(suggest suggester) cobra.CompletionFunc {
 		defer cancel()
 		var names []string
 		if c, err := p.connect(); err == nil {
-			names, _ = suggest(ctx, c, args) // there is nowhere to report it
+			names, _ = suggest(ctx, c, args) // a shell has nowhere to show an error
 		}
-		return starting(typed, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }))
+		return withPrefix(typed, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }))
 	}
 }
 
@@ -61,10 +61,10 @@ func (p *plugin) completeKubeFlags(root *cobra.Command) {
 	must(root.MarkPersistentFlagFilename("kubeconfig"))
 	must(root.RegisterFlagCompletionFunc("context", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		config, _ := p.kube.ToRawKubeConfigLoader().RawConfig()
-		return starting(typed, slices.Sorted(maps.Keys(config.Contexts)))
+		return withPrefix(typed, slices.Sorted(maps.Keys(config.Contexts)))
 	}))
 }
 
-func starting(typed string, names []string) ([]string, cobra.ShellCompDirective) {
+func withPrefix(typed string, names []string) ([]string, cobra.ShellCompDirective) {
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveNoFileComp
 }

@@ -24,7 +24,7 @@ func (p *plugin) doctorCommand() *cobra.Command {
 gives the fix for each. It changes nothing, and exits 1 unless enforcing is safe.`,
 		Example: `  kubectl nodefit doctor
   kubectl nodefit doctor -l pool=canary`,
-		Args: takes(),
+		Args: exactArgs(),
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			report, err := doctor.Examine(ctx, c, options)
 			if err != nil {

@@ -28,7 +28,7 @@ the remedy, and how it clears. With --pod it also says which gates, taints and
 feature requirements keep that pod off the node.`,
 		Example: `  kubectl nodefit explain gpu-07
   kubectl nodefit explain gpu-07 --pod training/worker-3`,
-		Args:              takes("node"),
+		Args:              exactArgs("node"),
 		ValidArgsFunction: p.completeEach(nodeNames),
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, args []string) (err error) {
 			var pod *corev1.Pod

@@ -23,7 +23,7 @@ kernel, driver, CPU settings, memory or devices differ from what is usual for
 their model in their pool.`,
 		Example: `  kubectl nodefit features
   kubectl nodefit features --pool-label example.com/rack -o wide`,
-		Args: takes(),
+		Args: exactArgs(),
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			report, err := features.Read(ctx, c, options)
 			if err != nil {

@@ -13,8 +13,8 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 }
 
-// takes accepts exactly the arguments named.
-func takes(names ...string) cobra.PositionalArgs {
+// exactArgs accepts one argument for each name, and names those that are missing.
+func exactArgs(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < len(names):
@@ -35,7 +35,7 @@ func outputFlag(cmd *cobra.Command, format *screen.Format) {
 	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml", "wide"}, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// must is for errors that only a misspelt flag name can cause.
+// must panics on an error that only a misspelt flag name in this program can cause.
 func must(err error) {
 	if err != nil {
 		panic(err)

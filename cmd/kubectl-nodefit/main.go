@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // the credentials that kubectl takes
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the same login methods as kubectl
 	"k8s.io/klog/v2"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
@@ -22,7 +22,7 @@ import (
 	"nodefit.io/nodefit/internal/version"
 )
 
-// A plugin is what the commands share.
+// A plugin holds what every command needs: kubectl's flags, and the two output streams.
 type plugin struct {
 	kube     *genericclioptions.ConfigFlags
 	out, err *screen.Screen
@@ -30,7 +30,7 @@ type plugin struct {
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second interrupt does not wait for the tidying up
+	context.AfterFunc(ctx, stop) // so that a second interrupt kills the process, without waiting for any cleanup
 	// What client-go would log is either noise or returned as an error too.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 
@@ -45,12 +45,12 @@ func main() {
 		err = p.out.Err()
 	}
 	if err != nil {
-		p.complain(ctx, err)
+		p.printError(ctx, err)
 		os.Exit(1)
 	}
 }
 
-func (p *plugin) complain(ctx context.Context, err error) {
+func (p *plugin) printError(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		p.err.Line("Interrupted. Run the same command again to carry on.")
 		return
@@ -82,7 +82,7 @@ Start with "kubectl nodefit status".`,
 	root.SetFlagErrorFunc(usageError)
 	p.kube.AddFlags(root.PersistentFlags())
 	p.completeKubeFlags(root)
-	// Twenty flags that kubectl documents would bury each command's own.
+	// Leave kubectl's twenty global flags out of each command's help, where they would hide its own.
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), "Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}",
 		`It also takes kubectl's --context, --kubeconfig and so on: see "kubectl nodefit --help".`, 1))
 	root.AddCommand(

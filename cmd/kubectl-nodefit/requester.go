@@ -28,7 +28,7 @@ type requester struct {
 // probeCommand gives a command the arguments NODE PROBE, and the flag --timeout.
 func (p *plugin) probeCommand(cmd *cobra.Command, run func(context.Context, requester) error) *cobra.Command {
 	timeout := cmd.Flags().Duration("timeout", 30*time.Second, "how long the agent has to answer; 0 does not wait")
-	cmd.Args = takes("node", "probe")
+	cmd.Args = exactArgs("node", "probe")
 	cmd.ValidArgsFunction = p.completeEach(nodeNames, probeNames)
 	cmd.RunE = p.withCluster(func(ctx context.Context, c *cluster.Client, args []string) error {
 		node, err := lookup.Node(ctx, c, args[0])

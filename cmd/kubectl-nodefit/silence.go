@@ -37,7 +37,7 @@ and "status" shows the node as silenced.`,
 			return r.send(ctx, agentrequest.LiftSilence(), "is not silenced")
 		}
 		until := time.Now().Add(length).Truncate(time.Second)
-		return r.send(ctx, agentrequest.Silence(until, reason), "silenced until "+screen.Moment(until))
+		return r.send(ctx, agentrequest.Silence(until, reason), "silenced until "+screen.Time(until))
 	})
 	cmd.Flags().DurationVar(&length, "for", 0, "how long, such as 2h")
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for whoever looks next")

@@ -24,7 +24,7 @@ a row to each node that is not ok, worst first. A node whose agent is missing,
 not ready or silent is "unwatched", whatever that agent last said.`,
 		Example: `  kubectl nodefit status
   kubectl nodefit status -l pool=gpu --all --watch`,
-		Args: takes(),
+		Args: exactArgs(),
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, _ []string) error {
 			show := func(report screen.Report) error { return p.out.Show(report, format) }
 			if watch {

@@ -49,7 +49,7 @@ func TestCleanupLeavesANodeAsItWasBeforeTheAgent(t *testing.T) {
 }
 
 func TestCleanupAsksFirstAndWaitsForTheUninstall(t *testing.T) {
-	add(t, closed("tainted", nodeapi.Enforce, "").with(inPod), bare("stranded", lab.JoinTaint), bare("untouched"))
+	add(t, closed("tainted", nodeapi.Enforce, "").with(inPod), withoutAgent("stranded", lab.JoinTaint), withoutAgent("untouched"))
 	addSlot(t, 0, "tainted")
 	answering := func(answer string, args ...string) session {
 		cmd := operator.command(t.Context(), append([]string{"cleanup"}, args...)...)

@@ -56,7 +56,7 @@ func requestCertificate(t *testing.T, node string) {
 
 func TestDoctorPassesASoundClusterAndNamesEachFault(t *testing.T) {
 	const cniVolume = "volumes: [{name: conf, hostPath: {path: /etc/cni/net.d}}]"
-	add(t, healthy("sound"), bare("windows").with(func(f fixture) {
+	add(t, healthy("sound"), withoutAgent("windows").with(func(f fixture) {
 		f.Labels[corev1.LabelOSStable], f.Status.Allocatable = "windows", healthy("").Status.Allocatable
 	}))
 	requestCertificate(t, "sound")
@@ -68,14 +68,14 @@ func TestDoctorPassesASoundClusterAndNamesEachFault(t *testing.T) {
 	golden(t, "doctor-safe", viewer.succeeds(t, "doctor"))
 
 	add(t,
-		bare("no-agent").with(func(f fixture) {
+		withoutAgent("no-agent").with(func(f fixture) {
 			f.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("16"), corev1.ResourceMemory: resource.MustParse("65436Mi")}
 		}),
-		healthy("silent").lastHeard(time.Hour),
+		healthy("silent").lastHeartbeat(time.Hour),
 		closed("observed", nodeapi.Observe, ""),
-		healthy("blind").finds("nvme", nodeapi.Unknown),
+		healthy("blind").withProbe("nvme", nodeapi.Unknown),
 		healthy("misconfigured").with(func(f fixture) { f.summary.ConfigError = "line 3: unknown key" }),
-		healthy("surprised").finds("csi", nodeapi.OK, nodeapi.Finding{Reason: "DriverNotExpected", Severity: "info", Subject: "topolvm.io"}),
+		healthy("surprised").withProbe("csi", nodeapi.OK, nodeapi.Finding{Reason: "DriverNotExpected", Severity: "info", Subject: "topolvm.io"}),
 		healthy("ancient").with(func(f fixture) { f.Status.NodeInfo.KubeletVersion = "v1.20.4-eks-1" }),
 		healthy("ahead").with(func(f fixture) { f.Status.NodeInfo.KubeletVersion = "v1.99.0" }),
 	)

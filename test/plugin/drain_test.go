@@ -48,7 +48,7 @@ spec: {volumeName: disk, accessModes: [ReadWriteOnce], resources: {requests: {st
 	} {
 		runPod(t, pod)
 	}
-	guard(t, "quorum", 1, 1)
+	setDisruptionBudget(t, "quorum", 1, 1)
 	before := getNode(t, node)
 
 	golden(t, "preflight", operator.fails(t, "maintain", node, "--reason=test"))
@@ -62,7 +62,7 @@ func TestDrainNeverBypassesABudgetAndCanBeResumed(t *testing.T) {
 	const node = "guarded"
 	add(t, healthy(node))
 	runPod(t, podOn(node, "etcd", "StatefulSet"))
-	guard(t, "etcd", 1, 1)
+	setDisruptionBudget(t, "etcd", 1, 1)
 	maintain := []string{"maintain", node, "--reason=test", "--force"}
 
 	assert.Contains(t, operator.fails(t, append(maintain, "--timeout=3s")...), "guarded: not drained after 3s")
@@ -71,10 +71,10 @@ func TestDrainNeverBypassesABudgetAndCanBeResumed(t *testing.T) {
 	require.NoError(t, syscall.Kill(interrupted.PID(), syscall.SIGINT))
 	assert.Contains(t, interrupted.exits(t, 1), "Interrupted")
 	assert.Equal(t, []string{"etcd"}, podsOn(t, node))
-	assert.Equal(t, []string{"MaintenancePlanned"}, lifecycle(t, node))
+	assert.Equal(t, []string{"MaintenancePlanned"}, trueConditions(t, node))
 	assert.Contains(t, operator.fails(t, "maintain", node, "--reason=other"), `already in maintenance for "test"`)
 
-	guard(t, "etcd", 0, 1)
+	setDisruptionBudget(t, "etcd", 0, 1)
 	operator.succeeds(t, maintain...)
 	assert.Empty(t, podsOn(t, node))
 	assert.Contains(t, operator.succeeds(t, "release", node, "--force"), "released, and uncordoned")
@@ -90,13 +90,13 @@ func TestDrainEndsThoughAReplacementToleratesTheCordon(t *testing.T) {
 		return pod
 	}
 	runPod(t, tolerant("operator"))
-	guard(t, "operator", 1, 1) // so that the others come in mid-drain
+	setDisruptionBudget(t, "operator", 1, 1) // so that the others come in mid-drain
 
 	maintain := operator.start(t, "maintain", node, "--reason=test")
 	maintain.prints(t, "(?s)default/operator tolerates the cordon.*waiting for PodDisruptionBudget")
 	runPod(t, tolerant("replacement"))
 	runPod(t, podOn(node, "latecomer", "StatefulSet"))
-	guard(t, "operator", 0, 1)
+	setDisruptionBudget(t, "operator", 0, 1)
 	assert.Contains(t, maintain.exits(t, 0), "leaving default/replacement, which came in spite of the cordon")
 	assert.Equal(t, []string{"replacement"}, podsOn(t, node))
 }
@@ -128,7 +128,7 @@ func TestEvictionRequestFallsBackOnlyWhereNothingActs(t *testing.T) {
 	add(t, healthy(node))
 	answered := runPod(t, podOn(node, "answered", "StatefulSet"))
 	runPod(t, podOn(node, "ignored", "StatefulSet"))
-	guard(t, "answered", 1, 1) // so that only the responder can remove it
+	setDisruptionBudget(t, "answered", 1, 1) // so that only the responder can remove it
 	maintain := operator.start(t, "maintain", node, "--reason=test", "--eviction-request")
 
 	// This release of Kubernetes has no controller for them, so the test plays its part.
@@ -148,7 +148,7 @@ func TestEvictionRequestFallsBackOnlyWhereNothingActs(t *testing.T) {
 	_, err := requests.UpdateStatus(t.Context(), request, metav1.UpdateOptions{})
 	require.NoError(t, err)
 
-	golden(t, "maintain-request", settled(maintain.exits(t, 0)))
+	golden(t, "maintain-request", withoutWaits(maintain.exits(t, 0)))
 	assert.Empty(t, podsOn(t, node))
 	left, err := requests.List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)

@@ -30,16 +30,16 @@ func addEvent(t *testing.T, node, reason, message string) {
 func TestExplainGivesThePartTheRemedyAndWhatIsHeldBack(t *testing.T) {
 	t.Parallel()
 	add(t, closed("troubled", nodeapi.Enforce, nodeapi.BudgetSpent).
-		finds("nvme", nodeapi.Warn, nodeapi.Finding{
+		withProbe("nvme", nodeapi.Warn, nodeapi.Finding{
 			Reason: "ControllerReset", Severity: "warn", Subject: "nvme0", Message: "the controller was reset",
 			Remedy: "Update its firmware.", Clears: nodeapi.ByQuiet, Until: 34 * hour,
 		}).
-		finds("sensor", nodeapi.Fail, nodeapi.Finding{Reason: "SensorDown", Severity: "fail", Message: "HTTP 503", Remedy: "Restart it."}).
+		withProbe("sensor", nodeapi.Fail, nodeapi.Finding{Reason: "SensorDown", Severity: "fail", Message: "HTTP 503", Remedy: "Restart it."}).
 		with(func(f fixture) {
 			f.probe("cni").FailsAt, f.probe("sensor").HeldUntil = 30*hour, 31*hour
 			f.summary.Gates[1].Conditions = []string{"example.com/DisksReady"}
 		}),
-		closed("forsaken", nodeapi.Enforce, "").lastHeard(time.Hour))
+		closed("forsaken", nodeapi.Enforce, "").lastHeartbeat(time.Hour))
 	addEvent(t, "troubled", "GateClosed", "gate hardware is closed by memory")
 
 	golden(t, "explain", viewer.succeeds(t, "explain", "troubled"))

@@ -30,7 +30,7 @@ func TestFeaturesFindsTheNodeThatDiffersFromItsPeers(t *testing.T) {
 		machine("train-other-model", "train", features{"platform.model": "r760", "platform.bios": "1.0", "gpu.count": "", "gpu.model": ""}),
 		machine("serve-1", "serve", features{"gpu.driver-major": "550"}),
 		machine("serve-2", "serve", features{"gpu.driver-major": "560"}),
-		bare("undeclared").with(func(f fixture) { f.Labels["test"] = "features" }),
+		withoutAgent("undeclared").with(func(f fixture) { f.Labels["test"] = "features" }),
 	)
 	golden(t, "features", viewer.succeeds(t, "features", "-l", "test=features"))
 	assert.Contains(t, viewer.succeeds(t, "features", "-l", "test=features", "--pool-label", "kubernetes.io/hostname"), "No node differs")

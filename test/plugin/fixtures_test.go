@@ -57,7 +57,7 @@ func (f fixture) with(change func(fixture)) fixture {
 	return f
 }
 
-func (f fixture) finds(probe string, status nodeapi.Status, findings ...nodeapi.Finding) fixture {
+func (f fixture) withProbe(probe string, status nodeapi.Status, findings ...nodeapi.Finding) fixture {
 	p := f.probe(probe)
 	p.Status, p.Since, p.Findings = status, 10*hour, findings
 	return f
@@ -70,7 +70,7 @@ var uncorrected = nodeapi.Finding{
 
 // closed has a DIMM close the hardware gate.
 func closed(name string, mode nodeapi.Mode, withheld nodeapi.Withheld) fixture {
-	f := healthy(name).finds("memory", nodeapi.Fail, uncorrected)
+	f := healthy(name).withProbe("memory", nodeapi.Fail, uncorrected)
 	f.summary.Mode = mode
 	g := &f.summary.Gates[2]
 	g.State, g.Since, g.Causes, g.MaxTainted, g.Withheld = nodeapi.Closed, 10*hour, []string{"memory"}, "10%", withheld
@@ -81,7 +81,7 @@ func closed(name string, mode nodeapi.Mode, withheld nodeapi.Withheld) fixture {
 	return f
 }
 
-func (f fixture) lastHeard(ago time.Duration) fixture {
+func (f fixture) lastHeartbeat(ago time.Duration) fixture {
 	f.Status.Conditions[1].LastHeartbeatTime = metav1.NewTime(time.Now().Add(-ago))
 	return f
 }
@@ -104,8 +104,8 @@ func add(t testing.TB, fixtures ...fixture) {
 	}
 }
 
-// bare is a Node on which no agent has reported.
-func bare(name string, taints ...corev1.Taint) fixture {
+// withoutAgent is a Node on which no agent has reported.
+func withoutAgent(name string, taints ...corev1.Taint) fixture {
 	return fixture{Node: lab.Node(name, nil, taints...)}
 }
 
@@ -127,7 +127,7 @@ func awaitNode(t testing.TB, name string, wanted func(*corev1.Node) bool) *corev
 	return node
 }
 
-func says(kind string, status corev1.ConditionStatus) func(*corev1.Node) bool {
+func hasCondition(kind string, status corev1.ConditionStatus) func(*corev1.Node) bool {
 	return func(n *corev1.Node) bool { return lab.Condition(n, kind).Status == status }
 }
 
@@ -218,6 +218,6 @@ func startAgent(t testing.TB, node *corev1.Node, spec hosts.Spec, config string)
 // isFit waits for every probe, even one that is in no gate.
 func isFit(n *corev1.Node) bool {
 	summary, _ := nodeapi.ReadSummary(n.Annotations)
-	return summary != nil && says(nodeapi.ReadyCondition, corev1.ConditionTrue)(n) &&
+	return summary != nil && hasCondition(nodeapi.ReadyCondition, corev1.ConditionTrue)(n) &&
 		!slices.ContainsFunc(summary.Probes, func(p nodeapi.Probe) bool { return p.Status == nodeapi.Unknown })
 }

@@ -19,7 +19,7 @@ import (
 func TestEachMistakeIsToldWhatToDoNext(t *testing.T) {
 	stranger, err := cluster.User("stranger")
 	require.NoError(t, err)
-	add(t, bare("gpu-07.example.com"), healthy("worker-1").with(func(f fixture) { f.Labels["agent"] = "yes" }))
+	add(t, withoutAgent("gpu-07.example.com"), healthy("worker-1").with(func(f fixture) { f.Labels["agent"] = "yes" }))
 
 	var transcript strings.Builder
 	for _, c := range []struct {
@@ -91,8 +91,8 @@ rules: [{apiGroups: [""], resources: [nodes], verbs: [get, list]}]`+binding("nod
 func TestNoTextFromANodeReachesTheTerminalRaw(t *testing.T) {
 	t.Parallel()
 	const text = "x\x1b[2J\u009b31m\a\r\u202e\x7f\nforged"
-	f := closed("garbled", nodeapi.Observe, "").finds("nvme", nodeapi.Unknown).
-		finds("memory", nodeapi.Fail, nodeapi.Finding{Reason: text, Severity: "fail", Subject: text, Message: text, Remedy: text})
+	f := closed("garbled", nodeapi.Observe, "").withProbe("nvme", nodeapi.Unknown).
+		withProbe("memory", nodeapi.Fail, nodeapi.Finding{Reason: text, Severity: "fail", Subject: text, Message: text, Remedy: text})
 	f.summary.Agent, f.summary.ConfigError, f.summary.Gates[2].Name, f.probe("nvme").Name = text, text, text, text
 	f.probe("cni").Features, f.Status.NodeInfo.KernelVersion = map[string]string{"platform.model": text}, text
 	add(t, f)

@@ -32,7 +32,7 @@ func TestManyNodesGoOneZoneAtATimeWithinTheLimit(t *testing.T) {
 	assert.Contains(t, operator.fails(t, maintain...), "planned, but not drained: n4, n2")
 	operator.fails(t, maintain...)
 	assert.Equal(t, []string{"n1", "n3"}, cordoned(t, "test=zones"), "a node counts until it is released")
-	assert.Equal(t, []string{"MaintenancePlanned"}, lifecycle(t, "n2"))
+	assert.Equal(t, []string{"MaintenancePlanned"}, trueConditions(t, "n2"))
 
 	operator.succeeds(t, "release", "n1", "n3", "--force")
 	operator.fails(t, maintain...)
@@ -63,7 +63,7 @@ func TestRunStopsAtTheFirstFailureAndResumes(t *testing.T) {
 	}
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "r2.broken"), nil, 0o644))
 
-	golden(t, "maintain-run", settled(operator.fails(t, maintain...)))
+	golden(t, "maintain-run", withoutWaits(operator.fails(t, maintain...)))
 	assert.Equal(t, []string{"r2"}, cordoned(t, "test=run"))
 
 	require.NoError(t, os.Remove(filepath.Join(dir, "r2.broken")))
@@ -126,7 +126,7 @@ func TestReleaseKeepsWhatIsSomeoneElses(t *testing.T) {
 	golden(t, "release-cordon", operator.succeeds(t, "release", "theirs", "recordoned", "--force"))
 	assert.True(t, getNode(t, "theirs").Spec.Unschedulable)
 	assert.True(t, getNode(t, "recordoned").Spec.Unschedulable)
-	assert.Equal(t, []string{"MaintenancePlanned"}, lifecycle(t, "theirs"))
+	assert.Equal(t, []string{"MaintenancePlanned"}, trueConditions(t, "theirs"))
 }
 
 func TestReleaseTakesNeitherOldNorUnmeasuredHealthForAPass(t *testing.T) {
@@ -144,7 +144,7 @@ func TestReleaseTakesNeitherOldNorUnmeasuredHealthForAPass(t *testing.T) {
 		f.summary.Recheck = order
 		require.NoError(t, cluster.Annotate(t.Context(), node, nodeapi.StateAnnotation, f.annotation(t)))
 	}
-	answer(healthy(node).finds("nvme", nodeapi.Unknown))
+	answer(healthy(node).withProbe("nvme", nodeapi.Unknown))
 	release.prints(t, "waiting for a verdict from nvme")
 	assert.True(t, getNode(t, node).Spec.Unschedulable)
 	answer(healthy(node))
@@ -157,6 +157,6 @@ func TestReleaseRefusesAWarningThatClosesAGate(t *testing.T) {
 	agent := startAgent(t, lab.Node("strict", nil), hosts.SmallVM(), "damping: {failAfter: 1s}\ngates: {system: {failOn: warn}}")
 	operator.succeeds(t, "maintain", "strict", "--reason=test")
 	require.NoError(t, agent.Host.Log(0, "watchdog: BUG: soft lockup - CPU#3 stuck for 26s! [kworker/3:1:212]"))
-	awaitNode(t, "strict", says(nodeapi.ReadyCondition, corev1.ConditionFalse))
+	awaitNode(t, "strict", hasCondition(nodeapi.ReadyCondition, corev1.ConditionFalse))
 	assert.Regexp(t, "still fails kernel .*SoftLockup", operator.fails(t, "release", "strict", "--patience=1s"))
 }

@@ -23,13 +23,13 @@ func inPod(f fixture) { f.summary.InPod = true }
 func TestStatusPutsTheWorstFirstAndTrustsNoDeadAgent(t *testing.T) {
 	add(t,
 		healthy("fine").with(inPod).with(func(f fixture) { f.Labels["pool"] = "blue" }),
-		healthy("fine-by-systemd").lastHeard(31*time.Minute),
+		healthy("fine-by-systemd").lastHeartbeat(31*time.Minute),
 		closed("closed", nodeapi.Enforce, "").with(func(f fixture) { f.Labels["pool"] = "blue" }),
 		closed("observed", nodeapi.Observe, ""),
 		closed("over-budget", nodeapi.Enforce, nodeapi.BudgetSpent),
-		healthy("ungated").finds("sensor", nodeapi.Fail, nodeapi.Finding{Reason: "SensorDown", Severity: "fail", Message: "HTTP 503"}),
-		healthy("worn").finds("nvme", nodeapi.Warn, nodeapi.Finding{Reason: "WornOut", Severity: "warn", Subject: "nvme0", Message: "95% used"}),
-		healthy("blind").finds("nvme", nodeapi.Unknown, nodeapi.Finding{Reason: "CheckFailed", Severity: "info", Message: "permission denied"}),
+		healthy("ungated").withProbe("sensor", nodeapi.Fail, nodeapi.Finding{Reason: "SensorDown", Severity: "fail", Message: "HTTP 503"}),
+		healthy("worn").withProbe("nvme", nodeapi.Warn, nodeapi.Finding{Reason: "WornOut", Severity: "warn", Subject: "nvme0", Message: "95% used"}),
+		healthy("blind").withProbe("nvme", nodeapi.Unknown, nodeapi.Finding{Reason: "CheckFailed", Severity: "info", Message: "permission denied"}),
 		healthy("booting").with(func(f fixture) {
 			f.summary.Gates[0].State, f.summary.Gates[0].Causes = nodeapi.Pending, []string{"cni"}
 		}),
@@ -38,10 +38,10 @@ func TestStatusPutsTheWorstFirstAndTrustsNoDeadAgent(t *testing.T) {
 		}),
 		healthy("misconfigured").with(func(f fixture) { f.summary.ConfigError = "line 3: unknown key" }),
 
-		bare("no-agent", lab.JoinTaint),
-		healthy("silent").lastHeard(36*time.Minute),
-		closed("silent-and-tainted", nodeapi.Enforce, "").lastHeard(time.Hour),
-		healthy("clock-ahead").lastHeard(-24*time.Hour),
+		withoutAgent("no-agent", lab.JoinTaint),
+		healthy("silent").lastHeartbeat(36*time.Minute),
+		closed("silent-and-tainted", nodeapi.Enforce, "").lastHeartbeat(time.Hour),
+		healthy("clock-ahead").lastHeartbeat(-24*time.Hour),
 		healthy("pod-gone").with(inPod),
 		healthy("pod-not-ready").with(inPod),
 		healthy("rebooted").with(func(f fixture) { f.Status.NodeInfo.BootID = "second" }),

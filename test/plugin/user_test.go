@@ -99,8 +99,8 @@ func golden(t *testing.T, name, output string) {
 	assert.Equal(t, string(want), output)
 }
 
-// settled drops the lines of progress that depend on how fast things happened.
-func settled(output string) string {
+// withoutWaits drops the lines of progress that depend on how fast things happened.
+func withoutWaits(output string) string {
 	var kept strings.Builder
 	for line := range strings.Lines(output) {
 		if !strings.Contains(line, ": waiting for ") && !strings.Contains(line, ": note: NotMeasured") {

@@ -27,7 +27,7 @@ const workers = 8
 // Options choose what to clean.
 type Options struct {
 	Selector string
-	// JoinTaint is its key on Nodes where no agent has recorded one.
+	// JoinTaint is the join taint's key, for Nodes where no agent has recorded it.
 	JoinTaint string
 }
 
@@ -50,20 +50,20 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 	}
 	p := &Plan{Nodes: []Leftovers{}, Leases: []fleet.Slot{}, options: options}
 	chosen := map[string]bool{}
-	var alive, cordoned []string
+	var maybeRunning, cordoned []string
 	_, err = c.EachNode(ctx, options.Selector, func(node *corev1.Node) {
 		n := fleet.Read(node)
 		chosen[n.Name] = true
 		if l := leftovers(n, options.JoinTaint); !l.empty() {
 			p.Nodes = append(p.Nodes, l)
 		}
-		// A dead node's pod stays until someone forces it out, and must not hold up the whole cluster.
+		// A dead node's pod stays until someone forces it out, and must not block the cleanup of the whole cluster.
 		if reachable := n.Condition(corev1.NodeReady).Status != corev1.ConditionUnknown; agents.HasPodOn(n.Name) && reachable {
 			p.Installed = append(p.Installed, "the agent's pod on "+n.Name)
 		} else if agents.HasPodOn(n.Name) || agents.Problem(n, time.Now()) == nil {
-			alive = append(alive, n.Name)
+			maybeRunning = append(maybeRunning, n.Name)
 		}
-		if m, open := fleet.MaintenanceOf(node); open && m.Cordoned {
+		if m, inProgress := fleet.MaintenanceOf(node); inProgress && m.Cordoned {
 			cordoned = append(cordoned, n.Name)
 		}
 	})
@@ -73,8 +73,8 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 	if len(chosen) == 0 && options.Selector != "" {
 		return nil, advice.NoMatch(options.Selector)
 	}
-	p.note(alive, "An agent may still run on %s. If so, stop it first, or it will put its entries back.")
-	p.note(cordoned, `In maintenance, and left cordoned: %s. Run "kubectl uncordon" when the work is done.`)
+	p.noteIfAny(maybeRunning, "An agent may still run on %s. If so, stop it first, or it will put its entries back.")
+	p.noteIfAny(cordoned, `In maintenance, and left cordoned: %s. Run "kubectl uncordon" when the work is done.`)
 
 	slots, err := fleet.ListSlots(ctx, c)
 	if err != nil {
@@ -91,9 +91,9 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 	return p, err
 }
 
-func (p *Plan) note(nodes []string, format string) {
+func (p *Plan) noteIfAny(nodes []string, format string) {
 	if len(nodes) > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf(format, screen.Some(nodes, false)))
+		p.Notes = append(p.Notes, fmt.Sprintf(format, screen.Names(nodes, false)))
 	}
 }
 
@@ -111,16 +111,16 @@ func (p *Plan) findDaemonSets(ctx context.Context, c *cluster.Client) error {
 // Empty reports whether there is nothing to remove.
 func (p *Plan) Empty() bool { return len(p.Nodes)+len(p.Leases) == 0 }
 
-// Premature says why it is too early to clean up, or returns nil.
-func (p *Plan) Premature() error {
+// CheckUninstalled returns an error if nodefit is still installed.
+func (p *Plan) CheckUninstalled() error {
 	if len(p.Installed) == 0 {
 		return nil
 	}
 	return fmt.Errorf("nodefit is still installed, and would put everything back: %s. Uninstall it first, and wait for its pods to go",
-		screen.Some(p.Installed, false))
+		screen.Names(p.Installed, false))
 }
 
-// Print counts each Node's entries, or with wide names them.
+// Print counts each Node's entries, or names them if wide is set.
 func (p *Plan) Print(s *screen.Screen, wide bool) {
 	if p.Empty() {
 		s.Line("Nothing of nodefit's is left.")
@@ -147,8 +147,8 @@ func (p *Plan) Print(s *screen.Screen, wide bool) {
 	}
 }
 
-// Extent says how much there is to remove.
-func (p *Plan) Extent() string {
+// Describe says how much there is to remove.
+func (p *Plan) Describe() string {
 	return fmt.Sprintf("nodefit's entries on %s, and %s", screen.Count(len(p.Nodes), "node"), screen.Count(len(p.Leases), "Lease"))
 }
 
@@ -178,11 +178,11 @@ func (p *Plan) Execute(ctx context.Context, c *cluster.Client) error {
 	return errors.Join(errs...)
 }
 
-// clean takes the state annotation last, as it is the only record of what is ours.
+// clean removes the state annotation last, because it is the only record of what is ours.
 func (p *Plan) clean(ctx context.Context, c *cluster.Client, name string) error {
 	ours := func(node *corev1.Node) Leftovers { return leftovers(fleet.Read(node), p.options.JoinTaint) }
 	if err := c.EditNodeStatus(ctx, name, func(node *corev1.Node) { ours(node).removeConditions(node) }); err != nil {
 		return err
 	}
-	return c.EditNode(ctx, name, func(node *corev1.Node) { ours(node).removeTheRest(node) })
+	return c.EditNode(ctx, name, func(node *corev1.Node) { ours(node).removeTaintsAndMetadata(node) })
 }

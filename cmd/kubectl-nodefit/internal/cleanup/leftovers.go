@@ -24,8 +24,9 @@ func (l Leftovers) empty() bool {
 	return len(l.Conditions)+len(l.Taints)+len(l.Labels)+len(l.Annotations) == 0
 }
 
-// leftovers goes by our names, and by the agent's own list of what it wrote, or
-// failing that the API server's. A feature label is never ours by its name alone: others may use the prefix.
+// leftovers finds the entries that have one of our names, or that the agent lists
+// as its own. If that list cannot be read, managedFields says which labels the agent
+// wrote. A feature label's name proves nothing, because other tools use the same prefix.
 func leftovers(n fleet.Node, joinTaint string) Leftovers {
 	var owns nodeapi.Owned
 	if n.Summary != nil {
@@ -45,7 +46,7 @@ func leftovers(n fleet.Node, joinTaint string) Leftovers {
 	}
 	for _, t := range n.Spec.Taints {
 		failed := strings.HasPrefix(t.Key, nodeapi.DefaultFailedPrefix) && t.Value == nodeapi.FailedValue
-		if failed || isPending(t, joinTaint) || isPending(t, n.JoinTaint()) || slices.Contains(owns.Taints, t.Key) {
+		if failed || isPendingTaint(t, joinTaint) || isPendingTaint(t, n.JoinTaint()) || slices.Contains(owns.Taints, t.Key) {
 			l.Taints = append(l.Taints, t.Key)
 		}
 	}
@@ -62,7 +63,7 @@ func leftovers(n fleet.Node, joinTaint string) Leftovers {
 	return l
 }
 
-func isPending(t corev1.Taint, joinTaint string) bool {
+func isPendingTaint(t corev1.Taint, joinTaint string) bool {
 	return t.Key == joinTaint || strings.HasPrefix(t.Key, joinTaint+"-") && t.Value == nodeapi.PendingValue
 }
 
@@ -80,7 +81,7 @@ func (l Leftovers) removeConditions(node *corev1.Node) {
 	})
 }
 
-func (l Leftovers) removeTheRest(node *corev1.Node) {
+func (l Leftovers) removeTaintsAndMetadata(node *corev1.Node) {
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(l.Taints, t.Key) })
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return slices.Contains(l.Labels, key) })
 	maps.DeleteFunc(node.Annotations, func(key, _ string) bool { return slices.Contains(l.Annotations, key) })

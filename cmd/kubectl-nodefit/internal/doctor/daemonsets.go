@@ -18,11 +18,11 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// neededBy is a DaemonSet's own list of the probes that wait for it, and overrules the signs.
-const neededBy = nodeapi.Prefix + "needed-by"
+// neededByAnnotation lists the probes that wait for a DaemonSet. If it is set, probePatterns are not used.
+const neededByAnnotation = nodeapi.Prefix + "needed-by"
 
-// signs tell which probe waits for a DaemonSet, by its host paths and images.
-var signs = map[string]*regexp.Regexp{
+// probePatterns guess which probe waits for a DaemonSet, from its host paths and images.
+var probePatterns = map[string]*regexp.Regexp{
 	"cni":        regexp.MustCompile(`^/.*/cni/(net\.d|bin)\b|^/(etc|opt)/cni/?$|^[^/].*\bkube-proxy\b`),
 	"csi":        regexp.MustCompile(`^/.*/plugins_registry\b|node-driver-registrar`),
 	"gpu":        regexp.MustCompile(`nvidia/driver\b|(nvidia|amdgpu)-(driver|installer)|gpu-installer|fabric-?manager`),
@@ -45,31 +45,32 @@ func isAgent(d *appsv1.DaemonSet) bool {
 
 // waitingProbes lists the probes that cannot pass until a DaemonSet's pod runs.
 func waitingProbes(d *appsv1.DaemonSet) (probes []string) {
-	if list, ok := d.Annotations[neededBy]; ok {
+	if list, ok := d.Annotations[neededByAnnotation]; ok {
 		return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 	}
 	spec := d.Spec.Template.Spec
-	var traits []string
+	var pathsAndImages []string
 	for _, v := range spec.Volumes {
 		if v.HostPath != nil {
-			traits = append(traits, v.HostPath.Path)
+			pathsAndImages = append(pathsAndImages, v.HostPath.Path)
 		}
 	}
 	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-		traits = append(traits, c.Image)
+		pathsAndImages = append(pathsAndImages, c.Image)
 	}
-	for probe, sign := range signs {
-		if slices.ContainsFunc(traits, sign.MatchString) {
+	for probe, pattern := range probePatterns {
+		if slices.ContainsFunc(pathsAndImages, pattern.MatchString) {
 			probes = append(probes, probe)
 		}
 	}
 	return probes
 }
 
-// intolerant finds the DaemonSets that a taint would keep from curing it. Each
-// must get past its own gate's taints, and past the pending taint of every other
-// gate that waits for a DaemonSet: on a new node those are all there at once.
-func intolerant(daemonSets []*appsv1.DaemonSet, gates []gate) (found findings) {
+// missingTolerations finds deadlocks: a gate waits for a DaemonSet's pod, and a
+// taint keeps that pod off the node. Each such DaemonSet must tolerate its own
+// gate's taints, and the pending taint of every other gate that waits for a
+// DaemonSet, because a new node has all of those at once.
+func missingTolerations(daemonSets []*appsv1.DaemonSet, gates []gate) (found findings) {
 	waiting := map[*appsv1.DaemonSet][]gate{}
 	var pending, every []corev1.Taint
 	for _, d := range slices.DeleteFunc(slices.Clone(daemonSets), isAgent) {
@@ -85,15 +86,15 @@ func intolerant(daemonSets []*appsv1.DaemonSet, gates []gate) (found findings) {
 	}
 	for _, d := range daemonSets {
 		var needed []corev1.Taint
-		var who string
+		var waiter string
 		for _, g := range waiting[d] {
-			needed, who = slices.Concat(needed, pending, []corev1.Taint{g.failed}), "Gate "+g.name
+			needed, waiter = slices.Concat(needed, pending, []corev1.Taint{g.failed}), "Gate "+g.name
 		}
 		if isAgent(d) {
-			needed, who = every, "Every gate"
+			needed, waiter = every, "Every gate"
 		}
 		if keys := untolerated(d.Spec.Template.Spec.Tolerations, needed); len(keys) > 0 {
-			found.add(fmt.Sprintf("%s waits for DaemonSet %s/%s, which does not tolerate %s.", who, d.Namespace, d.Name, strings.Join(keys, ", ")),
+			found.add(fmt.Sprintf("%s waits for DaemonSet %s/%s, which does not tolerate %s.", waiter, d.Namespace, d.Name, strings.Join(keys, ", ")),
 				`Add {key: KEY, operator: Exists} for each to the tolerations of its pod template; "nodefit config snippets" prints them.`)
 		}
 	}
@@ -110,7 +111,7 @@ func untolerated(tolerations []corev1.Toleration, taints []corev1.Taint) (keys [
 	return slices.Compact(keys)
 }
 
-func selectingOnGates(daemonSets []*appsv1.DaemonSet) (found findings) {
+func gateSelectors(daemonSets []*appsv1.DaemonSet) (found findings) {
 	for _, d := range daemonSets {
 		keys := slices.Sorted(maps.Keys(d.Spec.Template.Spec.NodeSelector))
 		for _, term := range fleet.RequiredTerms(d.Spec.Template.Spec) {

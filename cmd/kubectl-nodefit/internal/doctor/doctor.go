@@ -1,4 +1,5 @@
-// Package doctor judges whether enforce mode is safe to turn on.
+// Package doctor makes the checks of "kubectl nodefit doctor", which say whether
+// enforce mode is safe to turn on.
 package doctor
 
 import (
@@ -28,16 +29,16 @@ type Outcome string
 
 const (
 	OK Outcome = "ok"
-	// Warn is worth mending, but strands no node.
+	// Warn is worth fixing, but cannot leave a node stuck with a taint.
 	Warn   Outcome = "warn"
 	Unsafe Outcome = "unsafe"
-	// Unchecked is for want of a right.
+	// Unchecked means that the user lacks a permission that the check needs.
 	Unchecked Outcome = "unchecked"
 )
 
 // A Report has every check, passed or not.
 type Report struct {
-	// Safe is false if a check is unsafe, or one that could be was not made.
+	// Safe is false if a check is unsafe, or if a check that can be unsafe was not made.
 	Safe   bool    `json:"safe"`
 	Checks []Check `json:"checks"`
 }
@@ -58,7 +59,7 @@ type Finding struct {
 	Fix     string   `json:"fix"`
 }
 
-// findings gathers the nodes that have the same problem.
+// findings has one Finding for each problem, however many nodes have it.
 type findings []*Finding
 
 func (all *findings) add(problem, fix string, nodes ...string) {
@@ -71,40 +72,40 @@ func (all *findings) add(problem, fix string, nodes ...string) {
 
 // Examine makes every check that the user has the rights for.
 func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, error) {
-	s, err := newSurvey(ctx, c)
+	nc, err := newNodeChecks(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.EachNode(ctx, options.Selector, func(node *corev1.Node) { s.add(fleet.Read(node)) }); err != nil {
+	if _, err := c.EachNode(ctx, options.Selector, func(node *corev1.Node) { nc.add(fleet.Read(node)) }); err != nil {
 		return nil, err
 	}
 	switch {
-	case len(s.names) == 0 && options.Selector != "":
+	case len(nc.names) == 0 && options.Selector != "":
 		return nil, advice.NoMatch(options.Selector)
-	case !s.reported:
+	case !nc.reported:
 		return nil, advice.ErrNotInstalled
 	}
 	daemonSets, daemonSetErr := listDaemonSets(ctx, c)
-	requests, requestErr := stuckRequests(ctx, c, options, s.names)
+	requests, requestErr := stuckRequests(ctx, c, options, nc.names)
 
 	r := &Report{Safe: true}
 	for _, check := range []struct {
 		name, title string
-		worst       Outcome
+		ifFound     Outcome
 		found       findings
 		err         error
 	}{
-		{"tolerations", "DaemonSets that a gate waits for tolerate the taints", Unsafe, intolerant(daemonSets, s.gates), daemonSetErr},
-		{"gate-selectors", "No DaemonSet selects on a gate's label", Unsafe, selectingOnGates(daemonSets), daemonSetErr},
-		{"agents", "Every Linux node has a live agent", Unsafe, s.unwatched, nil},
-		{"config", "Every agent's config is valid", Unsafe, s.misconfigured, nil},
-		{"gates", "Enforcing would taint no node now", Warn, s.wouldTaint, nil},
-		{"probes", "Every probe can measure", Warn, s.unknown, nil},
-		{"csi", "Every CSI driver is expected", Warn, s.unexpected, nil},
-		{"budget", "No budget slot has leaked", Warn, s.leaked, s.slotErr},
-		{"version-skew", "Kubelet versions are within the skew policy", Warn, s.skewed, nil},
+		{"tolerations", "DaemonSets that a gate waits for tolerate the taints", Unsafe, missingTolerations(daemonSets, nc.gates), daemonSetErr},
+		{"gate-selectors", "No DaemonSet selects on a gate's label", Unsafe, gateSelectors(daemonSets), daemonSetErr},
+		{"agents", "Every Linux node has a live agent", Unsafe, nc.unwatched, nil},
+		{"config", "Every agent's config is valid", Unsafe, nc.misconfigured, nil},
+		{"gates", "Enforcing would taint no node now", Warn, nc.wouldTaint, nil},
+		{"probes", "Every probe can measure", Warn, nc.unknownProbes, nil},
+		{"csi", "Every CSI driver is expected", Warn, nc.unexpectedDrivers, nil},
+		{"budget", "No budget slot has leaked", Warn, nc.leakedSlots, nc.slotErr},
+		{"version-skew", "Kubelet versions are within the skew policy", Warn, nc.skewed, nil},
 		{"certificates", "No kubelet's certificate request is stuck", Warn, requests, requestErr},
-		{"reservations", "Every node reserves resources for the system", Warn, s.unreserved, nil},
+		{"reservations", "Every node reserves resources for the system", Warn, nc.unreserved, nil},
 	} {
 		result := Check{Name: check.name, Outcome: OK, Findings: check.found, title: check.title}
 		switch {
@@ -113,22 +114,22 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 		case check.err != nil:
 			return nil, fmt.Errorf("check %s: %w", check.name, check.err)
 		case len(check.found) > 0:
-			result.Outcome = check.worst
+			result.Outcome = check.ifFound
 		}
-		r.Safe = r.Safe && (result.Outcome == OK || check.worst != Unsafe)
+		r.Safe = r.Safe && (result.Outcome == OK || check.ifFound != Unsafe)
 		r.Checks = append(r.Checks, result)
 	}
 	return r, nil
 }
 
-// Print names a few nodes for each finding, or with wide all.
+// Print names a few nodes for each finding, or all of them if wide is set.
 func (r *Report) Print(s *screen.Screen, wide bool) {
 	for _, check := range r.Checks {
 		s.Line("%-9s  %s", check.Outcome, check.title)
 		for _, f := range check.Findings {
 			s.Line("%9s  - %s", "", f.Problem)
 			if len(f.Nodes) > 0 {
-				s.Line("%9s    On:  %s", "", screen.Some(f.Nodes, wide))
+				s.Line("%9s    On:  %s", "", screen.Names(f.Nodes, wide))
 			}
 			s.Line("%9s    Fix: %s", "", f.Fix)
 		}

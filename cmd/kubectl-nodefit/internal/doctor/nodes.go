@@ -24,8 +24,8 @@ const (
 	evictionThreshold = 100 << 20
 )
 
-// A survey makes the checks that need only the Nodes, a Node at a time.
-type survey struct {
+// nodeChecks makes the checks that need only the Nodes, one Node at a time.
+type nodeChecks struct {
 	agents  *fleet.Agents
 	server  *version.Version
 	slots   []fleet.Slot
@@ -35,102 +35,103 @@ type survey struct {
 	reported bool
 	gates    []gate
 
-	unwatched, misconfigured, wouldTaint, unknown, unexpected, leaked, skewed, unreserved findings
+	unwatched, misconfigured, wouldTaint, unknownProbes, unexpectedDrivers, leakedSlots, skewed, unreserved findings
 }
 
-// A gate is one as some node has it configured.
+// A gate is one configuration of a gate. Nodes may configure the same gate differently.
 type gate struct {
 	name                  string
 	probes                []string
 	join, pending, failed corev1.Taint
 }
 
-func newSurvey(ctx context.Context, c *cluster.Client) (s *survey, err error) {
-	s = &survey{names: map[string]bool{}}
-	if s.agents, err = fleet.ListAgents(ctx, c, ""); err != nil {
+func newNodeChecks(ctx context.Context, c *cluster.Client) (nc *nodeChecks, err error) {
+	nc = &nodeChecks{names: map[string]bool{}}
+	if nc.agents, err = fleet.ListAgents(ctx, c, ""); err != nil {
 		return nil, err
 	}
 	info, err := c.Discovery().ServerVersion()
 	if err == nil {
-		s.server, err = version.ParseGeneric(info.GitVersion)
+		nc.server, err = version.ParseGeneric(info.GitVersion)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the API server's version: %w", err)
 	}
-	s.slots, s.slotErr = fleet.ListSlots(ctx, c)
-	return s, nil
+	nc.slots, nc.slotErr = fleet.ListSlots(ctx, c)
+	return nc, nil
 }
 
-func (s *survey) add(n fleet.Node) {
-	s.names[n.Name], s.reported = true, s.reported || n.Reported()
-	if problem := skew(n.Status.NodeInfo.KubeletVersion, s.server); problem != "" {
-		s.skewed.add(problem, "Upgrade the control plane first, and keep every kubelet within three minor versions of it.", n.Name)
+func (nc *nodeChecks) add(n fleet.Node) {
+	nc.names[n.Name], nc.reported = true, nc.reported || n.Reported()
+	if problem := skew(n.Status.NodeInfo.KubeletVersion, nc.server); problem != "" {
+		nc.skewed.add(problem, "Upgrade the control plane first, and keep every kubelet within three minor versions of it.", n.Name)
 	}
 	if reservesNothing(n.Status) {
-		s.unreserved.add("Pods may take all the CPU and memory, and starve the kubelet, the runtime and the agent.",
+		nc.unreserved.add("Pods may take all the CPU and memory, and starve the kubelet, the runtime and the agent.",
 			"Set systemReserved and kubeReserved in the kubelet's config.", n.Name)
 	}
 	if n.Labels[corev1.LabelOSStable] == "windows" && !n.HasTaint(n.JoinTaint()) {
 		return
 	}
-	agentProblem := s.agents.Problem(n, time.Now())
-	for _, slot := range s.slots {
+	agentProblem := nc.agents.Problem(n, time.Now())
+	for _, slot := range nc.slots {
 		if slot.LeakedBy(n, agentProblem) {
-			s.leaked.add(fmt.Sprintf("A slot of the %s budget is held by %s, which has no such taint and no agent.", slot.Gate, n.Name), advice.ForLeakedSlot(slot))
+			nc.leakedSlots.add(fmt.Sprintf("A slot of the %s budget is held by %s, which has no such taint and no agent.", slot.Gate, n.Name), advice.ForLeakedSlot(slot))
 		}
 	}
 	if n.Summary != nil {
-		s.learnGates(n)
+		nc.collectGates(n)
 	}
 	if agentProblem != nil {
-		s.unwatched.add(string(agentProblem.Reason)+": nothing would lift a taint there, or notice a fault.", advice.ForAgent(agentProblem), n.Name)
+		nc.unwatched.add(string(agentProblem.Reason)+": nothing would lift a taint there, or notice a fault.", advice.ForAgent(agentProblem), n.Name)
 		return
 	}
-	s.judge(n)
+	nc.checkReport(n)
 }
 
-func (s *survey) judge(n fleet.Node) {
+// checkReport checks the report of a node that has a live agent.
+func (nc *nodeChecks) checkReport(n fleet.Node) {
 	explain := `Run "kubectl nodefit explain ` + n.Name + `". `
 	if n.Summary.ConfigError != "" {
-		s.misconfigured.add(n.Summary.ConfigError, `Mend the config; "nodefit config validate" checks it.`, n.Name)
+		nc.misconfigured.add(n.Summary.ConfigError, `Mend the config; "nodefit config validate" checks it.`, n.Name)
 	}
 	for _, g := range n.Summary.Gates {
 		if n.TaintState(g) == fleet.WouldTaint {
-			s.wouldTaint.add(fmt.Sprintf("Gate %s is %s.", g.Name, g.State), explain+"If the alarm is false, change the probe's settings first.", n.Name)
+			nc.wouldTaint.add(fmt.Sprintf("Gate %s is %s.", g.Name, g.State), explain+"If the alarm is false, change the probe's settings first.", n.Name)
 		}
 	}
 	for _, p := range n.Summary.Probes {
 		if p.Status == nodeapi.Unknown && p.Silence == nil {
-			s.unknown.add(fmt.Sprintf("Probe %s is unknown, which holds its gate pending after every boot.", p.Name),
+			nc.unknownProbes.add(fmt.Sprintf("Probe %s is unknown, which holds its gate pending after every boot.", p.Name),
 				explain+"Give the probe what it lacks, or switch it off.", n.Name)
 		}
 		for _, f := range p.Findings {
 			if f.Reason == "DriverNotExpected" {
-				s.unexpected.add(fmt.Sprintf("A new node would take pods before %s is ready.", f.Subject),
+				nc.unexpectedDrivers.add(fmt.Sprintf("A new node would take pods before %s is ready.", f.Subject),
 					fmt.Sprintf("Add %s to probes.csi.expect.drivers.", f.Subject), n.Name)
 			}
 		}
 	}
 }
 
-func (s *survey) learnGates(n fleet.Node) {
+func (nc *nodeChecks) collectGates(n fleet.Node) {
 	taint := func(key, value string) corev1.Taint {
 		return corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffectNoSchedule}
 	}
 	for _, g := range n.Summary.Gates {
-		learnt := gate{
+		configured := gate{
 			name: g.Name, probes: g.Probes,
 			join:    taint(n.JoinTaint(), nodeapi.PendingValue),
 			pending: taint(n.JoinTaint()+"-"+g.Name, nodeapi.PendingValue),
 			failed:  taint(cmp.Or(n.Summary.FailedPrefix, nodeapi.DefaultFailedPrefix)+g.Name, nodeapi.FailedValue),
 		}
 		if g.State == nodeapi.Closed && g.Taint != nil {
-			learnt.failed.Effect = corev1.TaintEffect(g.Taint.Effect)
+			configured.failed.Effect = corev1.TaintEffect(g.Taint.Effect)
 		}
-		if !slices.ContainsFunc(s.gates, func(known gate) bool {
-			return known.pending == learnt.pending && known.failed == learnt.failed && slices.Equal(known.probes, learnt.probes)
+		if !slices.ContainsFunc(nc.gates, func(known gate) bool {
+			return known.pending == configured.pending && known.failed == configured.failed && slices.Equal(known.probes, configured.probes)
 		}) {
-			s.gates = append(s.gates, learnt)
+			nc.gates = append(nc.gates, configured)
 		}
 	}
 }

@@ -1,4 +1,5 @@
-// Package explain says why a node is as it is, and why a pod is not on it.
+// Package explain makes the report of "kubectl nodefit explain": why each of a
+// node's gates is open or not, and what keeps a given pod off the node.
 package explain
 
 import (
@@ -30,7 +31,7 @@ type Report struct {
 	Cordoned    bool               `json:"cordoned,omitempty"`
 	Taints      []corev1.Taint     `json:"taints,omitempty"`
 	Maintenance *fleet.Maintenance `json:"maintenance,omitempty"`
-	// Summary is the agent's own account, however old.
+	// Summary is the agent's last report, even if the node is unwatched.
 	Summary *nodeapi.Summary `json:"summary,omitempty"`
 	Events  []Event          `json:"events,omitempty"`
 	Pod     *Placement       `json:"pod,omitempty"`
@@ -45,7 +46,7 @@ type Unwatched struct {
 	Remedy string `json:"remedy"`
 }
 
-// An Event is one about the node, from any source.
+// An Event is a Kubernetes Event about the node, from any source.
 type Event struct {
 	At      time.Time `json:"at"`
 	Type    string    `json:"type"`
@@ -54,7 +55,7 @@ type Event struct {
 	Count   int32     `json:"count,omitempty"`
 }
 
-// Read explains a node, and unless pod is nil, what keeps that off it.
+// Read explains a node. If pod is not nil, it also says what keeps that pod off the node.
 func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) (*Report, error) {
 	node, err := lookup.Node(ctx, c, name)
 	if err != nil {
@@ -75,7 +76,7 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 		r.Maintenance = &m
 	}
 	if pod != nil {
-		r.Pod = place(pod, n)
+		r.Pod = checkPlacement(pod, n)
 	}
 	if agents.Forbidden {
 		r.Notes = append(r.Notes, advice.CannotListAgents)

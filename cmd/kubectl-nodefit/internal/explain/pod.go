@@ -24,7 +24,7 @@ type Placement struct {
 	InEnforce []string `json:"inEnforce,omitempty"`
 }
 
-func place(pod *corev1.Pod, n fleet.Node) *Placement {
+func checkPlacement(pod *corev1.Pod, n fleet.Node) *Placement {
 	p := &Placement{Name: pod.Namespace + "/" + pod.Name, BoundTo: pod.Spec.NodeName, Obstacles: []string{}}
 	blocks := func(t corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule && !fleet.Tolerates(pod.Spec.Tolerations, t)
@@ -54,7 +54,7 @@ func place(pod *corev1.Pod, n fleet.Node) *Placement {
 	}
 	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
 		if have, ok := n.Labels[key]; !ok || have != pod.Spec.NodeSelector[key] {
-			p.Obstacles = append(p.Obstacles, fmt.Sprintf("it needs %s=%s, and %s", key, pod.Spec.NodeSelector[key], has(n.Node, key)))
+			p.Obstacles = append(p.Obstacles, fmt.Sprintf("it needs %s=%s, and %s", key, pod.Spec.NodeSelector[key], describeLabel(n.Node, key)))
 		}
 	}
 	p.Obstacles = append(p.Obstacles, unmetAffinity(fleet.RequiredTerms(pod.Spec), n.Node)...)
@@ -65,7 +65,7 @@ func gateObstacle(g nodeapi.Gate) string {
 	return fmt.Sprintf("gate %s is %s (%s), and it does not tolerate %s", g.Name, g.State, strings.Join(g.Causes, ", "), g.Taint)
 }
 
-func has(node *corev1.Node, label string) string {
+func describeLabel(node *corev1.Node, label string) string {
 	if value, ok := node.Labels[label]; ok {
 		return fmt.Sprintf("the node has %q", value)
 	}
@@ -88,7 +88,7 @@ func unmetAffinity(terms []corev1.NodeSelectorTerm, node *corev1.Node) (unmet []
 		}
 		for _, r := range term.MatchExpressions {
 			if !met(corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{r}}) {
-				unmet = append(unmet, fmt.Sprintf("%s %s, and %s", needs, requirement(r), has(node, r.Key)))
+				unmet = append(unmet, fmt.Sprintf("%s %s, and %s", needs, requirement(r), describeLabel(node, r.Key)))
 			}
 		}
 		for _, r := range term.MatchFields {

@@ -21,7 +21,7 @@ type page struct {
 	wide bool
 }
 
-// Print puts the worst first.
+// Print shows closed gates first, then pending ones, then open ones.
 func (r *Report) Print(s *screen.Screen, wide bool) {
 	p := page{s, r, wide}
 	p.heading()
@@ -31,7 +31,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	}
 	if r.Summary != nil {
 		p.gates()
-		p.ungated()
+		p.ungatedProbes()
 		p.features()
 	}
 	p.events()
@@ -45,7 +45,7 @@ func (p page) field(depth int, name, format string, args ...any) {
 	p.Line("%s%-12s %s", strings.Repeat("  ", depth), name+":", fmt.Sprintf(format, args...))
 }
 
-func (p page) when(moment nodeapi.Seconds) string { return screen.Moment(p.Summary.Time(moment)) }
+func (p page) time(moment nodeapi.Seconds) string { return screen.Time(p.Summary.Time(moment)) }
 
 func (p page) heading() {
 	p.field(0, "Node", "%s", p.Node)
@@ -64,7 +64,7 @@ func (p page) heading() {
 			p.field(0, "Config", "invalid, so the last good one is in force: %s", s.ConfigError)
 		}
 		if s.ShutdownUntil != 0 {
-			p.field(0, "Shutdown", "under way; the gates wait for it until %s", p.when(s.ShutdownUntil))
+			p.field(0, "Shutdown", "under way; the gates wait for it until %s", p.time(s.ShutdownUntil))
 		}
 	}
 	for _, t := range p.Taints {
@@ -74,11 +74,11 @@ func (p page) heading() {
 		p.field(0, "Cordoned", "yes")
 	}
 	if m := p.Maintenance; m != nil {
-		p.field(0, "Maintenance", "%s, for %q, by %s since %s", m.Phase, m.Reason, cmp.Or(m.By, "someone"), screen.Moment(m.Since))
+		p.field(0, "Maintenance", "%s, for %q, by %s since %s", m.Phase, m.Reason, cmp.Or(m.By, "someone"), screen.Time(m.Since))
 	}
 	if p.Unwatched != nil && p.Summary != nil {
 		p.Line("")
-		p.Line("What follows is the agent's last report, of %s, and may no longer be true.", p.when(p.Summary.At))
+		p.Line("What follows is the agent's last report, of %s, and may no longer be true.", p.time(p.Summary.At))
 	}
 }
 
@@ -93,40 +93,40 @@ func (p page) gates() {
 }
 
 func (p page) gate(g nodeapi.Gate) {
-	var fine []string
-	var notable []nodeapi.Probe
+	var passing []string
+	var detailed []nodeapi.Probe
 	for _, name := range g.Probes {
-		if probe, ok := p.Summary.Probe(name); ok && p.worthTelling(probe) {
-			notable = append(notable, probe)
+		if probe, ok := p.Summary.Probe(name); ok && p.shouldShow(probe) {
+			detailed = append(detailed, probe)
 		} else if probe.Status == nodeapi.OK {
-			fine = append(fine, name)
+			passing = append(passing, name)
 		}
 	}
 	line := fmt.Sprintf("Gate %s is %s", g.Name, g.State)
 	if g.State != nodeapi.Open {
-		line += " since " + p.when(g.Since)
+		line += " since " + p.time(g.Since)
 	}
-	if len(fine) > 0 {
-		line += "; ok: " + strings.Join(fine, ", ")
+	if len(passing) > 0 {
+		line += "; ok: " + strings.Join(passing, ", ")
 	}
 	p.Line("%s", line)
 	if g.Taint != nil {
-		p.field(1, "Taint", "%s %s", g.Taint, p.fate(g))
+		p.field(1, "Taint", "%s %s", g.Taint, p.describeTaint(g))
 	}
 	if g.State == nodeapi.Pending && len(g.Causes) > 0 {
-		p.field(1, "Waits for", "%s; if that still fails, it closes at %s", strings.Join(g.Causes, ", "), p.when(g.ClosesAt))
+		p.field(1, "Waits for", "%s; if that still fails, it closes at %s", strings.Join(g.Causes, ", "), p.time(g.ClosesAt))
 	}
 	for _, kind := range g.Conditions {
 		c := p.node.Condition(corev1.NodeConditionType(kind))
 		p.Line("  Condition %s is %s", kind, strings.TrimSpace(fmt.Sprint(cmp.Or(c.Status, "missing"), " ", c.Reason, " ", c.Message)))
 	}
-	for _, probe := range notable {
+	for _, probe := range detailed {
 		p.probe(probe)
 	}
 }
 
-// fate completes a sentence about a gate's taint.
-func (p page) fate(g nodeapi.Gate) string {
+// describeTaint says whether a gate's taint is on the node, and if not, why.
+func (p page) describeTaint(g nodeapi.Gate) string {
 	switch taintState := p.node.TaintState(g); {
 	case taintState == fleet.Tainted:
 		return "is on the node"
@@ -144,16 +144,16 @@ func (p page) fate(g nodeapi.Gate) string {
 	return "is not on the node yet"
 }
 
-func (p page) worthTelling(probe nodeapi.Probe) bool {
-	calm := probe.Status == nodeapi.OK || probe.Status == nodeapi.Absent
-	return !calm || probe.FailsAt != 0 || p.wide && len(probe.Findings) > 0
+func (p page) shouldShow(probe nodeapi.Probe) bool {
+	healthy := probe.Status == nodeapi.OK || probe.Status == nodeapi.Absent
+	return !healthy || probe.FailsAt != 0 || p.wide && len(probe.Findings) > 0
 }
 
-func (p page) ungated() {
+func (p page) ungatedProbes() {
 	heading := "In no gate"
 	for _, probe := range p.Summary.Probes {
 		gated := slices.ContainsFunc(p.Summary.Gates, func(g nodeapi.Gate) bool { return slices.Contains(g.Probes, probe.Name) })
-		if gated || !p.worthTelling(probe) {
+		if gated || !p.shouldShow(probe) {
 			continue
 		}
 		if heading != "" {
@@ -165,16 +165,16 @@ func (p page) ungated() {
 }
 
 func (p page) probe(probe nodeapi.Probe) {
-	p.Line("  Probe %s: %s since %s", probe.Name, probe.Status, p.when(probe.Since))
+	p.Line("  Probe %s: %s since %s", probe.Name, probe.Status, p.time(probe.Since))
 	switch {
 	case probe.Silence != nil:
-		p.field(2, "Silenced", "until %s: %s", screen.Moment(probe.Silence.Until), cmp.Or(probe.Silence.Reason, "no reason given"))
+		p.field(2, "Silenced", "until %s: %s", screen.Time(probe.Silence.Until), cmp.Or(probe.Silence.Reason, "no reason given"))
 	case probe.HeldUntil != 0:
-		p.field(2, "Damping", "held as flapping until %s at the latest, if it stays calm", p.when(probe.HeldUntil))
+		p.field(2, "Damping", "held as flapping until %s at the latest, if it stays calm", p.time(probe.HeldUntil))
 	case probe.FailsAt != 0:
-		p.field(2, "Damping", "its checks are failing, which counts if it lasts until %s", p.when(probe.FailsAt))
+		p.field(2, "Damping", "its checks are failing, which counts if it lasts until %s", p.time(probe.FailsAt))
 	case probe.RecoversAt != 0:
-		p.field(2, "Damping", "its checks pass again, which counts if it lasts until %s", p.when(probe.RecoversAt))
+		p.field(2, "Damping", "its checks pass again, which counts if it lasts until %s", p.time(probe.RecoversAt))
 	}
 	for _, f := range probe.Findings {
 		p.Line("    %s (%s)", f.Reason, f.Severity)
@@ -188,7 +188,7 @@ func (p page) probe(probe nodeapi.Probe) {
 		p.field(3, "Remedy", "%s", f.Remedy)
 		clears := f.Clears.Advice()
 		if f.Until != 0 {
-			clears += "; with no more of it, by " + p.when(f.Until)
+			clears += "; with no more of it, by " + p.time(f.Until)
 		}
 		p.field(3, "Clears", "%s", clears)
 		if f.Clears != "" && f.Clears != nodeapi.ByRecovery {

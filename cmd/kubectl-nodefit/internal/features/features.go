@@ -17,14 +17,15 @@ import (
 	"nodefit.io/nodefit/internal/pool"
 )
 
-// kernelRelease comes from the kubelet: the feature kernel.version hides a patch release.
+// kernelRelease is the full version from the kubelet. The feature kernel.version leaves out the patch level.
 const kernelRelease = "kernel.release"
 
 var (
+	// shapeKeys are the features that tell one kind of machine from another.
 	shapeKeys = []string{
 		"platform.vendor", "platform.model", "cpu.vendor", "cpu.cores", "memory.gib", "gpu.count", "gpu.model", "storage.nvme-count", "network.gbps",
 	}
-	// driftKeys should be the same on like machines in a pool.
+	// driftKeys are the features that should be the same on all Peers.
 	driftKeys = []string{
 		"platform.bios", "network.firmware", "storage.nvme-firmware", "kernel.version", kernelRelease, "os.version", "gpu.driver-major", "gpu.cuda",
 		"cpu.turbo", "cpu.deepest-cstate", "cpu.governor", "cpu.smt", "cpu.cores", "numa.nodes", "memory.gib", "memory.ecc",
@@ -35,7 +36,7 @@ var (
 // Options choose the nodes, and what makes them peers.
 type Options struct {
 	Selector string
-	// PoolLabel replaces the usual ones.
+	// PoolLabel is the label that names a pool, if it is not one of the well-known ones.
 	PoolLabel string
 }
 
@@ -53,7 +54,7 @@ type Shape struct {
 	Nodes    []string          `json:"nodes"`
 }
 
-// Peers are the machines of one model in one pool. A pool alone will not do, as many mix models.
+// Peers are the machines of one model in one pool. The model is needed because many pools mix models.
 type Peers struct {
 	Pool  string `json:"pool,omitempty"`
 	Model string `json:"model,omitempty"`
@@ -65,7 +66,7 @@ type Drift struct {
 	Feature string   `json:"feature"`
 	Value   string   `json:"value"`
 	Nodes   []string `json:"nodes"`
-	// Usual is the most common value, on UsualNodes. That is 0 if no one value is.
+	// Usual is the most common value, and UsualNodes is how many nodes have it. In a tie both are empty.
 	Usual      string `json:"usual"`
 	UsualNodes int    `json:"usualNodes"`
 }
@@ -75,11 +76,11 @@ type peerFeature struct {
 	feature string
 }
 
-// Read lists the fleet.
+// Read lists the nodes and compares their features.
 func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, error) {
 	r := &Report{Drift: []Drift{}}
 	shapes := map[string]*Shape{}
-	holders := map[peerFeature]map[string][]string{} // the nodes that have each value
+	nodesByValue := map[peerFeature]map[string][]string{}
 	_, err := c.EachNode(ctx, options.Selector, func(node *corev1.Node) {
 		features := fleet.Read(node).Features()
 		if len(features) == 0 {
@@ -93,10 +94,10 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 		peers := Peers{Pool: pool.Of(node.Labels, options.PoolLabel), Model: features["platform.model"]}
 		for _, feature := range driftKeys {
 			key := peerFeature{peers, feature}
-			if holders[key] == nil {
-				holders[key] = map[string][]string{}
+			if nodesByValue[key] == nil {
+				nodesByValue[key] = map[string][]string{}
 			}
-			holders[key][features[feature]] = append(holders[key][features[feature]], node.Name)
+			nodesByValue[key][features[feature]] = append(nodesByValue[key][features[feature]], node.Name)
 		}
 		maps.DeleteFunc(features, func(key, _ string) bool { return !slices.Contains(shapeKeys, key) })
 		key := fmt.Sprintf("%q", features)
@@ -116,7 +117,7 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 	r.Shapes = slices.SortedFunc(maps.Values(shapes), func(a, b *Shape) int {
 		return cmp.Or(cmp.Compare(len(b.Nodes), len(a.Nodes)), cmp.Compare(a.Nodes[0], b.Nodes[0]))
 	})
-	for key, values := range holders {
+	for key, values := range nodesByValue {
 		r.Drift = append(r.Drift, outliers(key, values)...)
 	}
 	slices.SortFunc(r.Drift, func(a, b Drift) int {
@@ -125,15 +126,15 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 	return r, nil
 }
 
-// outliers returns every value but the most common. In a tie, nothing says which is right.
-func outliers(key peerFeature, holders map[string][]string) (drift []Drift) {
-	values := slices.SortedFunc(maps.Keys(holders), func(a, b string) int { return cmp.Compare(len(holders[b]), len(holders[a])) })
+// outliers returns every value but the most common. In a tie it returns them all.
+func outliers(key peerFeature, nodesByValue map[string][]string) (drift []Drift) {
+	values := slices.SortedFunc(maps.Keys(nodesByValue), func(a, b string) int { return cmp.Compare(len(nodesByValue[b]), len(nodesByValue[a])) })
 	base := Drift{Peers: key.Peers, Feature: key.feature}
-	if len(values) == 1 || len(holders[values[0]]) > len(holders[values[1]]) {
-		base.Usual, base.UsualNodes, values = values[0], len(holders[values[0]]), values[1:]
+	if len(values) == 1 || len(nodesByValue[values[0]]) > len(nodesByValue[values[1]]) {
+		base.Usual, base.UsualNodes, values = values[0], len(nodesByValue[values[0]]), values[1:]
 	}
 	for _, value := range values {
-		base.Value, base.Nodes = value, holders[value]
+		base.Value, base.Nodes = value, nodesByValue[value]
 		drift = append(drift, base)
 	}
 	return drift

@@ -11,7 +11,7 @@ import (
 
 const unset = "<unset>"
 
-// Print names a few nodes in each row, or with wide all.
+// Print names a few nodes in each row, or all of them if wide is set.
 func (r *Report) Print(s *screen.Screen, wide bool) {
 	shapes := [][]string{{"COUNT", "MODEL", "CORES", "MEMORY-GIB", "GPUS", "NVME", "GBPS", "NODES"}}
 	for _, shape := range r.Shapes {
@@ -23,7 +23,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		}
 		shapes = append(shapes, []string{
 			strconv.Itoa(len(shape.Nodes)), values("platform.vendor", "platform.model"), values("cpu.cores", "cpu.vendor"), values("memory.gib"),
-			values("gpu.count", "gpu.model"), values("storage.nvme-count"), values("network.gbps"), screen.Some(shape.Nodes, wide),
+			values("gpu.count", "gpu.model"), values("storage.nvme-count"), values("network.gbps"), screen.Names(shape.Nodes, wide),
 		})
 	}
 	s.Table(shapes)
@@ -35,7 +35,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		if d.UsualNodes > 0 {
 			usual = fmt.Sprintf("%s (on %d)", cmp.Or(d.Usual, unset), d.UsualNodes)
 		}
-		drift = append(drift, []string{d.Pool, d.Model, d.Feature, usual, cmp.Or(d.Value, unset), screen.Some(d.Nodes, wide)})
+		drift = append(drift, []string{d.Pool, d.Model, d.Feature, usual, cmp.Or(d.Value, unset), screen.Names(d.Nodes, wide)})
 	}
 	if len(r.Drift) > 0 {
 		s.Table(drift)
@@ -44,6 +44,6 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	}
 	if len(r.Undeclared) > 0 {
 		s.Line("")
-		s.Line("No agent has declared the features of %s.", screen.Some(r.Undeclared, wide))
+		s.Line("No agent has declared the features of %s.", screen.Names(r.Undeclared, wide))
 	}
 }

@@ -43,7 +43,7 @@ func (p printer) describe(e maintenance.Event) string {
 	case maintenance.Evicted:
 		return "evicted " + e.Pod
 	case maintenance.PodsLeftRunning:
-		return "note: leaving " + screen.Some(e.Pods, false) + ", which came in spite of the cordon"
+		return "note: leaving " + screen.Names(e.Pods, false) + ", which came in spite of the cordon"
 	case maintenance.Drained:
 		return "drained"
 	case maintenance.EvictedOnRequest:
@@ -90,7 +90,7 @@ func describeWaits(waits []maintenance.Wait) string {
 }
 
 func describeWait(w maintenance.Wait) string {
-	switch names := screen.Some(w.Names, false); w.For {
+	switch names := screen.Names(w.Names, false); w.For {
 	case maintenance.ForJobs:
 		return "Jobs to finish: " + names
 	case maintenance.ForDisruptionBudget:

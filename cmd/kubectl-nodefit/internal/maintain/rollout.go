@@ -98,10 +98,10 @@ func (r *Rollout) drainOnly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.out.Line(`Ready for the work: %s. Afterwards, run "kubectl nodefit release" on each.`, screen.Some(names(now), true))
+	r.out.Line(`Ready for the work: %s. Afterwards, run "kubectl nodefit release" on each.`, screen.Names(names(now), true))
 	if len(later) > 0 {
 		return fmt.Errorf("planned, but not drained: %s. At most %s of one zone may be out at a time (--max-unavailable); "+
-			"run this again after each release", screen.Some(names(later), false), screen.Count(r.wave.Limit, "node"))
+			"run this again after each release", screen.Names(names(later), false), screen.Count(r.wave.Limit, "node"))
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ type Report interface {
 	Print(s *Screen, wide bool)
 }
 
-// Show prints a report. One after another, they make a valid stream in any format.
+// Show prints a report. Several reports in a row make a valid stream in any format.
 func (s *Screen) Show(report Report, format Format) error {
 	switch format {
 	case JSON:
@@ -59,8 +59,9 @@ func (s *Screen) Show(report Report, format Format) error {
 	return s.Err()
 }
 
-// toYAML goes by way of JSON that a YAML parser can read: it takes neither the
-// control characters that JSON leaves bare, nor an escaped surrogate pair.
+// toYAML converts the report's JSON. The YAML parser rejects the control
+// characters that JSON leaves unescaped, so those are escaped first. It also
+// rejects an escaped surrogate pair, so characters that need one are left alone.
 func toYAML(report Report) ([]byte, error) {
 	text, err := json.Marshal(report)
 	if err != nil {

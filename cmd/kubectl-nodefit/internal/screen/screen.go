@@ -1,5 +1,5 @@
 // Package screen prints for a terminal. Much of what the plugin shows was
-// written on a node, so nothing gets through that a terminal would obey.
+// written on a node and cannot be trusted, so every control character is escaped.
 package screen
 
 import (
@@ -23,12 +23,12 @@ type Screen struct {
 // New returns a Screen that writes to out.
 func New(out io.Writer) *Screen { return &Screen{out: out} }
 
-// Write escapes all that is not printable, but for newlines and tabs.
+// Write escapes every character that is not printable, except newlines and tabs.
 func (s *Screen) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err == nil {
-		_, s.err = io.WriteString(s.out, escape(string(p), isHarmless))
+		_, s.err = io.WriteString(s.out, escape(string(p), isPrintableOrLayout))
 	}
 	return len(p), s.err
 }
@@ -62,14 +62,15 @@ func (s *Screen) Table(rows [][]string) {
 	fmt.Fprint(s, text.String())
 }
 
-func isHarmless(r rune) bool { return unicode.IsPrint(r) || r == '\n' || r == '\t' }
+func isPrintableOrLayout(r rune) bool { return unicode.IsPrint(r) || r == '\n' || r == '\t' }
 
-// escape uses JSON's notation, so that JSON keeps its meaning on the way through.
-func escape(text string, spared func(rune) bool) string {
+// escape replaces each character that keep rejects with \uXXXX. That is JSON's
+// notation, so escaped JSON still has the same meaning.
+func escape(text string, keep func(rune) bool) string {
 	var safe strings.Builder
 	safe.Grow(len(text))
 	for _, r := range text {
-		if spared(r) {
+		if keep(r) {
 			safe.WriteRune(r)
 			continue
 		}

@@ -16,8 +16,8 @@ func Count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// Some lists the first few names, or with all set, every one.
-func Some(names []string, all bool) string {
+// Names lists the first few names and counts the rest, or lists every one if all is set.
+func Names(names []string, all bool) string {
 	const few = 3
 	if all || len(names) <= few+1 {
 		return strings.Join(names, ", ")
@@ -33,8 +33,8 @@ func Age(t time.Time) string {
 	return duration.HumanDuration(max(0, time.Since(t)))
 }
 
-// Moment gives a time, and how far off it is.
-func Moment(t time.Time) string {
+// Time gives a timestamp, and how long ago or how far ahead it is.
+func Time(t time.Time) string {
 	stamp := t.UTC().Format(time.RFC3339)
 	if wait := time.Until(t); wait > time.Second {
 		return fmt.Sprintf("%s (in %s)", stamp, duration.HumanDuration(wait))

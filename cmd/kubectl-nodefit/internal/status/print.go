@@ -22,7 +22,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 			s.Table(table)
 		}
 	}
-	if notes := slices.Concat(r.remarks(wide), r.Notes); len(notes) > 0 {
+	if notes := slices.Concat(r.summaryLines(wide), r.Notes); len(notes) > 0 {
 		s.Line("")
 		for _, note := range notes {
 			s.Line("%s", note)
@@ -95,19 +95,19 @@ func (r *Report) nodeTable(wide bool) [][]string {
 	return table
 }
 
-func (r *Report) remarks(wide bool) (remarks []string) {
-	var spared []string
+func (r *Report) summaryLines(wide bool) (summaryLines []string) {
+	var wouldTaint []string
 	for _, row := range r.Nodes {
-		if slices.ContainsFunc(row.Gates, func(g ShutGate) bool { return g.TaintState == fleet.WouldTaint }) {
-			spared = append(spared, row.Name)
+		if slices.ContainsFunc(row.Gates, func(g RowGate) bool { return g.TaintState == fleet.WouldTaint }) {
+			wouldTaint = append(wouldTaint, row.Name)
 		}
 	}
-	if len(spared) > 0 {
-		remarks = append(remarks, fmt.Sprintf("Enforce mode would taint %s, as far as the budget allows: %s.",
-			screen.Count(len(spared), "more node"), screen.Some(spared, wide)))
+	if len(wouldTaint) > 0 {
+		summaryLines = append(summaryLines, fmt.Sprintf("Enforce mode would taint %s, as far as the budget allows: %s.",
+			screen.Count(len(wouldTaint), "more node"), screen.Names(wouldTaint, wide)))
 	}
 	for _, slot := range r.Leaked {
-		remarks = append(remarks, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.Gate, advice.ForLeakedSlot(slot)))
+		summaryLines = append(summaryLines, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.Gate, advice.ForLeakedSlot(slot)))
 	}
-	return remarks
+	return summaryLines
 }

@@ -20,12 +20,12 @@ type Row struct {
 	// Joining is set while the node has the taint that it registered with.
 	Joining     bool            `json:"joining,omitempty"`
 	Maintenance fleet.Phase     `json:"maintenance,omitempty"`
-	Gates       []ShutGate      `json:"gates,omitempty"`
+	Gates       []RowGate       `json:"gates,omitempty"`
 	Problems    []fleet.Problem `json:"problems,omitempty"`
 }
 
-// A ShutGate is one that is not open.
-type ShutGate struct {
+// A RowGate is a gate that is closed or pending. A Row leaves out the open ones.
+type RowGate struct {
 	Name       string            `json:"name"`
 	State      nodeapi.GateState `json:"state"`
 	TaintState fleet.TaintState  `json:"taint"`
@@ -43,9 +43,9 @@ func newRow(n fleet.Node, agentProblem *fleet.AgentProblem) Row {
 	}
 	row.Mode, row.Agent = n.Summary.Mode, n.Summary.Agent
 	for _, g := range n.Summary.Gates {
-		// A taint that a dead agent left keeps pods off all the same.
+		// An unwatched node's gates are not trusted, but a taint that is still on it does keep pods off.
 		if taintState := n.TaintState(g); g.State != nodeapi.Open && (agentProblem == nil || taintState == fleet.Tainted) {
-			row.Gates = append(row.Gates, ShutGate{g.Name, g.State, taintState, g.Withheld})
+			row.Gates = append(row.Gates, RowGate{g.Name, g.State, taintState, g.Withheld})
 		}
 	}
 	return row

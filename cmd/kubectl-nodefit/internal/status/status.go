@@ -1,4 +1,5 @@
-// Package status sums up the fleet.
+// Package status makes the report of "kubectl nodefit status": counts for the
+// whole fleet, and a row for each node that needs attention.
 package status
 
 import (
@@ -21,7 +22,7 @@ import (
 // Options choose the nodes.
 type Options struct {
 	Selector string
-	// All gives nodes that are ok a row too.
+	// All gives every node a row, even one that is ok.
 	All bool
 }
 
@@ -55,122 +56,123 @@ type ReasonCount struct {
 // Read lists the fleet. It keeps a row of each Node and never the Node, so
 // that its memory does not grow with what the Nodes carry.
 func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, error) {
-	t, err := newTally(ctx, c, options)
+	b, err := newReportBuilder(ctx, c, options)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.EachNode(ctx, options.Selector, func(node *corev1.Node) { t.add(fleet.Read(node)) }); err != nil {
+	if _, err := c.EachNode(ctx, options.Selector, func(node *corev1.Node) { b.add(fleet.Read(node)) }); err != nil {
 		return nil, err
 	}
-	return t.finish(ctx, c)
+	return b.finish(ctx, c)
 }
 
-// A tally builds a Report a node at a time.
-type tally struct {
+// A reportBuilder adds up the nodes one at a time.
+type reportBuilder struct {
 	Options
-	report   Report
-	now      time.Time
-	agents   *fleet.Agents
-	slots    map[string][]fleet.Slot // by node
-	gates    map[string]*GateCount
-	reasons  map[ReasonCount]int
-	budgets  fleet.Budgets
-	reported bool
+	report  Report
+	now     time.Time
+	agents  *fleet.Agents
+	slots   map[string][]fleet.Slot // by node
+	gates   map[string]*GateCount
+	reasons map[ReasonCount]int
+	budgets fleet.Budgets
+	// anyReported is set once a node has been seen on which an agent has reported.
+	anyReported bool
 }
 
-func newTally(ctx context.Context, c *cluster.Client, options Options) (*tally, error) {
+func newReportBuilder(ctx context.Context, c *cluster.Client, options Options) (*reportBuilder, error) {
 	agents, err := fleet.ListAgents(ctx, c, "")
 	if err != nil {
 		return nil, err
 	}
-	t := &tally{
+	b := &reportBuilder{
 		Options: options, now: time.Now(), agents: agents,
 		report: Report{States: map[fleet.State]int{}, Modes: map[nodeapi.Mode]int{}, Nodes: []Row{}},
 		slots:  map[string][]fleet.Slot{}, gates: map[string]*GateCount{}, reasons: map[ReasonCount]int{}, budgets: fleet.Budgets{},
 	}
 	if agents.Forbidden {
-		t.note(advice.CannotListAgents)
+		b.note(advice.CannotListAgents)
 	}
 	slots, err := fleet.ListSlots(ctx, c)
 	if apierrors.IsForbidden(err) {
-		t.note("You may not list Leases in all namespaces, so the budget in use is not shown.")
-		t.budgets = nil
+		b.note("You may not list Leases in all namespaces, so the budget in use is not shown.")
+		b.budgets = nil
 	} else if err != nil {
 		return nil, err
 	}
 	for _, slot := range slots {
-		t.slots[slot.Node] = append(t.slots[slot.Node], slot)
-		t.budgets.AddSlot(slot)
+		b.slots[slot.Node] = append(b.slots[slot.Node], slot)
+		b.budgets.AddSlot(slot)
 	}
-	return t, nil
+	return b, nil
 }
 
-func (t *tally) note(text string) { t.report.Notes = append(t.report.Notes, text) }
+func (b *reportBuilder) note(text string) { b.report.Notes = append(b.report.Notes, text) }
 
-func (t *tally) add(n fleet.Node) {
-	agentProblem := t.agents.Problem(n, t.now)
+func (b *reportBuilder) add(n fleet.Node) {
+	agentProblem := b.agents.Problem(n, b.now)
 	row := newRow(n, agentProblem)
-	t.reported = t.reported || n.Reported()
-	t.report.Total++
-	t.report.States[row.State]++
-	if t.All || row.State != fleet.OK {
-		t.report.Nodes = append(t.report.Nodes, row)
+	b.anyReported = b.anyReported || n.Reported()
+	b.report.Total++
+	b.report.States[row.State]++
+	if b.All || row.State != fleet.OK {
+		b.report.Nodes = append(b.report.Nodes, row)
 	}
 	seen := map[ReasonCount]bool{}
 	for _, p := range row.Problems {
 		if key := (ReasonCount{Probe: p.Probe, Reason: p.Reason}); !seen[key] {
 			seen[key] = true
-			t.reasons[key]++
+			b.reasons[key]++
 		}
 	}
-	for _, slot := range t.slots[n.Name] {
+	for _, slot := range b.slots[n.Name] {
 		if slot.LeakedBy(n, agentProblem) {
-			t.report.Leaked = append(t.report.Leaked, slot)
+			b.report.Leaked = append(b.report.Leaked, slot)
 		}
 	}
 	if agentProblem == nil {
-		t.addGates(n)
+		b.addGates(n)
 	}
 }
 
-func (t *tally) addGates(n fleet.Node) {
-	t.report.Modes[n.Summary.Mode]++
+func (b *reportBuilder) addGates(n fleet.Node) {
+	b.report.Modes[n.Summary.Mode]++
 	for _, g := range n.Summary.Gates {
-		count := t.gates[g.Name]
+		count := b.gates[g.Name]
 		if count == nil {
 			count = &GateCount{Gate: g.Name, States: map[nodeapi.GateState]int{}, Taints: map[fleet.TaintState]int{}}
-			t.gates[g.Name] = count
+			b.gates[g.Name] = count
 		}
 		count.States[g.State]++
 		if taintState := n.TaintState(g); taintState != "" {
 			count.Taints[taintState]++
 		}
-		if g.State == nodeapi.Closed && t.budgets != nil {
-			t.budgets.AddClosedGate(n, g)
+		if g.State == nodeapi.Closed && b.budgets != nil {
+			b.budgets.AddClosedGate(n, g)
 		}
 	}
 }
 
-func (t *tally) finish(ctx context.Context, c *cluster.Client) (*Report, error) {
-	r := &t.report
+func (b *reportBuilder) finish(ctx context.Context, c *cluster.Client) (*Report, error) {
+	r := &b.report
 	size := r.Total
-	if t.Selector != "" {
+	if b.Selector != "" {
 		if r.Total == 0 {
-			return nil, advice.NoMatch(t.Selector)
+			return nil, advice.NoMatch(b.Selector)
 		}
 		var err error
 		if size, err = c.CountNodes(ctx); err != nil {
 			return nil, fmt.Errorf("count the Nodes: %w", err)
 		}
 	}
-	if !t.reported {
-		t.note(fmt.Sprintf("So far, %v.", advice.ErrNotInstalled))
+	if !b.anyReported {
+		b.note(fmt.Sprintf("So far, %v.", advice.ErrNotInstalled))
 	}
-	r.Budgets = t.budgets.List(size)
-	r.Gates = slices.AppendSeq([]*GateCount{}, maps.Values(t.gates))
+	r.Budgets = b.budgets.List(size)
+	r.Gates = slices.AppendSeq([]*GateCount{}, maps.Values(b.gates))
 	slices.SortFunc(r.Gates, func(a, b *GateCount) int { return cmp.Compare(a.Gate, b.Gate) })
 	r.Reasons = []*ReasonCount{}
-	for reason, nodes := range t.reasons {
+	for reason, nodes := range b.reasons {
 		reason.Nodes = nodes
 		r.Reasons = append(r.Reasons, &reason)
 	}

@@ -18,7 +18,7 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// deleted is the last state of a Node.
+// deleted is the state that is shown for a Node that no longer exists.
 const deleted fleet.State = "deleted"
 
 // A Change is a node's new row.
@@ -39,11 +39,11 @@ type watcher struct {
 	show    func(screen.Report) error
 	agents  *fleet.Agents
 	nodes   map[string]fleet.Node
-	// shown is nil until the report has been.
+	// shown has each node's last row. It is nil until the first Report has been shown.
 	shown map[string]Row
 }
 
-// Watch shows a Report, and then a Change whenever a node's row does, until ctx ends.
+// Watch shows a Report, and then a Change whenever a node's row changes, until ctx ends.
 func Watch(ctx context.Context, c *cluster.Client, options Options, show func(screen.Report) error) error {
 	w := &watcher{client: c, options: options, show: show}
 	for {
@@ -61,25 +61,25 @@ func Watch(ctx context.Context, c *cluster.Client, options Options, show func(sc
 }
 
 func (w *watcher) list(ctx context.Context) (version string, err error) {
-	t, err := newTally(ctx, w.client, w.options)
+	b, err := newReportBuilder(ctx, w.client, w.options)
 	if err != nil {
 		return "", err
 	}
-	w.agents, w.nodes = t.agents, map[string]fleet.Node{}
-	version, err = w.client.EachNode(ctx, w.options.Selector, func(node *corev1.Node) { t.add(w.keep(node)) })
+	w.agents, w.nodes = b.agents, map[string]fleet.Node{}
+	version, err = w.client.EachNode(ctx, w.options.Selector, func(node *corev1.Node) { b.add(w.remember(node)) })
 	if err != nil || w.shown != nil {
 		return version, err
 	}
-	report, err := t.finish(ctx, w.client)
+	report, err := b.finish(ctx, w.client)
 	if err != nil {
 		return "", err
 	}
-	w.shown = w.rows(t.now)
+	w.shown = w.rows(b.now)
 	return version, w.show(report)
 }
 
-// keep stores a Node without the bulk that no row is made from.
-func (w *watcher) keep(node *corev1.Node) fleet.Node {
+// remember stores a Node, without the large fields that a Row does not need.
+func (w *watcher) remember(node *corev1.Node) fleet.Node {
 	n := fleet.Read(node)
 	n.ManagedFields, n.Status.Images = nil, nil
 	delete(n.Annotations, nodeapi.StateAnnotation)
@@ -93,7 +93,7 @@ func (w *watcher) keep(node *corev1.Node) fleet.Node {
 	return n
 }
 
-// follow returns nil when a watch ends.
+// follow shows changes until ctx or one of the watches ends, and then returns nil.
 func (w *watcher) follow(ctx context.Context, version string) error {
 	api := w.client.Watches.CoreV1()
 	nodes, err := api.Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: w.options.Selector, ResourceVersion: version})
@@ -132,15 +132,17 @@ func (w *watcher) follow(ctx context.Context, version string) error {
 	}
 }
 
-// apply reports whether the watch goes on.
+// apply records an event. It returns false if the event means that the watch has ended.
 func (w *watcher) apply(event watch.Event) bool {
 	switch object := event.Object.(type) {
 	case *corev1.Node:
-		if w.keep(object); event.Type == watch.Deleted {
+		w.remember(object)
+		if event.Type == watch.Deleted {
 			delete(w.nodes, object.Name)
 		}
 	case *corev1.Pod:
-		if w.agents.Add(object); event.Type == watch.Deleted {
+		w.agents.Add(object)
+		if event.Type == watch.Deleted {
 			w.agents.Remove(object)
 		}
 	default:
@@ -162,8 +164,8 @@ func (w *watcher) showChanges(now time.Time) error {
 	changed := map[string]Row{}
 	for name, row := range rows {
 		before, known := w.shown[name]
-		stillFine := row.State == fleet.OK && (!known || before.State == fleet.OK)
-		if (w.options.All || !stillFine) && !reflect.DeepEqual(before, row) {
+		stillOK := row.State == fleet.OK && (!known || before.State == fleet.OK)
+		if (w.options.All || !stillOK) && !reflect.DeepEqual(before, row) {
 			changed[name] = row
 		}
 	}

@@ -20,8 +20,8 @@ func server(gib int) hosts.Spec {
 	return spec
 }
 
-// guard puts the pods of an app under a PodDisruptionBudget, and waits until the controller has counted them.
-func guard(t *testing.T, app string, minAvailable, healthy int) {
+// setDisruptionBudget puts the pods of an app under a PodDisruptionBudget, and waits until the controller has counted them.
+func setDisruptionBudget(t *testing.T, app string, minAvailable, healthy int) {
 	t.Helper()
 	apply(t, fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, spec: {minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}}",
 		app, minAvailable))
@@ -43,7 +43,7 @@ func TestADIMMIsReplaced(t *testing.T) {
 	agent := startAgent(t, lab.Node(node, map[string]string{"test": "story"}), server(64), quickConfig+"probes: {memory: {interval: 1s, expect: {gib: 64}}}")
 	add(t, healthy("db-2"))
 	runPod(t, podOn(node, "postgres", "StatefulSet"))
-	guard(t, "postgres", 1, 1)
+	setDisruptionBudget(t, "postgres", 1, 1)
 	rebootWith := func(gib int) {
 		agent.Kill()
 		files := server(gib).Files()
@@ -66,7 +66,7 @@ func TestADIMMIsReplaced(t *testing.T) {
 	assert.Regexp(t, `blocks: +PodDisruptionBudget default/postgres has no headroom`, viewer.succeeds(t, "maintain", node, "--dry-run"))
 	maintain := operator.start(t, "maintain", node, "--reason", "replace DIMM_A2")
 	maintain.prints(t, "waiting for PodDisruptionBudget default/postgres to let default/postgres go")
-	assert.Equal(t, []string{"MaintenancePlanned", "DrainInProgress"}, lifecycle(t, node))
+	assert.Equal(t, []string{"MaintenancePlanned", "DrainInProgress"}, trueConditions(t, node))
 	assert.True(t, getNode(t, node).Spec.Unschedulable)
 	assert.Equal(t, []string{"postgres"}, podsOn(t, node))
 
@@ -74,8 +74,8 @@ func TestADIMMIsReplaced(t *testing.T) {
 	replica := podOn("db-2", "postgres-2", "StatefulSet")
 	replica.Labels["app"] = "postgres"
 	runPod(t, replica)
-	golden(t, "maintain", settled(maintain.exits(t, 0)))
-	assert.Equal(t, []string{"MaintenancePlanned", "Drained", "MaintenanceInProgress"}, lifecycle(t, node))
+	golden(t, "maintain", withoutWaits(maintain.exits(t, 0)))
+	assert.Equal(t, []string{"MaintenancePlanned", "Drained", "MaintenanceInProgress"}, trueConditions(t, node))
 	assert.Empty(t, podsOn(t, node))
 
 	t.Log("The node comes back a DIMM short, and is refused.")
@@ -85,19 +85,19 @@ func TestADIMMIsReplaced(t *testing.T) {
 
 	t.Log("With all its memory it is released.")
 	rebootWith(64)
-	golden(t, "release", settled(operator.succeeds(t, "release", node, "--patience=2m")))
+	golden(t, "release", withoutWaits(operator.succeeds(t, "release", node, "--patience=2m")))
 	released := awaitNode(t, node, func(n *corev1.Node) bool { return isFit(n) && len(n.Spec.Taints) == 0 })
 	assert.False(t, released.Spec.Unschedulable)
-	assert.Empty(t, lifecycle(t, node))
+	assert.Empty(t, trueConditions(t, node))
 	assert.Contains(t, viewer.succeeds(t, "status", "-l", "test=story"), "1 node: 1 ok")
 }
 
-// lifecycle lists the maintenance conditions that are true.
-func lifecycle(t *testing.T, name string) (kinds []string) {
+// trueConditions lists the maintenance conditions that are true.
+func trueConditions(t *testing.T, name string) (kinds []string) {
 	t.Helper()
 	node := getNode(t, name)
 	for _, kind := range []string{"MaintenancePlanned", "DrainInProgress", "Drained", "MaintenanceInProgress"} {
-		if says(kind, corev1.ConditionTrue)(node) {
+		if hasCondition(kind, corev1.ConditionTrue)(node) {
 			kinds = append(kinds, kind)
 		}
 	}
