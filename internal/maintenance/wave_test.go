@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -32,5 +33,27 @@ func TestNoOrderOfReleasesBreaksTheLimitOrSpansZones(t *testing.T) {
 			released := random.IntN(len(out))
 			remaining = slices.Concat(out[:released], out[released+1:], later)
 		}
+	}
+}
+
+func TestAWaveSkipsTheNodesThatItHasDone(t *testing.T) {
+	released := Target{Name: "released", Record: fleet.Maintenance{Reason: "BIOS", Phase: fleet.Released, Since: now}}
+	planned := func(since time.Time) Target {
+		return Target{Name: "planned", Record: fleet.Maintenance{Reason: "BIOS", Phase: fleet.Planned, Since: since}}
+	}
+	for name, c := range map[string]struct {
+		targets []Target
+		options Options
+		skipped bool
+	}{
+		"the wave is still going on":      {[]Target{released, planned(now.Add(-time.Hour))}, Options{Reason: "BIOS"}, true},
+		"a later wave with the same name": {[]Target{released, planned(now.Add(time.Hour))}, Options{Reason: "BIOS"}, false},
+		"a command is not repeated":       {[]Target{released}, Options{Reason: "BIOS", HasCommand: true}, true},
+		"unless that is asked for":        {[]Target{released}, Options{Reason: "BIOS", HasCommand: true, Again: true}, false},
+		"another reason":                  {[]Target{released}, Options{Reason: "kernel", HasCommand: true}, false},
+	} {
+		wave, err := NewWave(c.targets, c.options)
+		require.NoError(t, err, name)
+		require.Equal(t, c.skipped, slices.Contains(wave.Done, "released"), name)
 	}
 }

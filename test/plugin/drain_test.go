@@ -164,3 +164,40 @@ func TestEvictionRequestFallsBackOnAClusterWithoutTheAPI(t *testing.T) {
 	assert.Regexp(t, "(?s)does not serve EvictionRequests.*evicted default/web",
 		user(plain.Kubeconfig).succeeds(t, "maintain", "plain", "--reason=test", "--eviction-request"))
 }
+
+func TestDrainTakesTheSamePodsAsKubectlAndWaitsUntilTheyAreGone(t *testing.T) {
+	t.Parallel()
+	const node = "lingering"
+	add(t, healthy(node))
+	apply(t, daemonSet("shipper", "", "shipper", ""), "daemonset/shipper")
+	static, slow := podOn(node, "kube-vip", ""), podOn(node, "finalized", "StatefulSet")
+	static.Annotations, slow.Finalizers = map[string]string{corev1.MirrorPodAnnotationKey: "1"}, []string{"example.com/hold"}
+	for _, pod := range []*corev1.Pod{static, slow, podOn(node, "shipper", "DaemonSet"), podOn(node, "orphan", "DaemonSet")} {
+		runPod(t, pod)
+	}
+	assert.Contains(t, operator.fails(t, "maintain", node, "--reason=test"), "default/orphan has no controller")
+
+	maintain := operator.start(t, "maintain", node, "--reason=test", "--force")
+	maintain.prints(t, "waiting for default/finalized to terminate")
+	assert.Equal(t, []string{"MaintenancePlanned", "DrainInProgress"}, trueConditions(t, node))
+	_, err := cluster.Client.CoreV1().Pods("default").Patch(t.Context(), slow.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	require.NoError(t, err)
+	maintain.exits(t, 0)
+	assert.Equal(t, []string{"kube-vip", "shipper"}, podsOn(t, node))
+}
+
+func TestDrainStopsAtAPodThatArrivesLateAndMayNotBeEvicted(t *testing.T) {
+	t.Parallel()
+	const node = "surprising"
+	add(t, healthy(node))
+	runPod(t, podOn(node, "ledger", "StatefulSet"))
+	setDisruptionBudget(t, "ledger", 1, 1)
+	maintain := operator.start(t, "maintain", node, "--reason=test")
+	maintain.prints(t, "waiting for PodDisruptionBudget")
+	runPod(t, podOn(node, "debugger", ""))
+	setDisruptionBudget(t, "ledger", 0, 1)
+
+	assert.Contains(t, maintain.exits(t, 1), "surprising: pod default/debugger has no controller, so nothing will replace it; --force accepts that")
+	assert.Equal(t, []string{"debugger"}, podsOn(t, node))
+	assert.Equal(t, []string{"MaintenancePlanned"}, trueConditions(t, node))
+}
