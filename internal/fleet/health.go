@@ -41,6 +41,9 @@ type Problem struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
 	Since   time.Time `json:"since,omitzero"`
+	// Part and Action are those of the finding, if the problem is one and the agent reports them.
+	Part   nodeapi.Part `json:"part,omitzero"`
+	Action string       `json:"action,omitempty"`
 }
 
 // Text is the reason and the message.
@@ -95,20 +98,10 @@ func describeCauses(g nodeapi.Gate) string {
 }
 
 func probeProblems(s *nodeapi.Summary, p nodeapi.Probe) (problems []Problem) {
-	add := func(state State, reason, message string) {
-		// A probe that keeps a gate closed or pending takes the gate's state, if that is worse.
-		for _, g := range s.Gates {
-			if gateState := State(g.State); slices.Contains(g.Causes, p.Name) && g.State != nodeapi.Open && gateState.Compare(state) < 0 {
-				state = gateState
-			}
-		}
-		problems = append(problems, Problem{State: state, Probe: p.Name, Reason: reason, Message: message, Since: s.Time(p.Since)})
-	}
 	state := Unknown
 	switch {
 	case p.Silence != nil:
-		add(Silenced, "Silenced", p.Name+" until "+p.Silence.String())
-		return problems
+		state = Silenced
 	case p.Status == nodeapi.OK, p.Status == nodeapi.Absent:
 		return nil
 	case p.Status == nodeapi.Fail:
@@ -116,15 +109,30 @@ func probeProblems(s *nodeapi.Summary, p nodeapi.Probe) (problems []Problem) {
 	case p.Status == nodeapi.Warn:
 		state = Warn
 	}
-	if len(p.Findings) == 0 {
-		add(state, "NotMeasured", p.Name+" has not finished a check")
+	// A probe that keeps a gate closed or pending takes the gate's state, if that is worse.
+	for _, g := range s.Gates {
+		if gateState := State(g.State); slices.Contains(g.Causes, p.Name) && g.State != nodeapi.Open && gateState.Compare(state) < 0 {
+			state = gateState
+		}
+	}
+	since := s.Time(p.Since)
+	switch {
+	case p.Silence != nil:
+		return []Problem{{State: state, Probe: p.Name, Reason: "Silenced", Message: p.Name + " until " + p.Silence.String(), Since: since}}
+	case len(p.Findings) == 0:
+		return []Problem{{State: state, Probe: p.Name, Reason: "NotMeasured", Message: p.Name + " has not finished a check", Since: since}}
 	}
 	for i, f := range p.Findings {
-		if i == 0 || f.Severity == string(p.Status) {
-			add(state, f.Reason, f.Text())
-		} else if f.Severity == string(nodeapi.Warn) {
-			problems = append(problems, Problem{State: Warn, Probe: p.Name, Reason: f.Reason, Message: f.Text()})
+		problem := Problem{Probe: p.Name, Reason: f.Reason, Message: f.Text(), Part: f.Part, Action: f.Action}
+		switch {
+		case i == 0, f.Severity == string(p.Status):
+			problem.State, problem.Since = state, since
+		case f.Severity == string(nodeapi.Warn):
+			problem.State = Warn
+		default:
+			continue
 		}
+		problems = append(problems, problem)
 	}
 	return problems
 }

@@ -92,9 +92,11 @@ func TestNoTextFromANodeReachesTheTerminalRaw(t *testing.T) {
 	t.Parallel()
 	const text = "x\x1b[2J\u009b31m\a\r\u202e\x7f\nforged"
 	f := closed("garbled", nodeapi.Observe, "").withProbe("nvme", nodeapi.Unknown).
-		withProbe("memory", nodeapi.Fail, nodeapi.Finding{Reason: text, Severity: "fail", Subject: text, Message: text, Remedy: text})
+		withProbe("memory", nodeapi.Fail, nodeapi.Finding{Reason: text, Severity: "fail", Subject: text, Message: text, Remedy: text, Action: text, Part: nodeapi.Part{Serial: text}})
 	f.summary.Agent, f.summary.ConfigError, f.summary.Gates[2].Name, f.probe("nvme").Name = text, text, text, text
 	f.probe("cni").Features, f.Status.NodeInfo.KernelVersion = map[string]string{"platform.model": text}, text
+	f.summary.Ruleset, f.summary.Displaced, f.probe("memory").MissingFrom = 1, []string{text}, text
+	f.summary.NewerRuleset = &nodeapi.RulesetPreview{Ruleset: 2, WouldClose: []nodeapi.GatePreview{{Gate: text, Causes: []string{text, "memory"}}}}
 	add(t, f)
 	addEvent(t, "garbled", "Garbled", text)
 

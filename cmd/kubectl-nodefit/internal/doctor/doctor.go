@@ -41,6 +41,8 @@ type Report struct {
 	// Safe is false if a check is unsafe, or if a check that can be unsafe was not made.
 	Safe   bool    `json:"safe"`
 	Checks []Check `json:"checks"`
+	// Rulesets has the figures behind the check "ruleset".
+	Rulesets fleet.Rulesets `json:"rulesets"`
 }
 
 // A Check is one question and its answer.
@@ -48,6 +50,8 @@ type Check struct {
 	Name     string     `json:"name"`
 	Outcome  Outcome    `json:"outcome"`
 	Findings []*Finding `json:"findings,omitempty"`
+	// Notes are facts that need no fix.
+	Notes []string `json:"notes,omitempty"`
 
 	title string
 }
@@ -70,6 +74,13 @@ func (all *findings) add(problem, fix string, nodes ...string) {
 	(*all)[i].Nodes = append((*all)[i].Nodes, nodes...)
 }
 
+func (all *findings) countNodes() (count int) {
+	for _, f := range *all {
+		count += len(f.Nodes)
+	}
+	return count
+}
+
 // Examine makes every check that the user has the rights for.
 func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, error) {
 	nc, err := newNodeChecks(ctx, c)
@@ -88,7 +99,8 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 	daemonSets, daemonSetErr := listDaemonSets(ctx, c)
 	requests, requestErr := stuckRequests(ctx, c, options, nc.names)
 
-	r := &Report{Safe: true}
+	r := &Report{Safe: true, Rulesets: nc.ruleset.totals}
+	notes := map[string][]string{"ruleset": nc.ruleset.notes(nc.unwatched.countNodes(), options.Selector != "")}
 	for _, check := range []struct {
 		name, title string
 		ifFound     Outcome
@@ -106,8 +118,9 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 		{"version-skew", "Kubelet versions are within the skew policy", Warn, nc.skewed, nil},
 		{"certificates", "No kubelet's certificate request is stuck", Warn, requests, requestErr},
 		{"reservations", "Every node reserves resources for the system", Warn, nc.unreserved, nil},
+		{"ruleset", "The ruleset needs no attention", Warn, nc.ruleset.findings(), nil},
 	} {
-		result := Check{Name: check.name, Outcome: OK, Findings: check.found, title: check.title}
+		result := Check{Name: check.name, Outcome: OK, Findings: check.found, Notes: notes[check.name], title: check.title}
 		switch {
 		case apierrors.IsForbidden(check.err):
 			result.Outcome, result.Findings = Unchecked, findings{{Problem: check.err.Error(), Fix: advice.ForError(check.err)}}
@@ -126,6 +139,9 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 func (r *Report) Print(s *screen.Screen, wide bool) {
 	for _, check := range r.Checks {
 		s.Line("%-9s  %s", check.Outcome, check.title)
+		for _, note := range check.Notes {
+			s.Line("%9s  %s", "", note)
+		}
 		for _, f := range check.Findings {
 			s.Line("%9s  - %s", "", f.Problem)
 			if len(f.Nodes) > 0 {

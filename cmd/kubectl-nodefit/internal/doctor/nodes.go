@@ -34,6 +34,7 @@ type nodeChecks struct {
 	names    map[string]bool
 	reported bool
 	gates    []gate
+	ruleset  rulesetCheck
 
 	unwatched, misconfigured, wouldTaint, unknownProbes, unexpectedDrivers, leakedSlots, skewed, unreserved findings
 }
@@ -87,6 +88,7 @@ func (nc *nodeChecks) add(n fleet.Node) {
 		return
 	}
 	nc.checkReport(n)
+	nc.ruleset.add(n)
 }
 
 // checkReport checks the report of a node that has a live agent.

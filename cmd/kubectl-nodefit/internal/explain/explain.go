@@ -31,6 +31,10 @@ type Report struct {
 	Cordoned    bool               `json:"cordoned,omitempty"`
 	Taints      []corev1.Taint     `json:"taints,omitempty"`
 	Maintenance *fleet.Maintenance `json:"maintenance,omitempty"`
+	// Ruleset is the one in force, as the agent last reported it.
+	Ruleset int `json:"ruleset,omitempty"`
+	// NewerRuleset is set only if the node is watched, and its agent knows a newer ruleset.
+	NewerRuleset *nodeapi.RulesetPreview `json:"newerRuleset,omitempty"`
 	// Summary is the agent's last report, even if the node is unwatched.
 	Summary *nodeapi.Summary `json:"summary,omitempty"`
 	Events  []Event          `json:"events,omitempty"`
@@ -66,10 +70,12 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 		return nil, err
 	}
 	n := fleet.Read(node)
-	r := &Report{Node: n.Name, Cordoned: n.Spec.Unschedulable, Taints: n.Spec.Taints, Summary: n.Summary, node: n}
+	r := &Report{Node: n.Name, Cordoned: n.Spec.Unschedulable, Taints: n.Spec.Taints, Ruleset: n.Ruleset(), Summary: n.Summary, node: n}
 	agentProblem := agents.Problem(n, time.Now())
 	if agentProblem != nil {
 		r.Unwatched = &Unwatched{AgentProblem: agentProblem, Remedy: advice.ForAgent(agentProblem)}
+	} else {
+		r.NewerRuleset = n.NewerRuleset()
 	}
 	r.State, r.Problems = fleet.Assess(n, agentProblem)
 	if m, ok := fleet.MaintenanceOf(node); ok {

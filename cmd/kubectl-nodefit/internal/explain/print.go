@@ -32,6 +32,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	if r.Summary != nil {
 		p.gates()
 		p.ungatedProbes()
+		p.newerRuleset()
 		p.features()
 	}
 	p.events()
@@ -60,6 +61,7 @@ func (p page) heading() {
 			mode += " (by the annotation " + nodeapi.ModeAnnotation + ")"
 		}
 		p.field(0, "Agent", "%s, in mode %s", s.Agent, mode)
+		p.rulesetHeading()
 		if s.ConfigError != "" {
 			p.field(0, "Config", "invalid, so the last good one is in force: %s", s.ConfigError)
 		}
@@ -146,7 +148,8 @@ func (p page) describeTaint(g nodeapi.Gate) string {
 
 func (p page) shouldShow(probe nodeapi.Probe) bool {
 	healthy := probe.Status == nodeapi.OK || probe.Status == nodeapi.Absent
-	return !healthy || probe.FailsAt != 0 || p.wide && len(probe.Findings) > 0
+	raisedByNewerRuleset := slices.ContainsFunc(probe.Findings, func(f nodeapi.Finding) bool { return f.NewerRuleset.Severity != "" })
+	return !healthy || raisedByNewerRuleset || probe.FailsAt != 0 || p.wide && len(probe.Findings) > 0
 }
 
 func (p page) ungatedProbes() {
@@ -176,24 +179,37 @@ func (p page) probe(probe nodeapi.Probe) {
 	case probe.RecoversAt != 0:
 		p.field(2, "Damping", "its checks pass again, which counts if it lasts until %s", p.time(probe.RecoversAt))
 	}
+	if probe.MissingFrom != "" {
+		p.field(2, "Left out", "the config lists the probes of gate %s, without this one", probe.MissingFrom)
+	}
 	for _, f := range probe.Findings {
-		p.Line("    %s (%s)", f.Reason, f.Severity)
-		if f.Subject != "" {
-			p.field(3, "Part", "%s", f.Subject)
-		}
-		p.field(3, "Evidence", "%s", f.Message)
-		if f.Remedy == "" {
-			continue // it is only information
-		}
-		p.field(3, "Remedy", "%s", f.Remedy)
-		clears := f.Clears.Advice()
-		if f.Until != 0 {
-			clears += "; with no more of it, by " + p.time(f.Until)
-		}
-		p.field(3, "Clears", "%s", clears)
-		if f.Clears != "" && f.Clears != nodeapi.ByRecovery {
-			p.field(3, "Acknowledge", "kubectl nodefit ack %s %s", p.Node, probe.Name)
-		}
+		p.finding(probe.Name, f)
+	}
+}
+
+func (p page) finding(probe string, f nodeapi.Finding) {
+	p.Line("    %s (%s)", f.Reason, f.Severity)
+	switch part := f.Part.String(); {
+	case f.Subject != "" && part != "":
+		p.field(3, "Part", "%s (%s)", f.Subject, part)
+	case f.Subject != "" || part != "":
+		p.field(3, "Part", "%s", cmp.Or(f.Subject, part))
+	}
+	p.field(3, "Evidence", "%s", f.Detail())
+	if f.Action != "" {
+		p.field(3, "Action", "%s", f.Action)
+	}
+	if f.Remedy == "" {
+		return // it is only information
+	}
+	p.field(3, "Remedy", "%s", f.Remedy)
+	clears := f.Clears.Advice()
+	if f.Until != 0 {
+		clears += "; with no more of it, by " + p.time(f.Until)
+	}
+	p.field(3, "Clears", "%s", clears)
+	if f.Clears != "" && f.Clears != nodeapi.ByRecovery {
+		p.field(3, "Acknowledge", "kubectl nodefit ack %s %s", p.Node, probe)
 	}
 }
 

@@ -82,20 +82,46 @@ func (r *Report) reasonTable() [][]string {
 }
 
 func (r *Report) nodeTable(wide bool) [][]string {
-	table := [][]string{{"NODE", "STATE", "GATES", "SCHEDULING", "SINCE", "MODE", "AGENT", "WHY"}}
+	anyAffected := slices.ContainsFunc(r.Nodes, func(row Row) bool { return row.NewerRuleset != nil })
+	var table [][]string
+	add := func(first, ifWide []string, ifAffected, why string) {
+		cells := first
+		if wide {
+			cells = append(cells, ifWide...)
+		}
+		if anyAffected {
+			cells = append(cells, ifAffected)
+		}
+		table = append(table, append(cells, why))
+	}
+	add([]string{"NODE", "STATE", "GATES", "SCHEDULING", "SINCE"}, []string{"MODE", "AGENT", "RULESET"}, "NEWER RULESET", "WHY")
 	for _, row := range r.Nodes {
 		node, state, gates, scheduling, why := row.cells(wide)
-		table = append(table, []string{node, state, gates, scheduling, row.age(), string(row.Mode), row.Agent, why})
-	}
-	if !wide {
-		for i := range table {
-			table[i] = slices.Delete(table[i], 5, 7)
+		var ruleset string
+		if row.Ruleset != 0 {
+			ruleset = strconv.Itoa(row.Ruleset)
 		}
+		add([]string{node, state, gates, scheduling, row.age()}, []string{string(row.Mode), row.Agent, ruleset}, row.newerRulesetCell(), why)
 	}
 	return table
 }
 
-func (r *Report) summaryLines(wide bool) (summaryLines []string) {
+// rulesetLine names the nodes on which a newer ruleset would close a gate.
+func (r *Report) rulesetLine(newer *fleet.NewerRuleset, wide bool) string {
+	var names []string
+	for _, affected := range newer.WouldClose {
+		names = append(names, affected.Node)
+	}
+	line := fmt.Sprintf("Ruleset %d would close a gate on %s: %s. A taint would follow in enforce mode, as far as the budget allows. ",
+		newer.Ruleset, screen.Count(len(names), "node"), screen.Names(names, wide))
+	notPreviewed := r.Rulesets.NotPreviewed(newer)
+	if notPreviewed > 0 {
+		line += screen.Count(notPreviewed, "other node") + " cannot preview it. "
+	}
+	return line + advice.AdoptRuleset(newer.Ruleset, notPreviewed > 0)
+}
+
+func (r *Report) summaryLines(wide bool) (lines []string) {
 	var wouldTaint []string
 	for _, row := range r.Nodes {
 		if slices.ContainsFunc(row.Gates, func(g RowGate) bool { return g.TaintState == fleet.WouldTaint }) {
@@ -103,11 +129,16 @@ func (r *Report) summaryLines(wide bool) (summaryLines []string) {
 		}
 	}
 	if len(wouldTaint) > 0 {
-		summaryLines = append(summaryLines, fmt.Sprintf("Enforce mode would taint %s, as far as the budget allows: %s.",
+		lines = append(lines, fmt.Sprintf("Enforce mode would taint %s, as far as the budget allows: %s.",
 			screen.Count(len(wouldTaint), "more node"), screen.Names(wouldTaint, wide)))
 	}
-	for _, slot := range r.Leaked {
-		summaryLines = append(summaryLines, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.Gate, advice.ForLeakedSlot(slot)))
+	for _, newer := range r.Rulesets.Newer {
+		if len(newer.WouldClose) > 0 {
+			lines = append(lines, r.rulesetLine(newer, wide))
+		}
 	}
-	return summaryLines
+	for _, slot := range r.Leaked {
+		lines = append(lines, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.Gate, advice.ForLeakedSlot(slot)))
+	}
+	return lines
 }

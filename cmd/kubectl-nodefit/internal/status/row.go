@@ -22,6 +22,10 @@ type Row struct {
 	Maintenance fleet.Phase     `json:"maintenance,omitempty"`
 	Gates       []RowGate       `json:"gates,omitempty"`
 	Problems    []fleet.Problem `json:"problems,omitempty"`
+	// Ruleset is the one in force, as the agent last reported it.
+	Ruleset int `json:"ruleset,omitempty"`
+	// NewerRuleset is set only if the node is watched, and a newer ruleset would close a gate on it.
+	NewerRuleset *nodeapi.RulesetPreview `json:"newerRuleset,omitempty"`
 }
 
 // A RowGate is a gate that is closed or pending. A Row leaves out the open ones.
@@ -41,7 +45,10 @@ func newRow(n fleet.Node, agentProblem *fleet.AgentProblem) Row {
 	if n.Summary == nil {
 		return row
 	}
-	row.Mode, row.Agent = n.Summary.Mode, n.Summary.Agent
+	row.Mode, row.Agent, row.Ruleset = n.Summary.Mode, n.Summary.Agent, n.Ruleset()
+	if newer := n.NewerRuleset(); newer != nil && len(newer.WouldClose) > 0 && agentProblem == nil {
+		row.NewerRuleset = newer
+	}
 	for _, g := range n.Summary.Gates {
 		// An unwatched node's gates are not trusted, but a taint that is still on it does keep pods off.
 		if taintState := n.TaintState(g); g.State != nodeapi.Open && (agentProblem == nil || taintState == fleet.Tainted) {
@@ -49,6 +56,21 @@ func newRow(n fleet.Node, agentProblem *fleet.AgentProblem) Row {
 		}
 	}
 	return row
+}
+
+// needsAttention reports whether the row is shown even without --all.
+func (r Row) needsAttention() bool { return r.State != fleet.OK || r.NewerRuleset != nil }
+
+// newerRulesetCell is empty unless a newer ruleset would close a gate.
+func (r Row) newerRulesetCell() string {
+	if r.NewerRuleset == nil {
+		return ""
+	}
+	var gates []string
+	for _, g := range r.NewerRuleset.WouldClose {
+		gates = append(gates, g.Gate)
+	}
+	return fmt.Sprintf("ruleset %d would close %s", r.NewerRuleset.Ruleset, strings.Join(gates, ","))
 }
 
 // cells are the node, its state, its gates, what keeps pods off it, and why.

@@ -26,17 +26,18 @@ type Options struct {
 	All bool
 }
 
-// A Report is the fleet at a glance. Its modes and gates count only nodes that are watched.
+// A Report is the fleet at a glance. Its modes, rulesets and gates count only nodes that are watched.
 type Report struct {
-	Total   int                  `json:"total"`
-	States  map[fleet.State]int  `json:"states"`
-	Modes   map[nodeapi.Mode]int `json:"modes"`
-	Gates   []*GateCount         `json:"gates"`
-	Reasons []*ReasonCount       `json:"reasons"`
-	Budgets []*fleet.Budget      `json:"budgets"`
-	Leaked  []fleet.Slot         `json:"leakedSlots,omitempty"`
-	Nodes   []Row                `json:"nodes"`
-	Notes   []string             `json:"notes,omitempty"`
+	Total    int                  `json:"total"`
+	States   map[fleet.State]int  `json:"states"`
+	Modes    map[nodeapi.Mode]int `json:"modes"`
+	Rulesets fleet.Rulesets       `json:"rulesets"`
+	Gates    []*GateCount         `json:"gates"`
+	Reasons  []*ReasonCount       `json:"reasons"`
+	Budgets  []*fleet.Budget      `json:"budgets"`
+	Leaked   []fleet.Slot         `json:"leakedSlots,omitempty"`
+	Nodes    []Row                `json:"nodes"`
+	Notes    []string             `json:"notes,omitempty"`
 }
 
 // A GateCount says how many nodes have a gate in each state.
@@ -115,7 +116,7 @@ func (b *reportBuilder) add(n fleet.Node) {
 	b.anyReported = b.anyReported || n.Reported()
 	b.report.Total++
 	b.report.States[row.State]++
-	if b.All || row.State != fleet.OK {
+	if b.All || row.needsAttention() {
 		b.report.Nodes = append(b.report.Nodes, row)
 	}
 	seen := map[ReasonCount]bool{}
@@ -131,12 +132,13 @@ func (b *reportBuilder) add(n fleet.Node) {
 		}
 	}
 	if agentProblem == nil {
+		b.report.Modes[n.Summary.Mode]++
+		b.report.Rulesets.Add(n)
 		b.addGates(n)
 	}
 }
 
 func (b *reportBuilder) addGates(n fleet.Node) {
-	b.report.Modes[n.Summary.Mode]++
 	for _, g := range n.Summary.Gates {
 		count := b.gates[g.Name]
 		if count == nil {

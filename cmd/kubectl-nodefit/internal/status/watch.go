@@ -30,7 +30,11 @@ type Change struct {
 // Print prints one line.
 func (c Change) Print(s *screen.Screen, wide bool) {
 	node, state, gates, scheduling, why := c.cells(wide)
-	s.Table([][]string{{c.At.Format(time.RFC3339), node, state, gates, scheduling, why}})
+	line := []string{c.At.Format(time.RFC3339), node, state, gates, scheduling, why}
+	if c.NewerRuleset != nil {
+		line = append(line, c.newerRulesetCell())
+	}
+	s.Table([][]string{line})
 }
 
 type watcher struct {
@@ -164,8 +168,8 @@ func (w *watcher) showChanges(now time.Time) error {
 	changed := map[string]Row{}
 	for name, row := range rows {
 		before, known := w.shown[name]
-		stillOK := row.State == fleet.OK && (!known || before.State == fleet.OK)
-		if (w.options.All || !stillOK) && !reflect.DeepEqual(before, row) {
+		relevant := w.options.All || row.needsAttention() || known && before.needsAttention()
+		if relevant && !reflect.DeepEqual(before, row) {
 			changed[name] = row
 		}
 	}
