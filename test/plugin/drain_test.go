@@ -53,6 +53,7 @@ spec: {volumeName: disk, accessModes: [ReadWriteOnce], resources: {requests: {st
 
 	golden(t, "preflight", operator.fails(t, "maintain", node, "--reason=test"))
 	golden(t, "preflight-accepted", operator.succeeds(t, "maintain", node, "--dry-run", "--force", "--delete-emptydir-data", "--wait-for-jobs=1h", "-o", "wide"))
+	golden(t, "preflight-json", viewer.fails(t, "maintain", node, "--dry-run", "--timeout=10m", "-o", "json"))
 	assert.Equal(t, before, getNode(t, node))
 	assert.Len(t, podsOn(t, node), 8)
 }

@@ -44,6 +44,7 @@ func TestExplainGivesThePartTheRemedyAndWhatIsHeldBack(t *testing.T) {
 
 	golden(t, "explain", viewer.succeeds(t, "explain", "troubled"))
 	golden(t, "explain-unwatched", viewer.succeeds(t, "explain", "node/forsaken"))
+	golden(t, "explain-unwatched-json", jsonField(t, viewer.succeeds(t, "explain", "forsaken", "-o", "json"), "unwatched")+"\n")
 }
 
 func TestExplainSaysWhatKeepsAPodOff(t *testing.T) {

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"encoding/json"
 	"testing"
 	"time"
 
@@ -42,14 +41,6 @@ func okForNow(name string) fixture {
 	return f.withProbe("cni", nodeapi.OK, nodeapi.Finding{
 		Reason: "FewAddresses", Severity: "info", Message: "3 addresses are free", NewerRuleset: nodeapi.RulesetSeverity{Ruleset: 2, Severity: "warn"},
 	})
-}
-
-// jsonField returns one top-level field of a command's JSON.
-func jsonField(t *testing.T, output, key string) string {
-	t.Helper()
-	var fields map[string]json.RawMessage
-	require.NoError(t, json.Unmarshal([]byte(output), &fields))
-	return string(fields[key])
 }
 
 func TestAMixedFleetShowsWhatTheNewerRulesetWouldCloseAndStillPasses(t *testing.T) {

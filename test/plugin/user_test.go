@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -97,6 +98,14 @@ func golden(t *testing.T, name, output string) {
 	want, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Equal(t, string(want), output)
+}
+
+// jsonField returns one top-level field of a command's JSON.
+func jsonField(t *testing.T, output, key string) string {
+	t.Helper()
+	var fields map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal([]byte(output), &fields))
+	return string(fields[key])
 }
 
 // withoutWaits drops the lines of progress that depend on how fast things happened.
