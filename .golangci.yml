@@ -22,11 +22,12 @@ linters:
         host:
           list-mode: lax
           files: ["**/probes/host/**", "!$test"]
+          allow: [nodefit.io/nodefit/internal/contain$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: the host is the bottom of the table}
         probes:
           list-mode: lax
-          files: ["**/probes/*.go", "**/probes/**/*.go", "!$test"]
+          files: ["**/probes/*.go", "**/probes/**/*.go", "!**/probes/probetest/**", "!$test"]
           allow:
             - nodefit.io/nodefit/probes$
             - nodefit.io/nodefit/probes/host$
@@ -36,9 +37,19 @@ linters:
           deny:
             - {pkg: nodefit.io/nodefit, desc: "a probe imports no other probe, and nothing above it; share code under probes/internal"}
             - {pkg: k8s.io/client-go, desc: a probe asks probes.Cluster}
+        runner:
+          list-mode: lax
+          files: ["**/internal/{probeconf,runner,yamlconf}/**", "**/probes/probetest/**", "!$test"]
+          allow:
+            - nodefit.io/nodefit/internal/
+            - nodefit.io/nodefit/probes$
+            - nodefit.io/nodefit/probes/host$
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "every probe's tests import this, so it may import no probe and not the list of them"}
+            - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{contain,nodeapi,version}/**", "!$test"]
+          files: ["**/internal/{contain,nodeapi,pool,version}/**", "!$test"]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
         labels:
@@ -77,7 +88,7 @@ linters:
             - {pkg: nodefit.io/nodefit, desc: imports point down the table}
         config:
           list-mode: lax
-          files: ["**/config/*.go", "**/config/internal/**", "!$test"]
+          files: ["**/config/*.go", "!$test"]
           deny:
             - {pkg: nodefit.io/nodefit/cmd, desc: imports point down the table}
             - {pkg: nodefit.io/nodefit/reporter, desc: reading a config needs no cluster}
@@ -87,11 +98,30 @@ linters:
           allow: [nodefit.io/nodefit/probes/gpu/nvreport$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: the child shares only the types of its JSON}
+        fleet:
+          list-mode: lax
+          files: ["**/internal/{agentrequest,cluster,fleet,maintenance}/**", "!$test"]
+          allow:
+            - nodefit.io/nodefit/internal/cluster$
+            - nodefit.io/nodefit/internal/fleet$
+            - nodefit.io/nodefit/internal/nodeapi$
+            - nodefit.io/nodefit/internal/pool$
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "the plugin imports this, and must build for macOS and Windows"}
+            - {pkg: os/exec, desc: &shared "a controller shares this, so it has no terminal, shell or flags"}
+            - {pkg: github.com/spf13, desc: *shared}
+            - {pkg: k8s.io/cli-runtime, desc: *shared}
+            - {pkg: k8s.io/kubectl, desc: *shared}
         plugin:
           list-mode: lax
           files: ["**/cmd/kubectl-nodefit/**", "!$test"]
           allow:
             - nodefit.io/nodefit/cmd/kubectl-nodefit/
+            - nodefit.io/nodefit/internal/agentrequest$
+            - nodefit.io/nodefit/internal/cluster$
+            - nodefit.io/nodefit/internal/fleet$
+            - nodefit.io/nodefit/internal/maintenance$
+            - nodefit.io/nodefit/internal/pool$
             - nodefit.io/nodefit/internal/nodeapi$
             - nodefit.io/nodefit/internal/version$
           deny:
@@ -101,7 +131,6 @@ linters:
           files:
             - "**/cmd/nodefit/**"
             - "**/config/*.go"
-            - "**/config/internal/**"
             - "**/reporter/**"
             - "**/internal/{labels,nodeapi,version}/**"
             - "!$test"
@@ -112,6 +141,10 @@ linters:
             - {pkg: k8s.io/client-go/kubernetes, desc: *heavy}
             - {pkg: k8s.io/client-go/tools/events, desc: *heavy}
             - {pkg: k8s.io/client-go/tools/leaderelection, desc: *heavy}
+            - {pkg: nodefit.io/nodefit/internal/agentrequest, desc: *heavy}
+            - {pkg: nodefit.io/nodefit/internal/cluster, desc: *heavy}
+            - {pkg: nodefit.io/nodefit/internal/fleet, desc: *heavy}
+            - {pkg: nodefit.io/nodefit/internal/maintenance, desc: *heavy}
             - {pkg: nodefit.io/nodefit/test, desc: imports point down the table}
     misspell:
       ignore-rules: [cancelled]

@@ -186,7 +186,7 @@ func (m *member) run(ctx context.Context, broken *atomic.Bool) {
 		}
 		plan := engine.Step(now())
 		m.reporter.Publish(plan)
-		m.reporter.Tell(engine.TakeEvents()...)
+		m.reporter.RecordEvents(engine.TakeEvents()...)
 
 		var again <-chan time.Time
 		if sensor, _ := plan.Summary.Probe("sensor"); sensor.FailsAt != 0 || sensor.RecoversAt != 0 {
