@@ -192,16 +192,11 @@ func (r *Runner) Stop() {
 	r.stopLog()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
 	defer cancel()
+	var watchers host.Call[struct{}]
+	watchers.Start(func() (struct{}, error) { r.watchers.Wait(); return struct{}{}, nil }, nil)
+	// A check or a Watch that ignores its context is abandoned.
 	for _, t := range r.tasks {
-		_ = t.check.Wait(ctx) // one that hangs is abandoned
+		_ = t.check.Wait(ctx)
 	}
-	watchersEnded := make(chan struct{})
-	go func() {
-		r.watchers.Wait()
-		close(watchersEnded)
-	}()
-	select {
-	case <-watchersEnded:
-	case <-time.After(2 * grace): // a Watch that ignores its context is abandoned too
-	}
+	_ = watchers.Wait(ctx)
 }

@@ -116,15 +116,11 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func waitUpToStopLimit(group *sync.WaitGroup) {
-	done := make(chan struct{})
-	go func() {
-		group.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(stopLimit):
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
+	defer cancel()
+	var waiting host.Call[struct{}]
+	waiting.Start(func() (struct{}, error) { group.Wait(); return struct{}{}, nil }, nil)
+	_ = waiting.Wait(ctx) // what still hangs ends with the process
 }
 
 func event(kind verdict.EventType, reason, format string, args ...any) verdict.Event {
