@@ -87,7 +87,8 @@ func (h *helper) ask(ctx context.Context, target sessionTarget, hangs int) (answ
 	case errors.Is(ctx.Err(), context.Canceled):
 		return answer{}, ctx.Err()
 	case errors.Is(err, host.ErrKilled), errors.Is(err, host.ErrHung):
-		h.answer, h.err = answer{Hangs: hangs + 1}, nil
+		// The last answer knows of a hang that a discarded check could not store.
+		h.answer, h.err = answer{Hangs: max(hangs, h.answer.Hangs) + 1}, nil
 	case err != nil:
 		h.answer, h.err = answer{}, fmt.Errorf("%s: %w", helperName, err)
 	default:

@@ -121,7 +121,7 @@ func TestFaultsThatNVMLReports(t *testing.T) {
 			require.NoError(t, err)
 
 			b.play(tt.scenario)
-			res, err := b.probe(true, nil).Check(t.Context(), probes.Request{Known: before.Inventory})
+			res, err := b.probe(true, nil).Check(t.Context(), probes.Request{Known: before.Inventory, Memories: before.Memories})
 			require.NoError(t, err)
 			if tt.reason == "" {
 				assert.Empty(t, found(res))
