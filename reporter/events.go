@@ -22,6 +22,9 @@ const (
 	eventBurst    = 32
 	eventInterval = 30 * time.Second
 	maxEventTries = 8
+	// eventDelay gives the Node's own writes a head start. An Event mostly comes with
+	// a new condition or taint, and would compete with them for our one thread.
+	eventDelay = 50 * time.Millisecond
 )
 
 // Tell is the older name of [Reporter.RecordEvents].
@@ -52,10 +55,14 @@ func (r *Reporter) writeEvents(ctx context.Context) {
 	limiter := rate.NewLimiter(rate.Every(eventInterval), eventBurst)
 	history := eventHistory{}
 	for {
+		wasIdle := len(r.events) == 0
 		select {
 		case <-ctx.Done():
 			return
 		case e := <-r.events:
+			if wasIdle {
+				time.Sleep(eventDelay)
+			}
 			if limiter.Wait(ctx) != nil {
 				return
 			}
