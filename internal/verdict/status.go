@@ -88,6 +88,7 @@ func (p *probe) currentFindings(now time.Duration) []nodeapi.Finding {
 		findings = append(findings, l.finding())
 	}
 	if p.last != nil {
+		findings = slices.Grow(findings, len(p.last.findings))
 		for _, f := range p.last.findings {
 			findings = append(findings, p.grader.grade(f.Finding, f.reason, p.Evidence.escalation(f.Finding, f.reason, now)))
 		}

@@ -39,6 +39,19 @@ type controller struct {
 	eccOff bool
 }
 
+// reportErrors adds every part's counts to res. It makes room for them first: a large host has
+// hundreds, and growing the lists step by step at each check would cost idle CPU.
+func reportErrors(res *probes.Result, controllers []controller, rate probes.Rate) {
+	counts := 0
+	for _, c := range controllers {
+		counts += 2 * len(c.parts) // corrected and uncorrected
+	}
+	res.Counters, res.Readings = slices.Grow(res.Counters, counts), slices.Grow(res.Readings, counts)
+	for _, c := range controllers {
+		c.report(res, rate)
+	}
+}
+
 func (c controller) report(res *probes.Result, rate probes.Rate) {
 	for _, p := range c.parts {
 		if p.unread {

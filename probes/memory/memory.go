@@ -55,9 +55,7 @@ func New(env probes.Env, config Config) probes.Probe {
 func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
 	var res probes.Result
 	controllers, edacErr := p.edac.read(p.host)
-	for _, c := range controllers {
-		c.report(&res, p.config.CorrectedErrors)
-	}
+	reportErrors(&res, controllers, p.config.CorrectedErrors)
 	declareECC(&res, p.host, controllers)
 	declareHugePages(&res, p.host)
 

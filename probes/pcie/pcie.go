@@ -99,6 +99,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	if p.last.err != nil {
 		res.Unread("AER counters", p.last.err)
 	}
+	res.Counters = slices.Grow(res.Counters, len(p.last.counters))
 	for _, c := range p.last.counters {
 		c.judge(&res, p.cfg, now)
 	}
