@@ -17,14 +17,6 @@ import (
 // DefaultHeartbeat is how often an idle agent writes its Node.
 const DefaultHeartbeat = 30 * time.Minute
 
-// A File is a valid config, before it is applied to any one node.
-type File struct {
-	catalog   catalog
-	ruleset   probes.Ruleset
-	base      *yamlconf.Tree
-	overrides []override
-}
-
 // A Config is the settings in force on one node.
 type Config struct {
 	Policy verdict.Policy
@@ -85,29 +77,6 @@ func oneOf[T ~string](key string, value T, allowed ...T) error {
 		return nil
 	}
 	return probes.Invalid(key, "%.40q is not one of %q", value, allowed)
-}
-
-// For returns the config of a node with these labels. Matching overrides apply
-// in order. It fails only if several of them are invalid together.
-func (f *File) For(nodeLabels map[string]string) (*Config, error) {
-	tree := f.base
-	for _, i := range f.Matching(nodeLabels) {
-		tree = yamlconf.Merge(tree, f.overrides[i].tree)
-	}
-	return f.resolve(tree)
-}
-
-// Variants returns the config with no override, and then with each on its own.
-func (f *File) Variants() ([]*Config, error) {
-	var variants []*Config
-	for _, o := range append([]override{{}}, f.overrides...) {
-		c, err := f.resolve(yamlconf.Merge(f.base, o.tree))
-		if err != nil {
-			return nil, err
-		}
-		variants = append(variants, c)
-	}
-	return variants, nil
 }
 
 // resolve makes a Config of the file's own keys, or of those with overrides laid over them.
