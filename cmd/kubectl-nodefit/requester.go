@@ -57,9 +57,13 @@ func (r requester) send(ctx context.Context, request agentrequest.Request, outco
 		return nil
 	}
 	err := t.Await(ctx, r.client, r.timeout, request.ConfirmedBy)
-	if errors.Is(err, cluster.ErrTimeout) {
+	switch timedOut := errors.Is(err, cluster.ErrTimeout); {
+	case timedOut && t.Unusable != nil:
+		return fmt.Errorf(`the agent on %s has not confirmed the order in %s, and may be unable to: %s. The order stays on the Node; see "kubectl nodefit explain %[1]s"`,
+			t.Node, r.timeout, t.Unusable.Message)
+	case timedOut:
 		return fmt.Errorf(`the agent on %s has not answered in %s. The order stays on the Node for when it is back; see "kubectl nodefit explain %[1]s"`, t.Node, r.timeout)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	r.out.Line("%s: %s %s", t.Node, t.Probe.Name, outcome)

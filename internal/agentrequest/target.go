@@ -17,8 +17,10 @@ import (
 // A Target is one probe on one node.
 type Target struct {
 	Node string
-	// Probe is as the agent last reported it.
+	// Probe is as the agent last reported it, or as its condition shows if that report is stale.
 	Probe nodeapi.Probe
+	// Unusable is set while the state annotation is stale, missing or unreadable.
+	Unusable *fleet.AgentProblem
 }
 
 // A NoReportError means that the node has no readable report, so its probes are not known.
@@ -32,14 +34,14 @@ func (e *NoReportError) Error() string { return e.Node + ": " + e.Problem.Messag
 // Find returns a node's probe. It fails if the node does not run that probe, because a request would do nothing.
 func Find(n fleet.Node, probe string) (*Target, error) {
 	if n.Summary == nil {
-		return nil, &NoReportError{Node: n.Name, Problem: new(fleet.Agents).Problem(n, time.Now())}
+		return nil, &NoReportError{Node: n.Name, Problem: n.AnnotationProblem(time.Now())}
 	}
-	p, ok := n.Summary.Probe(probe)
-	if !ok {
+	t := &Target{Node: n.Name, Probe: nodeapi.Probe{Name: probe}}
+	if !t.update(n) {
 		names := slices.Sorted(slices.Values(n.ProbeNames()))
 		return nil, fmt.Errorf("%s has no probe %q; it has %s", n.Name, probe, nodeapi.Clean(strings.Join(names, ", ")))
 	}
-	return &Target{Node: n.Name, Probe: p}, nil
+	return t, nil
 }
 
 // Send puts a request on the Node. It does not wait for the agent.
@@ -54,11 +56,16 @@ func (t *Target) Await(ctx context.Context, c *cluster.Client, limit time.Durati
 		if err != nil {
 			return false, err
 		}
-		if summary := fleet.Read(node).Summary; summary != nil {
-			if p, ok := summary.Probe(t.Probe.Name); ok {
-				t.Probe = p
-			}
-		}
-		return done(t.Probe), nil
+		return t.update(fleet.Read(node)) && done(t.Probe), nil
 	})
+}
+
+// update reads the probe again, and reports whether the Node tells anything of it.
+func (t *Target) update(n fleet.Node) bool {
+	t.Unusable = n.AnnotationProblem(time.Now())
+	p, ok := n.Verdicts(t.Unusable).Probe(t.Probe.Name)
+	if ok {
+		t.Probe = p
+	}
+	return ok
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,6 +17,8 @@ type AgentReason string
 
 const (
 	StateUnreadable AgentReason = "StateUnreadable"
+	StateStale      AgentReason = "StateStale"
+	StateMissing    AgentReason = "StateMissing"
 	NodeUnreachable AgentReason = "NodeUnreachable"
 	AgentNotReady   AgentReason = "AgentNotReady"
 	NoAgent         AgentReason = "NoAgent"
@@ -25,10 +28,18 @@ const (
 	HeartbeatAhead  AgentReason = "HeartbeatAhead"
 )
 
+// IsAboutAnnotation reports whether it is the annotation that is at fault, while the agent may be alive.
+func (r AgentReason) IsAboutAnnotation() bool {
+	return r == StateUnreadable || r == StateStale || r == StateMissing
+}
+
 // An AgentProblem is a reason not to trust what a Node says of its health.
 type AgentProblem struct {
 	Reason  AgentReason `json:"reason"`
 	Message string      `json:"message"`
+	// Stale says what contradicts the annotation, if anything does, and why that may be.
+	// It is also the Message, unless the agent has another problem.
+	Stale string `json:"stale,omitempty"`
 	// Pod is the agent's pod, for AgentNotReady.
 	Pod types.NamespacedName `json:"-"`
 	// LastHeartbeat is set for HeartbeatAhead, and for AgentSilent if there has ever been one.
@@ -37,17 +48,46 @@ type AgentProblem struct {
 
 // Problem returns nil for a node that a live agent watches.
 func (a *Agents) Problem(n Node, now time.Time) *AgentProblem {
-	pods := a.byNode[n.Name]
-	switch bootID := n.Status.NodeInfo.BootID; {
+	annotation := n.AnnotationProblem(now)
+	if n.Unreadable != nil {
+		return annotation
+	}
+	agent := a.livenessProblem(n, now)
+	if agent != nil && annotation != nil {
+		agent.Stale = annotation.Stale
+	}
+	return cmp.Or(agent, annotation)
+}
+
+// AnnotationProblem is like Problem, but does not ask whether the agent is alive.
+func (n Node) AnnotationProblem(now time.Time) *AgentProblem {
+	switch {
 	case n.Unreadable != nil:
 		return &AgentProblem{Reason: StateUnreadable, Message: nodeapi.Clean(n.Unreadable.Error())}
-	case n.Summary != nil && n.Condition(corev1.NodeReady).Status == corev1.ConditionUnknown:
+	case !n.Reported():
+		return &AgentProblem{Reason: NoAgent, Message: "no agent has reported on this node"}
+	case n.Summary == nil:
+		return &AgentProblem{Reason: StateMissing, Message: "the state annotation is missing; " + n.whyNotWritten()}
+	}
+	entry := n.contradiction(now)
+	if entry == "" {
+		return nil
+	}
+	stale := nodeapi.Clean(fmt.Sprintf("the state annotation is stale, and does not agree with %s; %s", entry, n.whyNotWritten()))
+	return &AgentProblem{Reason: StateStale, Message: stale, Stale: stale}
+}
+
+// livenessProblem says why the agent is taken for dead. It returns nil if nothing shows that.
+func (a *Agents) livenessProblem(n Node, now time.Time) *AgentProblem {
+	pods := a.byNode[n.Name]
+	switch bootID := n.Status.NodeInfo.BootID; {
+	case n.Reported() && n.Condition(corev1.NodeReady).Status == corev1.ConditionUnknown:
 		return &AgentProblem{Reason: NodeUnreachable, Message: "the kubelet has stopped reporting"}
 	case len(pods) > 0 && !slices.ContainsFunc(pods, func(p agentPod) bool { return p.ready }):
 		pod := types.NamespacedName{Namespace: pods[0].namespace, Name: pods[0].name}
 		return &AgentProblem{Reason: AgentNotReady, Message: fmt.Sprintf("pod %s is not ready", pod), Pod: pod}
 	case n.Summary == nil:
-		return &AgentProblem{Reason: NoAgent, Message: "no agent has reported on this node"}
+		return nil
 	case n.Summary.InPod && len(pods) == 0 && !a.Forbidden:
 		return &AgentProblem{Reason: AgentMissing, Message: "the agent's pod is gone"}
 	case bootID != "" && bootID != n.Summary.BootID:

@@ -49,15 +49,16 @@ type Problem struct {
 // Text is the reason and the message.
 func (p Problem) Text() string { return p.Reason + ": " + p.Message }
 
-// Assess returns a node's state and its problems, worst first. If there is an
-// agentProblem, what the agent last reported is ignored.
+// Assess returns a node's state and its problems, worst first. It goes by [Node.Verdicts].
 func Assess(n Node, agentProblem *AgentProblem) (State, []Problem) {
 	var problems []Problem
 	if agentProblem != nil {
 		problems = append(problems, Problem{State: Unwatched, Reason: string(agentProblem.Reason), Message: agentProblem.Message})
-	} else {
-		problems = reportedProblems(n.Summary)
+		if agentProblem.Stale != "" && agentProblem.Reason != StateStale {
+			problems = append(problems, Problem{State: Unwatched, Reason: string(StateStale), Message: agentProblem.Stale})
+		}
 	}
+	problems = append(problems, reportedProblems(n.Verdicts(agentProblem))...)
 	if m, ok := MaintenanceOf(n.Node); ok {
 		problems = append(problems, Problem{State: InMaintenance, Reason: "Maintenance", Message: m.Reason, Since: m.Since})
 	}
@@ -78,9 +79,9 @@ func reportedProblems(s *nodeapi.Summary) (problems []Problem) {
 		if g.State == nodeapi.Open || explained {
 			continue
 		}
-		p := Problem{State: Closed, Reason: "GateClosed", Message: g.Name + " is closed by " + describeCauses(g), Since: s.Time(g.Since)}
+		p := Problem{State: Closed, Reason: "GateClosed", Message: describeGate(g), Since: s.Time(g.Since)}
 		if g.State == nodeapi.Pending {
-			p.State, p.Reason, p.Message = Pending, "GatePending", g.Name+" waits for "+describeCauses(g)
+			p.State, p.Reason = Pending, "GatePending"
 		}
 		problems = append(problems, p)
 	}
@@ -90,11 +91,14 @@ func reportedProblems(s *nodeapi.Summary) (problems []Problem) {
 	return problems
 }
 
-func describeCauses(g nodeapi.Gate) string {
-	if len(g.Causes) == 0 {
-		return "the node to restart"
+func describeGate(g nodeapi.Gate) string {
+	switch causes := strings.Join(g.Causes, ", "); {
+	case g.State == nodeapi.Pending:
+		return g.Name + " waits for " + cmp.Or(causes, "the node to restart")
+	case causes != "":
+		return g.Name + " is closed by " + causes
 	}
-	return strings.Join(g.Causes, ", ")
+	return g.Name + " is closed"
 }
 
 func probeProblems(s *nodeapi.Summary, p nodeapi.Probe) (problems []Problem) {

@@ -3,6 +3,10 @@
 //
 // A node is "watched" while a live agent reports on it. Otherwise it has an
 // AgentProblem and is "unwatched", and its last report counts for nothing.
+//
+// The report is the state annotation. It is "stale" if the agent's conditions,
+// gate labels or taints on the same Node contradict it. Those then outrank it,
+// as they stand in for one that is missing or unreadable: see [Node.Verdicts].
 package fleet
 
 import (
@@ -22,16 +26,22 @@ type Node struct {
 	Summary *nodeapi.Summary
 	// Unreadable says why the report cannot be decoded.
 	Unreadable error
+
+	// These are taken in Read, so that a caller may then drop the Node's large fields.
+	annotations       annotationUse
+	managedConditions []corev1.NodeConditionType
 }
 
 // Read decodes a Node.
 func Read(node *corev1.Node) Node {
 	summary, err := nodeapi.ReadSummary(node.Annotations)
-	return Node{Node: node, Summary: summary, Unreadable: err}
+	return Node{Node: node, Summary: summary, Unreadable: err, annotations: measureAnnotations(node.Annotations), managedConditions: managedConditions(node)}
 }
 
 // Reported says whether an agent has ever written here.
-func (n Node) Reported() bool { return n.Summary != nil || n.Unreadable != nil }
+func (n Node) Reported() bool {
+	return n.Summary != nil || n.Unreadable != nil || n.Condition(nodeapi.ReadyCondition).Type != ""
+}
 
 // Condition returns the condition of a type, or the zero value.
 func (n Node) Condition(kind corev1.NodeConditionType) corev1.NodeCondition {
@@ -59,6 +69,14 @@ func (n Node) JoinTaint() string {
 		return nodeapi.DefaultPendingPrefix
 	}
 	return cmp.Or(n.Summary.JoinTaint, nodeapi.DefaultPendingPrefix)
+}
+
+// FailedPrefix and a gate's name make the key of its taint while it is closed.
+func (n Node) FailedPrefix() string {
+	if n.Summary == nil {
+		return nodeapi.DefaultFailedPrefix
+	}
+	return cmp.Or(n.Summary.FailedPrefix, nodeapi.DefaultFailedPrefix)
 }
 
 // Features returns every feature that the probes report, even those that the config does not publish as labels.
@@ -90,7 +108,7 @@ func (n Node) TaintState(g nodeapi.Gate) TaintState {
 		return ""
 	case n.HasTaint(g.Taint.Key):
 		return Tainted
-	case n.Summary.Mode != nodeapi.Enforce:
+	case n.Summary != nil && n.Summary.Mode != nodeapi.Enforce:
 		return WouldTaint
 	}
 	return Withheld

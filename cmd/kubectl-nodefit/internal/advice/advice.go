@@ -45,6 +45,8 @@ func ForAgent(problem *fleet.AgentProblem) string {
 	switch problem.Reason {
 	case fleet.StateUnreadable:
 		return "Use the plugin of the same release as the agent."
+	case fleet.StateStale, fleet.StateMissing:
+		return `Make room if the Node's annotations are near their limit of 256 KiB. Otherwise look for WriteDenied in its Events, and read the agent's log.`
 	case fleet.NodeUnreachable:
 		return "Check the machine's power and network."
 	case fleet.AgentNotReady:

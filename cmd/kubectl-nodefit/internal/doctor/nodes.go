@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -84,11 +83,33 @@ func (nc *nodeChecks) add(n fleet.Node) {
 		nc.collectGates(n)
 	}
 	if agentProblem != nil {
-		nc.unwatched.add(string(agentProblem.Reason)+": nothing would lift a taint there, or notice a fault.", advice.ForAgent(agentProblem), n.Name)
+		nc.addUnwatched(n, agentProblem)
 		return
 	}
 	nc.checkReport(n)
 	nc.ruleset.add(n)
+}
+
+// addUnwatched also reports the faults that the Node shows in place of a usable annotation.
+func (nc *nodeChecks) addUnwatched(n fleet.Node, agentProblem *fleet.AgentProblem) {
+	explain := `Run "kubectl nodefit explain ` + n.Name + `".`
+	if agentProblem.Reason.IsAboutAnnotation() {
+		nc.unwatched.add(string(agentProblem.Reason)+": the state annotation cannot be trusted, so only conditions, gate labels and taints are known.",
+			explain+" "+advice.ForAgent(agentProblem), n.Name)
+	} else {
+		nc.unwatched.add(string(agentProblem.Reason)+": nothing would lift a taint there, or notice a fault.", advice.ForAgent(agentProblem), n.Name)
+	}
+	verdicts := n.Verdicts(agentProblem)
+	for _, g := range verdicts.Gates {
+		if g.State != nodeapi.Open {
+			nc.wouldTaint.add(fmt.Sprintf("The Node shows that gate %s is %s.", g.Name, g.State), explain, n.Name)
+		}
+	}
+	for _, p := range verdicts.Probes {
+		if p.Status == nodeapi.Fail && len(p.Findings) > 0 {
+			nc.wouldTaint.add(fmt.Sprintf("The Node shows that probe %s fails with %s.", p.Name, p.Findings[0].Reason), explain, n.Name)
+		}
+	}
 }
 
 // checkReport checks the report of a node that has a live agent.
@@ -125,7 +146,7 @@ func (nc *nodeChecks) collectGates(n fleet.Node) {
 			name: g.Name, probes: g.Probes,
 			join:    taint(n.JoinTaint(), nodeapi.PendingValue),
 			pending: taint(n.JoinTaint()+"-"+g.Name, nodeapi.PendingValue),
-			failed:  taint(cmp.Or(n.Summary.FailedPrefix, nodeapi.DefaultFailedPrefix)+g.Name, nodeapi.FailedValue),
+			failed:  taint(n.FailedPrefix()+g.Name, nodeapi.FailedValue),
 		}
 		if g.State == nodeapi.Closed && g.Taint != nil {
 			configured.failed.Effect = corev1.TaintEffect(g.Taint.Effect)

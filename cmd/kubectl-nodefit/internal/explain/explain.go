@@ -35,13 +35,16 @@ type Report struct {
 	Ruleset int `json:"ruleset,omitempty"`
 	// NewerRuleset is set only if the node is watched, and its agent knows a newer ruleset.
 	NewerRuleset *nodeapi.RulesetPreview `json:"newerRuleset,omitempty"`
-	// Summary is the agent's last report, even if the node is unwatched.
+	// Summary is the agent's last report, even if the node is unwatched. If that report is stale,
+	// it is corrected by the Node's conditions, gate labels and taints.
 	Summary *nodeapi.Summary `json:"summary,omitempty"`
 	Events  []Event          `json:"events,omitempty"`
 	Pod     *Placement       `json:"pod,omitempty"`
 	Notes   []string         `json:"notes,omitempty"`
 
 	node fleet.Node
+	// verdicts has the gates and probes to print. It is Summary, unless the node has none.
+	verdicts *nodeapi.Summary
 }
 
 // Unwatched says why no live agent reports on the node, and what to do about it.
@@ -77,12 +80,20 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 	} else {
 		r.NewerRuleset = n.NewerRuleset()
 	}
+	r.verdicts = n.Verdicts(agentProblem)
+	switch {
+	case agentProblem == nil || n.Summary == nil:
+	case agentProblem.Stale != "":
+		r.Summary = r.verdicts
+	default:
+		r.verdicts = n.Summary
+	}
 	r.State, r.Problems = fleet.Assess(n, agentProblem)
 	if m, ok := fleet.MaintenanceOf(node); ok {
 		r.Maintenance = &m
 	}
 	if pod != nil {
-		r.Pod = checkPlacement(pod, n)
+		r.Pod = checkPlacement(pod, n, r.verdicts.Gates)
 	}
 	if agents.Forbidden {
 		r.Notes = append(r.Notes, advice.CannotListAgents)

@@ -24,7 +24,7 @@ type Placement struct {
 	InEnforce []string `json:"inEnforce,omitempty"`
 }
 
-func checkPlacement(pod *corev1.Pod, n fleet.Node) *Placement {
+func checkPlacement(pod *corev1.Pod, n fleet.Node, gates []nodeapi.Gate) *Placement {
 	p := &Placement{Name: pod.Namespace + "/" + pod.Name, BoundTo: pod.Spec.NodeName, Obstacles: []string{}}
 	blocks := func(t corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule && !fleet.Tolerates(pod.Spec.Tolerations, t)
@@ -32,10 +32,7 @@ func checkPlacement(pod *corev1.Pod, n fleet.Node) *Placement {
 	if n.Spec.Unschedulable && blocks(corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
 		p.Obstacles = append(p.Obstacles, "the node is cordoned")
 	}
-	var gates []nodeapi.Gate
-	if n.Summary != nil {
-		gates = slices.DeleteFunc(slices.Clone(n.Summary.Gates), func(g nodeapi.Gate) bool { return g.Taint == nil })
-	}
+	gates = slices.DeleteFunc(slices.Clone(gates), func(g nodeapi.Gate) bool { return g.Taint == nil })
 	for _, t := range n.Spec.Taints {
 		switch i := slices.IndexFunc(gates, func(g nodeapi.Gate) bool { return g.Taint.Key == t.Key }); {
 		case !blocks(t), t.Key == corev1.TaintNodeUnschedulable && n.Spec.Unschedulable:

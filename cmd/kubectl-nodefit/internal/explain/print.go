@@ -29,12 +29,10 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		s.Line("")
 		r.Pod.print(s, r.Node)
 	}
-	if r.Summary != nil {
-		p.gates()
-		p.ungatedProbes()
-		p.newerRuleset()
-		p.features()
-	}
+	p.gates()
+	p.ungatedProbes()
+	p.newerRuleset()
+	p.features()
 	p.events()
 	for _, note := range r.Notes {
 		s.Line("")
@@ -46,7 +44,7 @@ func (p page) field(depth int, name, format string, args ...any) {
 	p.Line("%s%-12s %s", strings.Repeat("  ", depth), name+":", fmt.Sprintf(format, args...))
 }
 
-func (p page) time(moment nodeapi.Seconds) string { return screen.Time(p.Summary.Time(moment)) }
+func (p page) time(moment nodeapi.Seconds) string { return screen.Time(p.verdicts.Time(moment)) }
 
 func (p page) heading() {
 	p.field(0, "Node", "%s", p.Node)
@@ -54,6 +52,9 @@ func (p page) heading() {
 	if why := p.Unwatched; why != nil {
 		p.field(0, "Why", "%s: %s", why.Reason, why.Message)
 		p.field(0, "Remedy", "%s", why.Remedy)
+		if why.Stale != "" && why.Reason != fleet.StateStale {
+			p.field(0, "Also", "%s", why.Stale)
+		}
 	}
 	if s := p.Summary; s != nil {
 		mode := string(s.Mode)
@@ -78,7 +79,15 @@ func (p page) heading() {
 	if m := p.Maintenance; m != nil {
 		p.field(0, "Maintenance", "%s, for %q, by %s since %s", m.Phase, m.Reason, cmp.Or(m.By, "someone"), screen.Time(m.Since))
 	}
-	if p.Unwatched != nil && p.Summary != nil {
+	switch {
+	case p.Unwatched == nil:
+	case p.Unwatched.Stale != "":
+		p.Line("")
+		p.Line("What follows is the agent's report of %s, corrected by the Node's conditions, gate labels and taints.", p.time(p.Summary.At))
+	case p.Summary == nil && len(p.verdicts.Gates)+len(p.verdicts.Probes) > 0:
+		p.Line("")
+		p.Line("What follows is what the Node's conditions, gate labels and taints show.")
+	case p.Summary != nil:
 		p.Line("")
 		p.Line("What follows is the agent's last report, of %s, and may no longer be true.", p.time(p.Summary.At))
 	}
@@ -86,10 +95,12 @@ func (p page) heading() {
 
 func (p page) gates() {
 	order := []nodeapi.GateState{nodeapi.Closed, nodeapi.Pending, nodeapi.Open}
-	gates := slices.Clone(p.Summary.Gates)
+	gates := slices.Clone(p.verdicts.Gates)
 	slices.SortStableFunc(gates, func(a, b nodeapi.Gate) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
-	p.Line("")
-	for _, g := range gates {
+	for i, g := range gates {
+		if i == 0 {
+			p.Line("")
+		}
 		p.gate(g)
 	}
 }
@@ -98,7 +109,7 @@ func (p page) gate(g nodeapi.Gate) {
 	var passing []string
 	var detailed []nodeapi.Probe
 	for _, name := range g.Probes {
-		if probe, ok := p.Summary.Probe(name); ok && p.shouldShow(probe) {
+		if probe, ok := p.verdicts.Probe(name); ok && p.shouldShow(probe) {
 			detailed = append(detailed, probe)
 		} else if probe.Status == nodeapi.OK {
 			passing = append(passing, name)
@@ -115,7 +126,11 @@ func (p page) gate(g nodeapi.Gate) {
 	if g.Taint != nil {
 		p.field(1, "Taint", "%s %s", g.Taint, p.describeTaint(g))
 	}
-	if g.State == nodeapi.Pending && len(g.Causes) > 0 {
+	switch {
+	case g.State != nodeapi.Pending || len(g.Causes) == 0:
+	case g.ClosesAt == 0:
+		p.field(1, "Waits for", "%s", strings.Join(g.Causes, ", "))
+	default:
 		p.field(1, "Waits for", "%s; if that still fails, it closes at %s", strings.Join(g.Causes, ", "), p.time(g.ClosesAt))
 	}
 	for _, kind := range g.Conditions {
@@ -154,8 +169,11 @@ func (p page) shouldShow(probe nodeapi.Probe) bool {
 
 func (p page) ungatedProbes() {
 	heading := "In no gate"
-	for _, probe := range p.Summary.Probes {
-		gated := slices.ContainsFunc(p.Summary.Gates, func(g nodeapi.Gate) bool { return slices.Contains(g.Probes, probe.Name) })
+	if p.Summary == nil {
+		heading = "Other probes" // only the annotation says which probes a gate has
+	}
+	for _, probe := range p.verdicts.Probes {
+		gated := slices.ContainsFunc(p.verdicts.Gates, func(g nodeapi.Gate) bool { return slices.Contains(g.Probes, probe.Name) })
 		if gated || !p.shouldShow(probe) {
 			continue
 		}

@@ -122,11 +122,18 @@ func (r *Report) rulesetLine(newer *fleet.NewerRuleset, wide bool) string {
 }
 
 func (r *Report) summaryLines(wide bool) (lines []string) {
-	var wouldTaint []string
+	var stale, wouldTaint []string
 	for _, row := range r.Nodes {
+		if row.bypassesAnnotation() {
+			stale = append(stale, row.Name)
+		}
 		if slices.ContainsFunc(row.Gates, func(g RowGate) bool { return g.TaintState == fleet.WouldTaint }) {
 			wouldTaint = append(wouldTaint, row.Name)
 		}
+	}
+	if len(stale) > 0 {
+		lines = append(lines, fmt.Sprintf(`The state annotation is stale, missing or unreadable on %s whose conditions, gate labels or taints show a fault: %s. "kubectl nodefit explain %s" says why.`,
+			screen.Count(len(stale), "node"), screen.Names(stale, wide), stale[0]))
 	}
 	if len(wouldTaint) > 0 {
 		lines = append(lines, fmt.Sprintf("Enforce mode would taint %s, as far as the budget allows: %s.",

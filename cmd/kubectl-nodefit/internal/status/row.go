@@ -42,6 +42,7 @@ func newRow(n fleet.Node, agentProblem *fleet.AgentProblem) Row {
 	if m, ok := fleet.MaintenanceOf(n.Node); ok {
 		row.Maintenance = m.Phase
 	}
+	row.Gates = rowGates(n, agentProblem)
 	if n.Summary == nil {
 		return row
 	}
@@ -49,17 +50,31 @@ func newRow(n fleet.Node, agentProblem *fleet.AgentProblem) Row {
 	if newer := n.NewerRuleset(); newer != nil && len(newer.WouldClose) > 0 && agentProblem == nil {
 		row.NewerRuleset = newer
 	}
-	for _, g := range n.Summary.Gates {
-		// An unwatched node's gates are not trusted, but a taint that is still on it does keep pods off.
-		if taintState := n.TaintState(g); g.State != nodeapi.Open && (agentProblem == nil || taintState == fleet.Tainted) {
-			row.Gates = append(row.Gates, RowGate{g.Name, g.State, taintState, g.Withheld})
+	return row
+}
+
+func rowGates(n fleet.Node, agentProblem *fleet.AgentProblem) (shut []RowGate) {
+	gates := n.Verdicts(agentProblem).Gates
+	if len(gates) == 0 && n.Summary != nil {
+		// A dead agent's gates are not trusted, but a taint that is still on the node does keep pods off.
+		gates = slices.DeleteFunc(slices.Clone(n.Summary.Gates), func(g nodeapi.Gate) bool { return n.TaintState(g) != fleet.Tainted })
+	}
+	for _, g := range gates {
+		if g.State != nodeapi.Open {
+			shut = append(shut, RowGate{g.Name, g.State, n.TaintState(g), g.Withheld})
 		}
 	}
-	return row
+	return shut
 }
 
 // needsAttention reports whether the row is shown even without --all.
 func (r Row) needsAttention() bool { return r.State != fleet.OK || r.NewerRuleset != nil }
+
+// bypassesAnnotation reports whether the row's worst problem comes from the Node's conditions,
+// labels or taints. That problem then fills the cell which would say what is wrong with the annotation.
+func (r Row) bypassesAnnotation() bool {
+	return r.State != fleet.Unwatched && slices.ContainsFunc(r.Problems, func(p fleet.Problem) bool { return fleet.AgentReason(p.Reason).IsAboutAnnotation() })
+}
 
 // newerRulesetCell is empty unless a newer ruleset would close a gate.
 func (r Row) newerRulesetCell() string {

@@ -26,7 +26,8 @@ type Options struct {
 	All bool
 }
 
-// A Report is the fleet at a glance. Its modes, rulesets and gates count only nodes that are watched.
+// A Report is the fleet at a glance. Its modes and rulesets count only nodes that are watched,
+// and its gates leave out those that a dead agent reported.
 type Report struct {
 	Total    int                  `json:"total"`
 	States   map[fleet.State]int  `json:"states"`
@@ -134,12 +135,12 @@ func (b *reportBuilder) add(n fleet.Node) {
 	if agentProblem == nil {
 		b.report.Modes[n.Summary.Mode]++
 		b.report.Rulesets.Add(n)
-		b.addGates(n)
 	}
+	b.addGates(n, n.Verdicts(agentProblem).Gates)
 }
 
-func (b *reportBuilder) addGates(n fleet.Node) {
-	for _, g := range n.Summary.Gates {
+func (b *reportBuilder) addGates(n fleet.Node, gates []nodeapi.Gate) {
+	for _, g := range gates {
 		count := b.gates[g.Name]
 		if count == nil {
 			count = &GateCount{Gate: g.Name, States: map[nodeapi.GateState]int{}, Taints: map[fleet.TaintState]int{}}

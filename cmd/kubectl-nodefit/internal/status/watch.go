@@ -31,6 +31,9 @@ type Change struct {
 func (c Change) Print(s *screen.Screen, wide bool) {
 	node, state, gates, scheduling, why := c.cells(wide)
 	line := []string{c.At.Format(time.RFC3339), node, state, gates, scheduling, why}
+	if c.bypassesAnnotation() && !wide {
+		line = append(line, "the state annotation is stale, missing or unreadable")
+	}
 	if c.NewerRuleset != nil {
 		line = append(line, c.newerRulesetCell())
 	}
@@ -88,7 +91,7 @@ func (w *watcher) remember(node *corev1.Node) fleet.Node {
 	n.ManagedFields, n.Status.Images = nil, nil
 	delete(n.Annotations, nodeapi.StateAnnotation)
 	if n.Summary != nil {
-		n.Summary.Owns = nodeapi.Owned{}
+		n.Summary.Owns.Labels = nil
 		for i := range n.Summary.Probes {
 			n.Summary.Probes[i].Features = nil
 		}
