@@ -46,6 +46,7 @@ type settings struct {
 	Probes    map[string]*yamlconf.Tree `yaml:"probes"`
 	Custom    map[string]*yamlconf.Tree `yaml:"custom"`
 	Gates     map[string]*yamlconf.Tree `yaml:"gates"`
+	Pools     poolSettings              `yaml:"pools"`
 	Overrides []*yamlconf.Tree          `yaml:"overrides"`
 }
 
@@ -89,11 +90,11 @@ func (f *File) resolve(tree *yamlconf.Tree) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	gates, err := resolveGates(tree.Get("gates"), set, s.Taints, f.ruleset)
+	gates, err := resolveGates(tree.Get("gates"), set, s, f.ruleset)
 	if err != nil {
 		return nil, err
 	}
-	newestGates, err := resolveGates(tree.Get("gates"), set, s.Taints, probes.LatestRuleset())
+	newestGates, err := resolveGates(tree.Get("gates"), set, s, probes.LatestRuleset())
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +104,14 @@ func (f *File) resolve(tree *yamlconf.Tree) (*Config, error) {
 		Taints:      s.Taints,
 		Labels:      s.Labels.Config,
 		Gates:       gates,
+		Pools:       verdict.Pools{Label: s.Pools.Label},
 		Ruleset:     f.ruleset,
 		NewestGates: newestGates,
 	}}
 	for _, p := range set.all {
 		if p.entry.Enabled {
 			p.entry.Policy.MissingFrom = missingFrom(p, newestGates)
+			p.entry.Policy.Custom = s.Custom[p.Name] != nil
 			c.Probes = append(c.Probes, p)
 			c.Policy.Probes = append(c.Policy.Probes, p.entry.Policy)
 		}

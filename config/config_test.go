@@ -112,7 +112,6 @@ func TestEachMistakeGetsOneMessageWithItsLine(t *testing.T) {
 		"gates:\n  x: {probes: gpu}":                                             `line 2: gates.x.probes: expected a list such as [a, b], not "gpu"`,
 		"gates:\n  netwerk: {maxTainted: 3}":                                     `line 2: gates.netwerk: a new gate needs probes or conditions; did you mean "network"?`,
 		"gates:\n  Big_Gate: {probes: [gpu]}":                                    `line 2: gates.Big_Gate: a name is up to 40 lower-case letters, digits and dashes`,
-		"gates:\n  gpu: {poolLabel: pool}":                                       `line 2: gates.gpu.maxTainted: must be a number of nodes with poolLabel, since no agent knows the size of a pool`,
 		"gates:\n  gpu: {conditions: [Foo=Maybe]}":                               `line 2: gates.gpu.conditions[0]: status: "Maybe" is not one of ["True" "False"]`,
 		"mode: enforcing":                                                        `line 1: mode: "enforcing" is not one of ["observe" "enforce"]`,
 		"mode: observe\n\nmode: enforce":                                         `line 3: mode: already set on line 1`,

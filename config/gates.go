@@ -24,7 +24,8 @@ type gateSettings struct {
 	UnknownTimeout time.Duration       `yaml:"unknownTimeout"`
 	PendingTimeout time.Duration       `yaml:"pendingTimeout"`
 	Effect         string              `yaml:"effect"`
-	MaxTainted     nodeapi.Limit       `yaml:"maxTainted"`
+	MaxTainted     *nodeapi.Limit      `yaml:"maxTainted"`
+	MaxDamaged     *nodeapi.Limit      `yaml:"maxDamaged"`
 	PoolLabel      string              `yaml:"poolLabel"`
 }
 
@@ -51,16 +52,7 @@ func (g *gateSettings) Validate() error {
 			return err
 		}
 	}
-	if g.PoolLabel == "" {
-		return nil
-	}
-	if problems := content.IsLabelKey(g.PoolLabel); len(problems) > 0 {
-		return probes.Invalid("poolLabel", "%.80q is not a label key: %s", g.PoolLabel, problems[0])
-	}
-	if g.MaxTainted.Percent {
-		return probes.Invalid("maxTainted", "must be a number of nodes with poolLabel, since no agent knows the size of a pool")
-	}
-	return nil
+	return checkPoolLabel("poolLabel", g.PoolLabel)
 }
 
 // requiredCondition is written as a type alone, as "Type=False", or with both keys.
@@ -96,7 +88,7 @@ func (c *requiredCondition) Validate() error {
 }
 
 // resolveGates merges the file's gates over the default ones of a ruleset.
-func resolveGates(entries *yamlconf.Tree, set *probeSet, keys verdict.TaintKeys, ruleset probes.Ruleset) ([]verdict.GatePolicy, error) {
+func resolveGates(entries *yamlconf.Tree, set *probeSet, s settings, ruleset probes.Ruleset) ([]verdict.GatePolicy, error) {
 	var defaultGates []string
 	members := map[string][]string{}
 	for _, p := range set.all {
@@ -112,7 +104,7 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, keys verdict.TaintKeys,
 	for _, name := range distinct(slices.Concat(defaultGates, entries.Keys())) {
 		tree := entries.Get(name)
 		g := yamlconf.Defaults[gateSettings]()
-		g.Probes, g.MaxTainted = members[name], defaultBudget(ruleset).maxTainted
+		g.Probes = members[name]
 		if err := yamlconf.Decode(tree, &g); err != nil {
 			return nil, err
 		}
@@ -122,7 +114,7 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, keys verdict.TaintKeys,
 		if !slices.Contains(defaultGates, name) && g.Enabled && len(g.Probes)+len(g.Conditions) == 0 {
 			return nil, tree.Errorf("a new gate needs probes or conditions%s", yamlconf.Suggest(name, distinct(defaultGates)))
 		}
-		for _, key := range []string{keys.Pending(name), keys.Failed(name)} {
+		for _, key := range []string{s.Taints.Pending(name), s.Taints.Failed(name)} {
 			if problems := content.IsLabelKey(key); len(problems) > 0 {
 				return nil, tree.Errorf("%q is not a taint key: %s", key, problems[0])
 			}
@@ -130,7 +122,7 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, keys verdict.TaintKeys,
 		if err := checkMembers(tree.Get("probes"), g.Probes, set); err != nil {
 			return nil, err
 		}
-		if policy := g.policy(name, set.all); g.Enabled && len(policy.Probes)+len(policy.Conditions) > 0 {
+		if policy := g.policy(name, set.all, g.budget(s.Pools, ruleset)); g.Enabled && len(policy.Probes)+len(policy.Conditions) > 0 {
 			gates = append(gates, policy)
 		}
 	}
@@ -152,7 +144,7 @@ func checkMembers(list *yamlconf.Tree, members []string, set *probeSet) error {
 	return nil
 }
 
-func (g *gateSettings) policy(name string, all []Probe) verdict.GatePolicy {
+func (g *gateSettings) policy(name string, all []Probe, budget verdict.Budget) verdict.GatePolicy {
 	policy := verdict.GatePolicy{
 		Name:           name,
 		StartupOnly:    g.Lifecycle == "startup",
@@ -161,7 +153,7 @@ func (g *gateSettings) policy(name string, all []Probe) verdict.GatePolicy {
 		UnknownTimeout: g.UnknownTimeout,
 		PendingTimeout: g.PendingTimeout,
 		Effect:         g.Effect,
-		Budget:         verdict.Budget{Max: g.MaxTainted, PoolLabel: g.PoolLabel},
+		Budget:         budget,
 	}
 	for _, p := range all {
 		if p.entry.Enabled && slices.Contains(g.Probes, p.Name) {

@@ -4,30 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
 )
-
-// budgetDefaults are the limits that apply where the file sets none. A row holds
-// from its ruleset on. Never change one that has been released: add another.
-var budgetDefaults = []budgetDefault{
-	{since: probes.FirstRuleset, maxTainted: nodeapi.Limit{N: 10, Percent: true}},
-}
-
-type budgetDefault struct {
-	since      probes.Ruleset
-	maxTainted nodeapi.Limit
-}
-
-func defaultBudget(ruleset probes.Ruleset) (budget budgetDefault) {
-	for _, row := range budgetDefaults {
-		if row.since <= ruleset {
-			budget = row
-		}
-	}
-	return budget
-}
 
 // missingFrom returns a probe's default gate, if the probe is newer than the first release and
 // the file's lists leave it in no gate at all. Such a list may have been written before the

@@ -12,7 +12,7 @@ import (
 
 const (
 	// MaintenanceAnnotation holds a Maintenance.
-	MaintenanceAnnotation = nodeapi.Prefix + "maintenance"
+	MaintenanceAnnotation = nodeapi.MaintenanceAnnotation
 	// MaintenanceReason is the reason of the Node conditions that maintenance sets.
 	// Other tools set the same conditions, and only the reason tells ours apart.
 	MaintenanceReason = "NodefitMaintenance"
@@ -28,7 +28,7 @@ const (
 	Drained  Phase = "drained"
 	// Worked means that the operator's command has succeeded.
 	Worked   Phase = "worked"
-	Released Phase = "released"
+	Released Phase = nodeapi.MaintenanceReleased
 )
 
 // Maintenance is the record of a node's maintenance. It is kept on the Node, so

@@ -6,7 +6,16 @@ import (
 	"strings"
 )
 
-// A Limit is a number of nodes, or a percentage of the cluster.
+// A LimitName is one of the budget's three limits, named by its config key.
+type LimitName string
+
+const (
+	MaxTainted     LimitName = "maxTainted"
+	MaxDamaged     LimitName = "maxDamaged"
+	PoolMaxTainted LimitName = "pools.maxTainted"
+)
+
+// A Limit is a number of nodes, or a percentage of the cluster or of a pool.
 type Limit struct {
 	N       int
 	Percent bool
@@ -43,4 +52,13 @@ func (l Limit) Of(nodes int) int {
 		return nodes
 	}
 	return max(0, min((nodes*l.N+99)/100, nodes-1))
+}
+
+// OfPool is the limit in a pool of the given size. It differs from Of in that
+// the only node of a pool may be tainted: many pools are that small.
+func (l Limit) OfPool(nodes int) int {
+	if l.Percent && nodes == 1 {
+		return min(l.N, 1)
+	}
+	return l.Of(nodes)
 }

@@ -31,12 +31,23 @@ const (
 	SilencePrefix     = Prefix + "silence."
 	RecheckAnnotation = Prefix + "recheck"
 	ModeAnnotation    = Prefix + "mode"
+	// MaintenanceAnnotation is the record of "kubectl nodefit maintain".
+	MaintenanceAnnotation = Prefix + "maintenance"
 )
 
-// A budget slot is a Lease with these labels, held and owned by a Node.
+// The budget is made of Leases, each held and owned by a Node.
 const (
-	SlotGateLabel = Prefix + "gate"
+	// SlotNodeLabel is on all of them.
 	SlotNodeLabel = Prefix + "node-uid"
+	// SlotGateLabel is on the slots of a gate, and SlotPoolLabel on those of pools.maxTainted.
+	SlotGateLabel = Prefix + "gate"
+	SlotPoolLabel = Prefix + "pool-slot"
+	// TicketLabel is on a ticket, which is a place in the line for a slot. Its value stands for the line.
+	TicketLabel = Prefix + "waiting-for"
+	// TicketGateAnnotation is the gate whose taint waits.
+	TicketGateAnnotation = Prefix + "gate"
+	// SlotLimitAnnotation is a LimitName. The first release leaves it out, and has only MaxTainted.
+	SlotLimitAnnotation = Prefix + "limit"
 	// SlotTaintAnnotation is the key of the taint that the slot allows.
 	SlotTaintAnnotation = Prefix + "taint"
 	// SlotPoolAnnotation is "label=value", where each pool has a budget.

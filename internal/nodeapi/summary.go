@@ -52,9 +52,11 @@ type Summary struct {
 	// Displaced names the built-in probes that do not run, because one of the
 	// user's own probes has their name or their condition.
 	Displaced []string `json:"displaced,omitempty"`
-	Gates     []Gate   `json:"gates"`
-	Probes    []Probe  `json:"probes"`
-	Owns      Owned    `json:"owns,omitzero"`
+	// Shortened is set if details were left out, because the whole would not fit on the Node.
+	Shortened bool    `json:"shortened,omitempty"`
+	Gates     []Gate  `json:"gates"`
+	Probes    []Probe `json:"probes"`
+	Owns      Owned   `json:"owns,omitzero"`
 }
 
 // A RulesetPreview says what would change on a node under the newest ruleset.
@@ -84,15 +86,29 @@ type Gate struct {
 	// Untried marks a gate that started open on a running node, and whose members have not all
 	// passed yet.
 	Untried bool `json:"untried,omitempty"`
+	// PendingBefore is how long the gate was pending before Since, and after it was last open.
+	PendingBefore Seconds `json:"pendingBefore,omitempty"`
 	// ClosesAt is when a pending gate closes if it still fails.
 	ClosesAt Seconds `json:"closesAt,omitempty"`
 	// Taint is what the gate holds in enforce mode; nil while it is open.
 	Taint *Taint `json:"taint,omitempty"`
-	// MaxTainted and PoolLabel are the budget of a closed gate.
-	MaxTainted string `json:"maxTainted,omitempty"`
-	PoolLabel  string `json:"poolLabel,omitempty"`
+	// Damaged is set if the gate is closed because the hardware reported damage.
+	Damaged bool `json:"damaged,omitempty"`
+	// MaxTainted, MaxDamaged, PoolLabel and Pools are the budget of a closed gate.
+	MaxTainted string    `json:"maxTainted,omitempty"`
+	MaxDamaged string    `json:"maxDamaged,omitempty"`
+	PoolLabel  string    `json:"poolLabel,omitempty"`
+	Pools      PoolLimit `json:"pools,omitzero"`
+	// Limit is the limit that allows the taint, or that withholds it. It is empty if none applies.
+	Limit LimitName `json:"limit,omitempty"`
 	// Withheld says why a closed gate's taint is not on the Node in enforce mode.
 	Withheld Withheld `json:"withheld,omitempty"`
+}
+
+// A PoolLimit is the "pools" section of the config.
+type PoolLimit struct {
+	MaxTainted string `json:"maxTainted"`
+	Label      string `json:"label,omitempty"`
 }
 
 // Withheld is a reason for not tainting.

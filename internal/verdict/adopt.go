@@ -65,12 +65,19 @@ func (e *Engine) merge(now Moment, from State) {
 		}
 	}
 	for name, published := range from.Gates {
-		if g := e.state.Gates[name]; g != nil && (g.State != published.State || !g.Tried || g.Since > published.Since) {
-			g.State, g.Since = published.State, min(published.Since, now.Uptime)
-			g.Tried = published.Tried
-			g.Causes = published.Causes
+		if g := e.state.Gates[name]; g != nil {
+			g.merge(now, published)
 		}
 	}
+}
+
+func (g *gate) merge(now Moment, published *gate) {
+	if g.State == published.State && g.Tried && g.Since <= published.Since {
+		return
+	}
+	g.State, g.Since, g.PendingBefore = published.State, min(published.Since, now.Uptime), published.PendingBefore
+	g.Tried = published.Tried
+	g.Causes = published.Causes
 }
 
 // merge keeps the faults that either side knows, except those that have been cleared or have

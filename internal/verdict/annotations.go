@@ -11,7 +11,10 @@ import (
 // says that this process has not seen this Node before.
 func (e *Engine) applyRecheckAndAcks(now Moment, first bool) {
 	if isNewValue(&e.state.Recheck, e.node.Annotations[nodeapi.RecheckAnnotation]) {
-		e.makeAllPending(now, now.Uptime)
+		for _, g := range e.state.Gates {
+			g.PendingBefore = 0 // the operator asks for a whole new try
+			g.makePending(now.Uptime, now.Uptime)
+		}
 		for _, p := range e.state.Probes {
 			p.discardChecks(now.Uptime)
 		}
@@ -83,7 +86,7 @@ func (e *Engine) problemWith(key, value string) string {
 	}
 	probe, silences := strings.CutPrefix(key, nodeapi.SilencePrefix)
 	probe, acknowledges := strings.CutPrefix(probe, nodeapi.AckPrefix)
-	if (silences || acknowledges) && e.state.Probes[probe] == nil {
+	if (silences || acknowledges) && e.state.Probes[probe] == nil && (silences || e.state.SwitchedOff[probe] == nil) {
 		return "no probe of that name runs on this node"
 	}
 	if silences {

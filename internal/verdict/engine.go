@@ -63,12 +63,16 @@ type Engine struct {
 	// their values.
 	ignoredAnnotations map[string]string
 	unsaved            bool
+	// savedUptime is the state's Uptime at the last Save.
+	savedUptime time.Duration
 }
 
 // New returns an Engine that continues from a stored state. The caller must not use that state
 // again.
 func New(now Moment, bootID string, policy Policy, stored State) *Engine {
-	maps.DeleteFunc(stored.Probes, func(_ string, p *probe) bool { return p == nil || !p.valid() })
+	unusable := func(_ string, p *probe) bool { return p == nil || !p.valid() }
+	maps.DeleteFunc(stored.Probes, unusable)
+	maps.DeleteFunc(stored.SwitchedOff, unusable)
 	maps.DeleteFunc(stored.Gates, func(_ string, g *gate) bool { return g == nil })
 	e := &Engine{state: stored, storedUptime: stored.Uptime, unsaved: true}
 	if stored.BootID != bootID {
@@ -82,13 +86,14 @@ func New(now Moment, bootID string, policy Policy, stored State) *Engine {
 	}
 	e.Configure(now, policy)
 	if e.rebooted {
-		e.makeAllPending(now, 0)
+		for _, g := range e.state.Gates {
+			g.makePending(now.Uptime, 0)
+		}
 	}
 	return e
 }
 
-// Configure changes the policy. It forgets the probes and gates that the policy no longer
-// names.
+// Configure changes the policy. It forgets the gates that the policy no longer names.
 func (e *Engine) Configure(now Moment, policy Policy) {
 	e.policy = policy
 	e.features = nil // the labels must be rendered again
@@ -101,13 +106,18 @@ func (e *Engine) Configure(now Moment, policy Policy) {
 	for _, pp := range policy.Probes {
 		p := oldProbes[pp.Name]
 		if p == nil {
-			p = &probe{}
+			p = e.state.takeSwitchedOff(pp.Name)
 		}
 		if p.Ack == nil && e.node.UID != "" {
 			p.Ack = new(e.node.Annotations[nodeapi.AckPrefix+pp.Name])
 		}
 		p.configure(pp, policy.graderFor(pp))
 		e.state.Probes[pp.Name] = p
+	}
+	for name, p := range oldProbes {
+		if e.state.Probes[name] == nil {
+			e.state.keepSwitchedOff(name, p)
+		}
 	}
 	for _, gp := range policy.Gates {
 		g := oldGates[gp.Name]
@@ -202,6 +212,10 @@ func (e *Engine) Step(now Moment) *Plan {
 			g.step(now.Uptime, members)
 		}
 		e.addGateEvent(g, before)
+		// The next boot learns from the stored Uptime how long a gate was pending in this one.
+		if g.State == nodeapi.Pending && now.Uptime-e.savedUptime > gp.PendingTimeout/100 {
+			e.unsaved = true
+		}
 	}
 	if plan := e.buildPlan(now); e.plan == nil || !plan.equal(e.plan) {
 		e.plan = plan
@@ -229,12 +243,6 @@ func (e *Engine) pendingGateWaitsFor(name string) bool {
 		}
 	}
 	return false
-}
-
-func (e *Engine) makeAllPending(now Moment, minCheckStart time.Duration) {
-	for _, g := range e.state.Gates {
-		g.makePending(now.Uptime, minCheckStart)
-	}
 }
 
 // NeedsFrequentSteps reports whether a verdict may soon change with no new input: a silence is

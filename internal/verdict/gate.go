@@ -14,6 +14,9 @@ type gate struct {
 	// Tried is false for a gate that started open on a running node, until it changes state or
 	// all its members pass. The join taint makes an untried gate pending.
 	Tried bool `json:"tried,omitempty"`
+	// PendingBefore is how long the gate was pending before Since, and after it was last open.
+	// It counts toward pendingTimeout, so that reboots cannot keep a pending taint on for ever.
+	PendingBefore time.Duration `json:"pendingBefore,omitempty"`
 	// Causes are the members that keep it from being open.
 	Causes []string `json:"causes,omitempty"`
 	// LastFailure is the last moment at which a member failed while the gate was pending.
@@ -35,7 +38,21 @@ type members struct {
 // makePending makes the gate pending. Only checks that begin at minCheckStart or later can
 // open it.
 func (g *gate) makePending(now, minCheckStart time.Duration) {
-	*g = gate{State: nodeapi.Pending, Since: now, Tried: true, MinCheckStart: minCheckStart, policy: g.policy, empty: g.empty}
+	*g = gate{State: nodeapi.Pending, Since: now, Tried: true, PendingBefore: g.PendingBefore, MinCheckStart: minCheckStart, policy: g.policy, empty: g.empty}
+}
+
+// timePending is how long the gate has been pending since it was last open.
+func (g *gate) timePending(now time.Duration) time.Duration {
+	if g.State != nodeapi.Pending {
+		return g.PendingBefore
+	}
+	// Whole seconds, since the annotation keeps no more.
+	return (g.PendingBefore + max(0, now-g.Since)).Truncate(time.Second)
+}
+
+// closesAt is when a pending gate closes if it still fails.
+func (g *gate) closesAt() time.Duration {
+	return g.Since + max(0, g.policy.PendingTimeout-g.PendingBefore)
 }
 
 // step changes the gate's state as its members require. The package comment has the diagram.
@@ -73,7 +90,7 @@ func (g *gate) stepPending(now time.Duration, m members) {
 	case len(m.failing)+len(blocking) == 0 && (len(m.unknown) == 0 || unknownTimedOut):
 		g.setCauses()
 		g.setState(now, nodeapi.Open)
-	case (len(m.failing) > 0 || len(blocking) > 0 && unknownTimedOut) && now-g.Since >= g.policy.PendingTimeout:
+	case (len(m.failing) > 0 || len(blocking) > 0 && unknownTimedOut) && now >= g.closesAt():
 		g.setCauses(m.failing, blocking)
 		g.setState(now, nodeapi.Closed)
 	default:
@@ -86,6 +103,10 @@ func (g *gate) setCauses(names ...[]string) {
 }
 
 func (g *gate) setState(now time.Duration, state nodeapi.GateState) {
+	g.PendingBefore = g.timePending(now)
+	if state == nodeapi.Open {
+		g.PendingBefore = 0
+	}
 	g.State, g.Since = state, now
 	g.Tried = true
 	g.LastFailure, g.MinCheckStart = 0, 0 // only a pending gate uses these

@@ -21,6 +21,7 @@ type Plan struct {
 	// list them as ours. They include the join taint only if the engine had seen it when it
 	// made this plan.
 	TaintKeys []string
+	Pools     Pools
 	Heartbeat time.Duration
 	// Summary is nil if the annotation is to be left as it is. The reporter
 	// fills in what only it knows.
@@ -33,8 +34,10 @@ type Plan struct {
 type PlannedTaint struct {
 	nodeapi.Taint
 	Gate string
-	// Budget is nil if the taint needs no slot.
+	// Budget is nil for a taint that no budget limits, such as a pending one.
 	Budget *Budget
+	// Damaged is set if the gate is closed because the hardware reported damage.
+	Damaged bool
 }
 
 func (p *Plan) equal(other *Plan) bool {
@@ -64,7 +67,7 @@ func (e *Engine) buildPlan(now Moment) *Plan {
 	if e.shuttingDown(now) {
 		summary.ShutdownUntil = nodeapi.SecondsOf(e.state.Shutdown)
 	}
-	plan := &Plan{NodeUID: e.node.UID, Labels: e.featureLabels(), Heartbeat: e.policy.Heartbeat, Summary: summary, Uptime: now.Uptime}
+	plan := &Plan{NodeUID: e.node.UID, Labels: e.featureLabels(), Pools: e.policy.Pools, Heartbeat: e.policy.Heartbeat, Summary: summary, Uptime: now.Uptime}
 	if e.node.hasTaint(keys.PendingPrefix) {
 		plan.TaintKeys = append(plan.TaintKeys, keys.PendingPrefix)
 	}
@@ -80,7 +83,7 @@ func (e *Engine) buildPlan(now Moment) *Plan {
 	for _, gp := range e.policy.Gates {
 		plan.TaintKeys = append(plan.TaintKeys, keys.Pending(gp.Name), keys.Failed(gp.Name))
 		if g := e.state.Gates[gp.Name]; !g.empty {
-			plan.addGate(g, keys)
+			e.addGate(plan, g)
 		}
 	}
 	plan.Conditions = append(plan.Conditions, e.readyCondition(summary))
@@ -94,16 +97,17 @@ func valueOrEmpty(s *string) string {
 	return *s
 }
 
-func (plan *Plan) addGate(g *gate, keys TaintKeys) {
+func (e *Engine) addGate(plan *Plan, g *gate) {
 	policy := g.policy
 	entry := nodeapi.Gate{
-		Name:    policy.Name,
-		State:   g.State,
-		Since:   nodeapi.SecondsOf(g.Since),
-		Probes:  policy.Probes,
-		Causes:  g.Causes,
-		Untried: !g.Tried,
-		Taint:   g.taint(keys),
+		Name:          policy.Name,
+		State:         g.State,
+		Since:         nodeapi.SecondsOf(g.Since),
+		Probes:        policy.Probes,
+		Causes:        g.Causes,
+		Untried:       !g.Tried,
+		PendingBefore: nodeapi.SecondsOf(g.PendingBefore),
+		Taint:         g.taint(e.policy.Taints),
 	}
 	for _, required := range policy.Conditions {
 		entry.Conditions = append(entry.Conditions, required.Type)
@@ -111,17 +115,15 @@ func (plan *Plan) addGate(g *gate, keys TaintKeys) {
 	var budget *Budget
 	switch g.State {
 	case nodeapi.Pending:
-		entry.ClosesAt = nodeapi.SecondsOf(g.Since + policy.PendingTimeout)
+		entry.ClosesAt = nodeapi.SecondsOf(g.closesAt())
 	case nodeapi.Closed:
-		entry.MaxTainted, entry.PoolLabel = policy.Budget.Max.String(), policy.Budget.PoolLabel
-		if !policy.Budget.Max.Unlimited() {
-			budget = &policy.Budget
-		}
+		budget = &policy.Budget
+		e.describeBudget(&entry, g)
 	}
 	plan.Summary.Gates = append(plan.Summary.Gates, entry)
 	plan.Labels[nodeapi.GateLabelPrefix+policy.Name] = string(g.State)
 	if entry.Taint != nil && plan.Summary.Mode == nodeapi.Enforce {
-		plan.Taints = append(plan.Taints, PlannedTaint{Taint: *entry.Taint, Gate: policy.Name, Budget: budget})
+		plan.Taints = append(plan.Taints, PlannedTaint{Taint: *entry.Taint, Gate: policy.Name, Budget: budget, Damaged: entry.Damaged})
 	}
 }
 

@@ -16,6 +16,7 @@ type Policy struct {
 	Labels    labels.Config
 	Probes    []ProbePolicy
 	Gates     []GatePolicy
+	Pools     Pools
 	// Ruleset is the one in force. Zero means the first.
 	Ruleset probes.Ruleset
 	// NewestGates are what Gates would be under the newest ruleset.
@@ -34,6 +35,8 @@ type ProbePolicy struct {
 	Severities map[string]probes.Severity
 	// Ruleset is the one that brought the probe. Zero means the first.
 	Ruleset probes.Ruleset
+	// Custom is set for a probe that the config file defines.
+	Custom bool
 	// Reasons are those that it declares. Stored findings are graded again by them.
 	Reasons []*probes.Reason
 	// MissingFrom names its default gate, if the config lists that gate's probes without it.
@@ -123,11 +126,4 @@ type GatePolicy struct {
 type RequiredCondition struct {
 	Type   string
 	Status string
-}
-
-// A Budget limits how many nodes may hold a gate's failed taint.
-type Budget struct {
-	Max nodeapi.Limit
-	// PoolLabel gives each of its values a budget of its own.
-	PoolLabel string
 }

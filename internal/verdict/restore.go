@@ -7,9 +7,11 @@ import (
 
 // restore rebuilds as much state as a summary holds.
 func restore(s *nodeapi.Summary) State {
-	state := State{BootID: s.BootID, Booted: s.Booted, Recheck: &s.Recheck, Shutdown: s.ShutdownUntil.Duration()}
+	state := State{BootID: s.BootID, Booted: s.Booted, Uptime: s.At.Duration(), Recheck: &s.Recheck, Shutdown: s.ShutdownUntil.Duration()}
 	for _, g := range s.Gates {
-		put(&state.Gates, g.Name, &gate{State: g.State, Since: g.Since.Duration(), Tried: !g.Untried, Causes: g.Causes})
+		put(&state.Gates, g.Name, &gate{
+			State: g.State, Since: g.Since.Duration(), Tried: !g.Untried, PendingBefore: g.PendingBefore.Duration(), Causes: g.Causes,
+		})
 	}
 	for _, published := range s.Probes {
 		put(&state.Probes, published.Name, restoreProbe(published, s.At))

@@ -21,7 +21,10 @@ func (e *Engine) updateShutdown(now Moment) {
 	switch s := &e.state; {
 	case down && s.Shutdown == 0 && e.mode() == nodeapi.Enforce:
 		s.Shutdown = now.Uptime + shutdownWait
-		e.makeAllPending(now, now.Uptime)
+		for _, g := range s.Gates {
+			g.PendingBefore = g.timePending(now.Uptime)
+			g.makePending(now.Uptime, now.Uptime)
+		}
 		e.sawShutdownSignal = true
 		e.addEvent(Normal, "ShuttingDown", "every gate is pending, so that the node comes back gated")
 	case down:

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/probes"
 )
 
@@ -21,6 +22,8 @@ type State struct {
 	Shutdown time.Duration     `json:"shutdown,omitempty"`
 	Probes   map[string]*probe `json:"probes,omitempty"`
 	Gates    map[string]*gate  `json:"gates,omitempty"`
+	// SwitchedOff holds the probes that ran under an earlier config.
+	SwitchedOff map[string]*probe `json:"switchedOff,omitempty"`
 }
 
 // valid drops empty entries from a stored probe, and reports whether the rest is usable.
@@ -33,19 +36,33 @@ func (p *probe) valid() bool {
 }
 
 // afterReboot returns the part of the state that is kept in a new boot. A reboot is often the
-// repair, so timers, tallies, flap scores and gates start again.
+// repair, so timers, tallies and flap scores start again. A gate keeps only its time pending.
 func (s State) afterReboot(now Moment, bootID string) State {
 	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck}
 	for name, p := range s.Probes {
-		put(&next.Probes, name, &probe{
-			Evidence:  p.Evidence.afterReboot(now, s.Booted),
-			Inventory: p.Inventory,
-			Memories:  withoutLifetime(p.Memories, probes.ThisBoot),
-			Features:  p.Features,
-			Ack:       p.Ack,
-		})
+		put(&next.Probes, name, p.afterReboot(now, s.Booted))
+	}
+	for name, p := range s.SwitchedOff {
+		put(&next.SwitchedOff, name, p.afterReboot(now, s.Booted))
+	}
+	for name, g := range s.Gates {
+		before := g.timePending(s.Uptime)
+		if s.Uptime < s.Shutdown {
+			before = g.PendingBefore // the gate was waiting for the host to go down, and not for its probes
+		}
+		put(&next.Gates, name, &gate{State: nodeapi.Pending, Since: now.Uptime, Tried: true, PendingBefore: before})
 	}
 	return next
+}
+
+func (p *probe) afterReboot(now Moment, booted time.Time) *probe {
+	return &probe{
+		Evidence:  p.Evidence.afterReboot(now, booted),
+		Inventory: p.Inventory,
+		Memories:  withoutLifetime(p.Memories, probes.ThisBoot),
+		Features:  p.Features,
+		Ack:       p.Ack,
+	}
 }
 
 // Rewrite returns a copy of the state in which each probe's inventory and
@@ -67,6 +84,6 @@ func (e *Engine) Unsaved() bool { return e.unsaved }
 
 // Save returns the state, to be encoded before the Engine is used again.
 func (e *Engine) Save() State {
-	e.unsaved = false
+	e.unsaved, e.savedUptime = false, e.state.Uptime
 	return e.state
 }
