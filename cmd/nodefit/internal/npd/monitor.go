@@ -1,13 +1,7 @@
 package npd
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"reflect"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -69,45 +63,8 @@ func (d *duration) UnmarshalText(text []byte) error {
 	}
 	parsed, err := time.ParseDuration(string(text))
 	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a duration", text)
+		return fmt.Errorf(`%.40q is not a duration such as "30s"`, text)
 	}
 	*d = duration(parsed)
 	return nil
-}
-
-// parseMonitor reads a file, and lists the keys in it that mean nothing to us.
-func parseMonitor(data []byte) (m monitor, unknown []string, err error) {
-	m.MetricsReporting = true
-	if err := json.Unmarshal(data, &m); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-		}
-		return m, nil, err
-	}
-	unknown = unknownKeys(data, reflect.TypeFor[monitor](), "")
-	slices.Sort(unknown)
-	return m, slices.Compact(unknown), nil
-}
-
-// unknownKeys walks JSON that is known to decode into t.
-func unknownKeys(data []byte, t reflect.Type, prefix string) (keys []string) {
-	var items []json.RawMessage
-	var fields map[string]json.RawMessage
-	switch {
-	case t.Kind() == reflect.Slice && json.Unmarshal(data, &items) == nil:
-		for _, item := range items {
-			keys = append(keys, unknownKeys(item, t.Elem(), prefix)...)
-		}
-	case t.Kind() == reflect.Struct && json.Unmarshal(data, &fields) == nil:
-		known := reflect.VisibleFields(t)
-		for key := range fields {
-			i := slices.IndexFunc(known, func(f reflect.StructField) bool { return strings.EqualFold(f.Tag.Get("json"), key) })
-			if i < 0 {
-				keys = append(keys, prefix+key)
-				continue
-			}
-			keys = append(keys, unknownKeys(fields[key], known[i].Type, prefix+key+".")...)
-		}
-	}
-	return keys
 }

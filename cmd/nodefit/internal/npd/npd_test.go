@@ -2,11 +2,14 @@ package npd
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/probes/probetest"
@@ -147,13 +150,41 @@ func TestWhatIsLostIsNamed(t *testing.T) {
 
 func TestBadInputIsAnError(t *testing.T) {
 	for input, want := range map[string]string{
-		"{\n\"plugin\": \"kmsg\",\n}":            "bad.json: line 3",
-		`{"kind": "ConfigMap"}`:                  "names no plugin",
-		`{"plugin": "kmsg", "lookback": "soon"}`: `"soon" is not a duration`,
-		``:                                       "unexpected end",
+		"{\n\"plugin\": \"kmsg\",\n}":                "bad.json: line 3",
+		`{"kind": "ConfigMap"}`:                      "names no plugin",
+		`{"plugin": "kmsg", "lookback": "soon"}`:     `line 1: lookback: "soon" is not a duration`,
+		``:                                           "the file is empty",
+		"{\n\"rules\": [\n{\"reason\": ":             "line 3: rules[0].reason: the file ends too early",
+		"{\"rules\": [{},\n{\"pattern\": \"\\d\"}]}": "line 2: rules[1].pattern: not valid JSON",
+		"{\"plugin\": \"kmsg\"}\n{}":                 "line 2: not valid JSON",
+		"plugin: kmsg":                               "line 1: not valid JSON",
+		`[]`:                                         "line 1: expected an object in { }, and found a list",
+		"{\n\"bufferSize\":\n\"10\"}":                `line 3: bufferSize: expected a whole number, and found the text "10"`,
+		`{"bufferSize": 1.5}`:                        "bufferSize: expected a whole number, and found the number 1.5",
+		`{"metricsReporting": "yes"}`:                "metricsReporting: expected true or false",
+		`{"pluginConfig": {"timeout": 5}}`:           `pluginConfig.timeout: expected a duration in quotes, such as "30s", and found the number 5`,
+		`{"Rules": {}}`:                              "Rules: expected a list in [ ], and found an object",
+		`{"rules": [{"args": ["-v", true]}]}`:        "rules[0].args[1]: expected text in quotes, and found true",
 	} {
 		_, _, err := Import([]File{{"bad.json", []byte(input)}})
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
+		assert.NotRegexp(t, goWords, err.Error())
+	}
+}
+
+var goWords = `Go (struct|value)|unmarshal|npd\.`
+
+func TestAFileIsReadAsWindowsSavesIt(t *testing.T) {
+	want, _ := importAll(t, plugins)
+	for name, saved := range map[string]encoding.Encoding{
+		"UTF-8":    unicode.UTF8BOM,
+		"UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		text, err := saved.NewEncoder().String(strings.ReplaceAll(plugins, "\n", "\r\n"))
+		require.NoError(t, err)
+		got, _ := importAll(t, text)
+		assert.Equal(t, want, got, name)
 	}
 }
 
@@ -178,6 +209,8 @@ func FuzzImport(f *testing.F) {
 		if text, _, err := Import([]File{{"f.json", []byte(monitor)}}); err == nil {
 			_, err := config.Parse(text)
 			require.NoError(t, err)
+		} else if !regexp.MustCompile(goWords).MatchString(monitor) {
+			assert.NotRegexp(t, goWords, err.Error())
 		}
 	})
 }
