@@ -5,6 +5,7 @@ package featurefiles
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -58,12 +59,18 @@ type probe struct {
 // New returns the reader of feature files. The caller must check Config.Enabled.
 func New(env probes.Env, config Config) probes.Probe { return &probe{host: env.Host, dir: config.Dir} }
 
-// Check implements probes.Probe.
-func (p *probe) Check(context.Context, probes.Request) (res probes.Result, _ error) {
+// filesWithLabels names the files that gave labels when they were last read.
+var filesWithLabels = probes.Memory[[]string]{Key: "files", Lifetime: probes.Always}
+
+// Check implements probes.Probe. A file that cannot be read could set or
+// override any label, so the check then declares none, and they all stay as they are.
+func (p *probe) Check(_ context.Context, req probes.Request) (res probes.Result, _ error) {
 	names, err := p.host.List(p.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		res.Unread(p.dir, err)
+	switch {
+	case errors.Is(err, host.ErrNotRecorded):
 		return res, nil
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return res, fmt.Errorf("the labels stay as they are: %w", err)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, ".") })
 	if len(names) > maxFiles {
@@ -71,21 +78,27 @@ func (p *probe) Check(context.Context, probes.Request) (res probes.Result, _ err
 		names = names[:maxFiles]
 	}
 	labels := map[string]string{}
+	hadLabels := filesWithLabels.Recall(req)
+	var haveLabels []string
 	for _, name := range names {
 		text, err := p.read(path.Join(p.dir, name))
-		if errors.Is(err, errTooLarge) {
+		// A stray file that never gave a label must not hold up the others for ever.
+		if _, unusable := errors.AsType[unusableError](err); unusable && !slices.Contains(hadLabels, name) {
 			res.Add(featureIgnored.On(name, "%v", err))
+			continue
 		} else if err != nil {
-			// The unreadable file could set or override any label, so leave them all as they are.
-			res.Unread(name, err)
-			return res, nil
+			return res, fmt.Errorf("the labels stay as they are, since %s cannot be read: %w", name, err)
 		}
 		found, problem := parse(text, p.host.Now())
 		maps.Copy(labels, found)
+		if len(found) > 0 {
+			haveLabels = append(haveLabels, name)
+		}
 		if problem != nil {
 			res.Add(featureIgnored.On(name, "%v", problem))
 		}
 	}
+	filesWithLabels.Store(&res, haveLabels)
 	keys := slices.Sorted(maps.Keys(labels))
 	if len(keys) > maxLabels {
 		res.Add(featureIgnored.On(p.dir, "only the first %d labels are published", maxLabels))
@@ -96,23 +109,6 @@ func (p *probe) Check(context.Context, probes.Request) (res probes.Result, _ err
 		res.Declare(key, labels[key])
 	}
 	return res, nil
-}
-
-var errTooLarge = errors.New("the file is larger than 64 KiB")
-
-// read returns nothing for what is not a regular file, or has just been removed.
-func (p *probe) read(name string) (string, error) {
-	info, err := p.host.Stat(name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "", nil
-	case err != nil || !info.Mode().IsRegular():
-		return "", err
-	case info.Size() > maxFileSize:
-		return "", errTooLarge
-	}
-	data, err := p.host.ReadFile(name)
-	return string(data), err
 }
 
 // Watch implements probes.Watcher.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"nodefit.io/nodefit/probes"
@@ -30,7 +32,7 @@ func TestParse(t *testing.T) {
 		problem string
 	}{
 		"every form of line": {
-			text: "# a comment\n\nfpga\r\n  driver=1.2  \nnvidia.com/gpu.product=NVIDIA-H100\n/old-form\nrack.profile.node.kubernetes.io/row=7",
+			text: "# a comment\n\nfpga\r\n  driver=1.2  \rnvidia.com/gpu.product=NVIDIA-H100\n/old-form\nrack.profile.node.kubernetes.io/row=7",
 			want: labels{nfd + "fpga": "true", nfd + "driver": "1.2", "nvidia.com/gpu.product": "NVIDIA-H100", nfd + "old-form": "true", "rack.profile.node.kubernetes.io/row": "7"},
 		},
 		"an expiry holds until the next": {
@@ -72,7 +74,7 @@ func TestLabelsFollowTheFiles(t *testing.T) {
 	node.Write(probetest.Files{"d/2": "-> 2"})
 	unreadable := node.Check(p)
 	assert.Equal(t, labels{nfd + "a": "1", nfd + "b": "2"}, unreadable.Features, "a failed read changes no label")
-	assert.Equal(t, []string{"SourceUnreadable 2"}, unreadable.Notes())
+	assert.Equal(t, probetest.Unknown, unreadable.Status)
 
 	node.Remove("d/2")
 	node.Write(probetest.Files{"d/1": "b=1\n# +expiry-time=2026-06-01T11:00:00Z\na=1"})
@@ -80,6 +82,42 @@ func TestLabelsFollowTheFiles(t *testing.T) {
 
 	node.Remove("d")
 	assert.Empty(t, node.Check(p).Features)
+}
+
+func TestAFileIsReadAsWindowsSavesIt(t *testing.T) {
+	for name, saved := range map[string]encoding.Encoding{
+		"UTF-8":    unicode.UTF8BOM,
+		"UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		text, err := saved.NewEncoder().String("a=1\r\n# +no-label\r\nb\r\nc\r\n")
+		require.NoError(t, err)
+		node, p := start(t, probetest.Files{"d/file": text})
+		outcome := node.Check(p)
+		assert.Equal(t, labels{nfd + "a": "1", nfd + "c": "true"}, outcome.Features, name)
+		assert.Empty(t, outcome.Notes(), name)
+	}
+}
+
+func TestAFileThatBecomesUnusableKeepsItsLabels(t *testing.T) {
+	for name, content := range map[string]string{
+		"too large":                       "a=2\n" + strings.Repeat("#", maxFileSize),
+		"UTF-16 with no byte-order mark":  "a\x00=\x002\x00",
+		"a link to a file that has moved": "-> elsewhere",
+	} {
+		t.Run(name, func(t *testing.T) {
+			node, p := start(t, probetest.Files{"d/file": "a=1", "d/stray": content})
+			outcome := node.Check(p)
+			assert.Equal(t, labels{nfd + "a": "1"}, outcome.Features)
+			assert.Equal(t, []string{"FeatureIgnored stray"}, outcome.Notes())
+
+			node.Remove("d/file")
+			node.Write(probetest.Files{"d/file": content})
+			outcome = node.Check(p)
+			assert.Equal(t, labels{nfd + "a": "1"}, outcome.Features)
+			assert.Equal(t, probetest.Unknown, outcome.Status)
+		})
+	}
 }
 
 func TestARunawayWriterIsBounded(t *testing.T) {

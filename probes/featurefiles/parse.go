@@ -11,12 +11,14 @@ import (
 
 const defaultDomain = "feature.node.kubernetes.io"
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // parse returns a file's labels that have not expired. The error is about the first bad line, if
 // there is one.
 func parse(text string, now time.Time) (labels map[string]string, problem error) {
 	labels = map[string]string{}
 	var expired, skipNext bool
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
 		line = strings.TrimSpace(line)
 		var err error
 		if comment, ok := strings.CutPrefix(line, "#"); ok {
