@@ -1,16 +1,20 @@
 package memory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/failed"
+	"nodefit.io/nodefit/probes/internal/smbios"
 )
 
 const (
@@ -26,6 +30,11 @@ const (
 	// it and the kernel may keep together.
 	firmwareShare = 0.02
 	kernelShare   = 0.05
+
+	// The most that can be missing from the modules that SMBIOS lists, and still be taken for memory
+	// that the firmware keeps: less than both of these, and less than any one module.
+	reservedShare = 1.0 / 8
+	reservedBytes = 16 * gib
 
 	// Lost memory is reported only if it reaches both of these limits. One DIMM out of 48 does.
 	lostShare = 0.02
@@ -62,6 +71,8 @@ type size struct {
 	bytes float64
 	// slack is the most by which the installed memory may exceed bytes, as a share of bytes.
 	slack float64
+	// modules are the sizes that SMBIOS lists, if it can be read.
+	modules []uint64
 }
 
 // A sizeReader reads /proc/zoneinfo only when MemTotal changes, because that file is large on a
@@ -78,13 +89,16 @@ func (s *sizeReader) measure(h *host.Host, memTotal uint64) (size, error) {
 		return s.size, nil
 	}
 	present, err := presentBytes(h)
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return size{}, err
-	case present == 0:
-		s.size = size{float64(memTotal), kernelShare}
-	default:
-		s.size = size{float64(present), firmwareShare}
+	}
+	modules, err := smbios.MemoryModules(h)
+	if failed.Read(err) != nil {
+		return size{}, err
+	}
+	s.size = size{bytes: float64(present), slack: firmwareShare, modules: modules}
+	if present == 0 {
+		s.size.bytes, s.size.slack = float64(memTotal), kernelShare
 	}
 	s.memTotal = memTotal
 	return s.size, nil
@@ -101,27 +115,50 @@ func presentBytes(h *host.Host) (uint64, error) {
 	}
 	var pages uint64
 	var onDevice bool
+	var nodeErr error
 	err = h.Scan(zoneinfoPath, func(line string) bool {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); {
 		case key == "Node": // "Node 1, zone  Movable"
 			node, zone, _ := strings.Cut(value, ",")
-			onDevice = strings.HasSuffix(zone, "Movable") && lacksCPUs(h, node)
+			onDevice = false
+			if strings.HasSuffix(zone, "Movable") {
+				onDevice, nodeErr = lacksCPUs(h, node)
+			}
 		case key == "present" && !onDevice:
 			n, _ := strconv.ParseUint(strings.TrimSpace(value), 10, 48)
 			pages += n
 		}
-		return true
+		return nodeErr == nil
 	})
-	return pages * uint64(pageSize), err
+	return pages * uint64(pageSize), cmp.Or(err, nodeErr)
 }
 
-func lacksCPUs(h *host.Host, node string) bool {
+func lacksCPUs(h *host.Host, node string) (bool, error) {
 	cpus, err := h.Text("/sys/devices/system/node/node" + node + "/cpulist")
-	return err == nil && cpus == ""
+	return err == nil && cpus == "", failed.Read(err)
 }
 
-// gib estimates the installed size: the roundest number within the slack.
-func (s size) gib() int {
+// gib returns the installed size.
+func (s size) gib() int { return max(s.roundedGiB(), s.listedGiB()) }
+
+// listedGiB is the total of the modules, or zero if too much of it is missing. Firmware still
+// lists a module that it has switched off, so the total alone would hide that fault.
+func (s size) listedGiB() int {
+	if len(s.modules) == 0 {
+		return 0
+	}
+	var total float64
+	for _, module := range s.modules {
+		total += float64(module)
+	}
+	if total-s.bytes >= min(total*reservedShare, reservedBytes, float64(slices.Min(s.modules))) {
+		return 0
+	}
+	return int(math.Ceil(total / gib))
+}
+
+// roundedGiB estimates the installed size: the roundest number within the slack.
+func (s size) roundedGiB() int {
 	exact := s.bytes / gib
 	best := math.Ceil(exact)
 	// Hypervisors reserve almost nothing, and virtual machines come in odd sizes such as 85 GiB.
@@ -137,16 +174,17 @@ func (s size) gib() int {
 }
 
 func (s size) judge(res *probes.Result, expectGiB int, earlierPeakMiB uint64) {
-	res.DeclareInt("memory.gib", s.gib())
-	res.Measure(installedBytes, math.Round(s.bytes))
-	if s.gib() < expectGiB && s.bytes*(1+s.slack) < float64(expectGiB)*gib {
-		res.Add(memoryBelowExpected.On(wholeMemory, "%d GiB of memory, where %d GiB is expected", s.gib(), expectGiB))
-	}
-
 	peak := s
 	peak.bytes = max(s.bytes, float64(earlierPeakMiB)*mib)
 	peakMiB.Store(res, uint64(peak.bytes/mib))
 	if peak.bytes-s.bytes >= max(peak.bytes*lostShare, lostBytes) {
+		s.modules = nil // the node once had what is missing, so the firmware does not just keep it
 		res.Add(memoryLost.On(wholeMemory, "%d GiB of memory, where there was %d GiB", s.gib(), peak.gib()))
+	}
+
+	res.DeclareInt("memory.gib", s.gib())
+	res.Measure(installedBytes, math.Round(s.bytes))
+	if s.gib() < expectGiB && s.bytes*(1+s.slack) < float64(expectGiB)*gib {
+		res.Add(memoryBelowExpected.On(wholeMemory, "%d GiB of memory, where %d GiB is expected", s.gib(), expectGiB))
 	}
 }

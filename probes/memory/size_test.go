@@ -1,8 +1,12 @@
 package memory
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,14 +25,14 @@ func memoryOfSize(present, managed float64) files {
 }
 
 func TestSizeIsTheOneSold(t *testing.T) {
-	for want, s := range map[int]size{
+	for want, s := range map[int]struct{ bytes, slack float64 }{
 		1: {0.49 * gib, firmwareShare}, 24: {23.9996 * gib, firmwareShare}, 85: {84.999 * gib, firmwareShare},
 		128: {126.1 * gib, firmwareShare}, 256: {255.66 * gib, firmwareShare}, 496: {495.6 * gib, firmwareShare},
 		1536: {1534.2 * gib, firmwareShare}, 3008: {3007.4 * gib, firmwareShare},
 		4: {3.7 * gib, kernelShare}, 64: {61.8 * gib, kernelShare}, 240: {235.7 * gib, kernelShare},
 		384: {376.5 * gib, kernelShare}, 512: {503.5 * gib, kernelShare}, 2048: {2015.3 * gib, kernelShare},
 	} {
-		assert.Equal(t, want, s.gib(), "%.2f GiB", s.bytes/gib)
+		assert.Equal(t, want, size{bytes: s.bytes, slack: s.slack}.gib(), "%.2f GiB", s.bytes/gib)
 	}
 }
 
@@ -37,7 +41,7 @@ func TestLikeMachinesAgree(t *testing.T) {
 	for _, sold := range []int{16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1152, 1536, 2048, 2304, 4096} {
 		for range 200 {
 			kept := random.Float64() * min(0.015*float64(sold), 0.98) // by the firmware
-			assert.Equal(t, sold, size{(float64(sold) - kept) * gib, firmwareShare}.gib())
+			assert.Equal(t, sold, size{bytes: (float64(sold) - kept) * gib, slack: firmwareShare}.gib())
 		}
 	}
 }
@@ -59,6 +63,60 @@ func TestExpectedSize(t *testing.T) {
 			node := probetest.New(t, tc.files)
 			assert.Equal(t, tc.want, node.Check(newProbe(node.Env(), 512)).Problems())
 		})
+	}
+}
+
+// modules is firmware that lists so many modules of one size.
+func modules(count int, eachGiB uint32) files {
+	fields := make([]byte, 0x28)
+	fields[0], fields[1] = 17, byte(len(fields))
+	binary.LittleEndian.PutUint16(fields[0x0c:], 0x7fff)
+	binary.LittleEndian.PutUint32(fields[0x1c:], eachGiB<<10)
+	return files{"sys/firmware/dmi/tables/DMI": strings.Repeat(string(fields)+"\x00\x00", count)}
+}
+
+func TestFirmwareMayKeepMemoryButNotAModule(t *testing.T) {
+	present := func(sizeGiB float64) files { return memoryOfSize(sizeGiB*gib, 0.98*sizeGiB*gib) }
+	for _, tc := range []struct {
+		name       string
+		files      files
+		sold, want int
+	}{
+		{"an arm64 server", present(119.6).With(modules(8, 16)), 128, 128},
+		{"the same by MemTotal", modules(8, 16).With(files{meminfoPath: "MemTotal: 122683392 kB"}), 128, 128},
+		{"a virtual machine", present(14.9).With(modules(1, 16)), 16, 16},
+		{"usual firmware", present(511.6).With(modules(32, 16)), 512, 512},
+		{"a list that leaves modules out", present(511.6).With(modules(2, 16)), 512, 512},
+		{"a module switched off and still listed", present(495.6).With(modules(32, 16)), 512, 496},
+		{"a small one", present(119.8).With(modules(16, 8)), 128, 120},
+		{"a module that is not listed", present(495.6).With(modules(31, 16)), 512, 496},
+		{"half of a large module", present(991.6).With(modules(16, 64)), 1024, 992},
+		{"half of the only module", present(7.9).With(modules(1, 16)), 16, 8},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			node := probetest.New(t, tc.files)
+			out := node.Check(newProbe(node.Env(), tc.sold))
+			assert.Equal(t, strconv.Itoa(tc.want), out.Features["memory.gib"])
+			assert.Equal(t, tc.want < tc.sold, slices.Contains(out.Problems(), "MemoryBelowExpected memory"))
+		})
+	}
+}
+
+func TestMemoryThatTheNodeOnceHadIsNotTheFirmwares(t *testing.T) {
+	node := probetest.New(t, memoryOfSize(127.7*gib, 125*gib).With(modules(8, 16)))
+	assert.Equal(t, probetest.OK, node.Check(newProbe(node.Env(), 128)).Status)
+	node.Write(memoryOfSize(119.7*gib, 117*gib))
+	node.Reboot()
+	assert.ElementsMatch(t, []string{"MemoryBelowExpected memory", "MemoryLost memory"}, node.Check(newProbe(node.Env(), 128)).Problems())
+}
+
+func TestASizeThatFailsToBeReadIsNotJudged(t *testing.T) {
+	for name, broken := range map[string]files{
+		"SMBIOS":        {"sys/firmware/dmi/tables/DMI/": ""},
+		"a node's CPUs": {zoneinfoPath: "Node 1, zone  Movable\n present 1556480\n", "sys/devices/system/node/node1/cpulist/": ""},
+	} {
+		node := probetest.New(t, memoryOfSize(119.6*gib, 117*gib).With(broken))
+		assert.Equal(t, probetest.Unknown, node.Check(newProbe(node.Env(), 128)).Status, name)
 	}
 }
 
