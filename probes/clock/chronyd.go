@@ -44,7 +44,7 @@ func chronydError(address string, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = errors.New("no reply")
+		err = fmt.Errorf("no reply: %w", os.ErrDeadlineExceeded)
 	}
 	return fmt.Errorf("chronyd at %s: %w", address, err)
 }

@@ -85,7 +85,7 @@ func TestSilentPortGivesAStableError(t *testing.T) {
 	require.NoError(t, err)
 	defer silent.Close()
 	_, err = queryChronyd(t.Context(), silent.LocalAddr().String())
-	assert.EqualError(t, err, "chronyd at "+silent.LocalAddr().String()+": no reply")
+	assert.EqualError(t, err, "chronyd at "+silent.LocalAddr().String()+": no reply: i/o timeout")
 }
 
 // datagrams answers each request with the next of its replies.

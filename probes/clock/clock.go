@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"syscall"
 	"time"
@@ -87,6 +88,10 @@ func (p *probe) Check(ctx context.Context, _ probes.Request) (probes.Result, err
 	}
 	if kernelErr != nil {
 		return res, fmt.Errorf("%w; %w", chronydErr, kernelErr)
+	}
+	// A chronyd that hangs has not told the kernel how far off the clock is.
+	if errors.Is(chronydErr, os.ErrDeadlineExceeded) {
+		return res, chronydErr
 	}
 	return res, nil
 }

@@ -74,7 +74,7 @@ func TestRecordedAnswers(t *testing.T) {
 		{"timesyncd slewing a large offset", kernel(unix.STA_PLL, 0.3, 0), []string{"ClockOffset"}},
 		{"daemon dead for hours", kernel(unix.STA_PLL, 0, 6), []string{"ClockStale"}},
 		{"no daemon", kernel(unix.STA_UNSYNC, 0, 16), []string{"ClockNotSynchronized"}},
-		{"chronyd hung", kernel(0, 0, 0.1).With(probetest.Files{chronydFile: `{"error": "no reply"}`}), []string{"SourceUnreadable"}},
+		{"chronyd whose opencommands leaves out tracking", kernel(0, 0, 0.1).With(probetest.Files{chronydFile: `{"error": "got status UNAUTH (2)"}`}), []string{"SourceUnreadable"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			res, err := newProbe(t, "", tc.files).Check(t.Context(), probes.Request{})
@@ -91,6 +91,14 @@ func TestReplayConsultsNothingLive(t *testing.T) {
 	assert.Equal(t, probetest.Absent, node.Check(probe).Status)
 	node.Write(probetest.Files{adjtimexFile: `{"error": "adjtimex: operation not permitted", "errno": 1}`})
 	assert.Equal(t, probetest.Unknown, node.Check(probe).Status)
+}
+
+func TestTheKernelDoesNotVouchForAChronydThatHangs(t *testing.T) {
+	node := probetest.New(t, probetest.Files{
+		chronydFile:  `{"error": "no reply", "timeout": true}`,
+		adjtimexFile: `{"value": {"maxError": 0.1}}`,
+	})
+	assert.Equal(t, probetest.Unknown, node.Check(New(node.Env(), defaults())).Status)
 }
 
 func TestKernelUnits(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/dial"
+	"nodefit.io/nodefit/probes/internal/failed"
 )
 
 const (
@@ -58,25 +59,26 @@ type daemon struct {
 // askDaemons asks the daemons of those plugins of the chain that have one.
 func (p *probe) askDaemons(ctx context.Context, chain []string) (daemons []daemon) {
 	for _, plugin := range slices.Compact(slices.Sorted(slices.Values(chain))) {
-		agent, configured := p.config.Agents[plugin]
-		if !configured {
-			agent = plugins[plugin].agent
+		t := plugins[plugin]
+		own, configured := p.config.Agents[plugin]
+		if configured {
+			t.agent, t.olderAgent = own, agentSettings{}
 		}
 		d := daemon{plugin: plugin, configured: configured}
 		switch {
-		case cmp.Or(agent.HTTP, agent.GRPC, agent.Connect, agent.File) != "":
-			ask := func() (answer, error) { return askAgent(ctx, p.host, agent, plugins[plugin].header), nil }
+		case t.agent.endpoint() != "":
+			ask := func() (answer, error) { return askEitherAgent(ctx, p.host, t) }
 			d.answer, d.err = host.Ask(p.host, path.Join("cni", url.PathEscape(plugin)), ask)
 			if errors.Is(d.err, host.ErrNotRecorded) && configured {
 				d.answer, d.err = ask()
 			}
-		case len(agent.DaemonSets) > 0:
+		case len(t.agent.DaemonSets) > 0:
 			d.answer = answer{inaccessible, "no endpoint is set, and the node's pods cannot be listed"}
 		default:
 			continue
 		}
 		if d.Health == silent || d.Health == inaccessible {
-			p.findPod(ctx, &d, agent.DaemonSets)
+			p.findPod(ctx, &d, t.agent.DaemonSets)
 		}
 		daemons = append(daemons, d)
 	}
@@ -103,7 +105,24 @@ func (p *probe) findPod(ctx context.Context, d *daemon, daemonSets []string) {
 	}
 }
 
-func askAgent(ctx context.Context, h *host.Host, agent agentSettings, header http.Header) answer {
+// askEitherAgent also asks where an older release of the daemon would listen. The node may have
+// been upgraded or rolled back, so one healthy answer is enough, and silence at one endpoint says
+// nothing if the other cannot be asked.
+func askEitherAgent(ctx context.Context, h *host.Host, t traits) (answer, error) {
+	current, err := askAgent(ctx, h, t.agent, t.header)
+	if err != nil || current.Health == healthy || t.olderAgent.endpoint() == "" {
+		return current, err
+	}
+	older, err := askAgent(ctx, h, t.olderAgent, t.header)
+	mostTelling := []health{healthy, unhealthy, inaccessible, silent}
+	if slices.Index(mostTelling, older.Health) < slices.Index(mostTelling, current.Health) {
+		return older, err
+	}
+	return current, err
+}
+
+// askAgent returns an error only if it fails to read the file that the daemon writes.
+func askAgent(ctx context.Context, h *host.Host, agent agentSettings, header http.Header) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
 	defer cancel()
 	a := answer{Health: healthy}
@@ -116,19 +135,21 @@ func askAgent(ctx context.Context, h *host.Host, agent agentSettings, header htt
 	case agent.Connect != "":
 		err = dial.Accepts(ctx, h, agent.Connect)
 	default:
-		_, err = h.Stat(agent.File)
+		if _, err = h.Stat(agent.File); failed.Read(err) != nil {
+			return answer{}, err
+		}
 	}
 	address := cmp.Or(agent.GRPC, agent.Connect, agent.File)
 	_, isFile := dial.SocketPath(address)
 	switch {
 	case err == nil:
-		return a
+		return a, nil
 	case dial.Hidden(h, address, err):
-		return answer{inaccessible, err.Error()}
+		return answer{inaccessible, err.Error()}, nil
 	case isFile && errors.Is(err, syscall.ECONNREFUSED):
-		return answer{unhealthy, err.Error()} // the daemon made this socket, and has died
+		return answer{unhealthy, err.Error()}, nil // the daemon made this socket, and has died
 	}
-	return answer{silent, err.Error()}
+	return answer{silent, err.Error()}, nil
 }
 
 func askHTTP(ctx context.Context, h *host.Host, endpoint string, header http.Header) (answer, error) {

@@ -2,6 +2,7 @@
 package cni
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -64,7 +65,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		socket = f.runtime.Socket
 	}
 	f.handMadeReplay = errors.Is(f.runtimeErr, host.ErrNotRecorded)
-	where := findSearchDirs(p.config, f.runtime.Setup, layout.Runtime())
+	where := findSearchDirs(p.config, f.runtime.Setup, layout.Runtime)
 	p.setWatchedPaths(slices.Concat(where.configDirs, where.binDirs, p.runtime.Sockets(layout))...)
 	f.files = readFiles(p.host, where, f.runtime.Setup)
 	f.daemons = p.askDaemons(ctx, f.network.chain)
@@ -73,7 +74,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	runtimeSocket.Store(&res, socket)
 	p.awaitingAgent.Store(slices.ContainsFunc(res.Findings, func(f probes.Finding) bool { return f.Reason == agentNotReady }))
 	p.retry.Report(res)
-	return res, err
+	return res, cmp.Or(err, layout.Err)
 }
 
 func (p *probe) Watch(ctx context.Context, wake func()) {

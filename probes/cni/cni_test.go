@@ -154,7 +154,31 @@ func TestFilesAndRuntime(t *testing.T) {
 			files:    bridgeNode.With(noRuntime, tree{"opt/cni/bin/bridge": "-> cni"}),
 			problems: []string{"PluginMissing bridge"}, notes: []string{"SourceUnreadable runtime"}, product: "bridge",
 		},
-		"nothing mounted": {files: noRuntime, notes: []string{"SourceUnreadable config", "SourceUnreadable runtime"}, unknown: true},
+		"k3s in the folder that its config names": {
+			files: installed("data/data/cni", "bridge", "host-local", "portmap").With(tree{
+				"etc/rancher/k3s/config.yaml": "data-dir: /data", "data/agent/etc/cni/net.d/10.conflist": bridge, netD: "",
+			}),
+			product: "bridge",
+		},
+		"k3s in an unknown folder": {
+			files: noRuntime.With(tree{"run/k3s/containerd/": "", netD: ""}),
+			notes: []string{"SourceUnreadable config", "SourceUnreadable runtime"}, unknown: true,
+		},
+		"a config that fails to be read": {
+			files: crioReady.With(tree{netD + "10.conflist": "-> 10.conflist"}), notes: []string{"SourceUnreadable config"}, unknown: true,
+		},
+		"a network's folder that fails to be read": {
+			files: bridgeNode.With(crioReady, tree{netD + "pods": "-> pods"}), notes: []string{"SourceUnreadable config"}, unknown: true,
+		},
+		"Multus's network that fails to be read": {
+			files:   bins("multus").With(tree{netD + "00.conf": `{"type": "multus", "clusterNetwork": "/run/10.conf"}`, "run/10.conf": "-> 10.conf"}),
+			unknown: true,
+		},
+		"a program that fails to be looked up": {
+			files: bridgeNode.With(tree{"opt/cni/bin/bridge": "-> bridge"}), notes: []string{"SourceUnreadable plugins"}, product: "bridge", unknown: true,
+		},
+		"a distribution that cannot be told": {files: bridgeNode.With(tree{"var/snap": "-> snap"}), product: "bridge", unknown: true},
+		"nothing mounted":                    {files: noRuntime, notes: []string{"SourceUnreadable config", "SourceUnreadable runtime"}, unknown: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := probetest.New(t, kubeletRoot.With(tt.files))

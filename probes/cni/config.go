@@ -40,6 +40,9 @@ type agentSettings struct {
 	DaemonSets []string `yaml:"daemonSets"`
 }
 
+// endpoint returns the one of HTTP, GRPC, Connect and File that is set, if any.
+func (a *agentSettings) endpoint() string { return cmp.Or(a.HTTP, a.GRPC, a.Connect, a.File) }
+
 // Validate checks the settings.
 func (c *Config) Validate() error {
 	if err := cri.ValidateSocket(c.RuntimeSocket); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/cri"
+	"nodefit.io/nodefit/probes/internal/failed"
 	"nodefit.io/nodefit/probes/internal/kubelet"
 )
 
@@ -19,9 +20,12 @@ type searchDirs struct {
 	configDirs, binDirs []string
 	// Folders that neither the user nor the runtime named are guesses.
 	configGuessed, binGuessed bool
+	// moved says that the distribution's own folders are not where a guess would look.
+	moved bool
 }
 
 func findSearchDirs(config Config, setup cri.Setup, usual kubelet.Runtime) (p searchDirs) {
+	p.moved = usual.CNIDirsMoved
 	switch {
 	case config.ConfigDir != "":
 		p.configDirs = []string{config.ConfigDir}
@@ -101,10 +105,10 @@ func findConfigs(h *host.Host, dirs []string) (dir string, configs []string, err
 func checkPrograms(h *host.Host, programs, dirs []string) (broken []brokenProgram, err error) {
 	for _, name := range programs {
 		if problem, accessErr := checkProgram(h, name, dirs); problem != "" {
-			broken, err = append(broken, brokenProgram{name, problem}), cmp.Or(err, accessErr)
+			broken, err = append(broken, brokenProgram{name, problem}), cmp.Or(failed.Read(accessErr), err, accessErr)
 		}
 	}
-	if len(broken) > 0 && !slices.ContainsFunc(dirs, h.Exists) {
+	if len(broken) > 0 && err == nil && !slices.ContainsFunc(dirs, h.Exists) {
 		err = fmt.Errorf("%s: %w", strings.Join(dirs, ", "), fs.ErrNotExist)
 	}
 	return broken, err
@@ -118,6 +122,8 @@ func checkProgram(h *host.Host, name string, dirs []string) (problem string, err
 		file := path.Join(dir, name)
 		info, statErr := h.Stat(file)
 		switch {
+		case failed.Read(statErr) != nil:
+			return statErr.Error(), statErr
 		case errors.Is(statErr, fs.ErrPermission), statErr != nil && linksToMissingDir(h, file):
 			err = statErr
 		case statErr != nil || !info.Mode().IsRegular():

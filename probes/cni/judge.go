@@ -9,6 +9,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/internal/cri"
+	"nodefit.io/nodefit/probes/internal/failed"
 )
 
 const feature = "network.cni"
@@ -42,7 +43,21 @@ func judge(f facts) (probes.Result, error) {
 	if !runtimeRead && !filesRead {
 		return res, errors.New("neither the container runtime nor the CNI config can be read")
 	}
-	return res, nil
+	return res, f.failedRead()
+}
+
+// failedRead returns the first read that failed for another reason than a missing file or privilege.
+func (f facts) failedRead() error {
+	errs := []error{f.runtimeErr, f.configErr, f.network.referenceErr, f.binErr}
+	for _, d := range f.daemons {
+		errs = append(errs, d.err)
+	}
+	for _, err := range errs {
+		if failed.Read(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // judgeRuntime judges the runtime's NetworkReady condition. A runtime that is down is no fault
@@ -70,7 +85,7 @@ func judgeFiles(res *probes.Result, f facts) (measured bool) {
 	// A fault in a guessed folder is not always reported. If the runtime says that its network is
 	// ready, the guess is probably wrong. If the runtime is down, it may only be restarting, and
 	// can name the right folder when it is back.
-	distrustGuess := f.runtime.Reach == cri.Down || f.runtime.Network != nil && f.runtime.Network.Ready
+	distrustGuess := f.moved || f.runtime.Reach == cri.Down || f.runtime.Network != nil && f.runtime.Network.Ready
 
 	switch fault, faulty := configFault(f.files); {
 	case unreadable(f.configErr):

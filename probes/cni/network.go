@@ -13,6 +13,7 @@ import (
 	"github.com/containernetworking/cni/libcni"
 
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/failed"
 )
 
 const (
@@ -34,6 +35,8 @@ type network struct {
 	// that one of them could not be read.
 	references int
 	partial    bool
+	// referenceErr is a read of such a file that failed.
+	referenceErr error
 }
 
 // pluginConf is a plugin's config, or a list of them, as a wrapper embeds either.
@@ -82,7 +85,10 @@ func (n *network) load(h *host.Host, file string) error {
 	}
 	if !list.LoadOnlyInlinedPlugins {
 		// Since CNI 1.1, a folder named after the network holds more of its plugins.
-		more, _ := configFiles(h, path.Join(path.Dir(file), list.Name), ".conf")
+		more, err := configFiles(h, path.Join(path.Dir(file), list.Name), ".conf")
+		if failed.Read(err) != nil {
+			return err
+		}
 		for _, file := range more {
 			single, err := readList(h, file)
 			if err != nil {
@@ -148,8 +154,10 @@ func (n *network) add(h *host.Host, conf pluginConf) {
 	// only partly known, which is not a fault.
 	if file := strings.TrimPrefix(conf.ClusterNetwork, "/host"); path.IsAbs(file) {
 		n.references++
-		if n.references > maxReferences || n.load(h, file) != nil {
+		if n.references > maxReferences {
 			n.partial = true
+		} else if err := n.load(h, file); err != nil {
+			n.partial, n.referenceErr = true, failed.Read(err)
 		}
 	}
 }

@@ -14,8 +14,10 @@ type traits struct {
 	// wraps marks a plugin that only passes the work on.
 	wraps bool
 
-	agent  agentSettings
-	header http.Header
+	agent agentSettings
+	// olderAgent is where earlier releases of the daemon listen.
+	olderAgent agentSettings
+	header     http.Header
 }
 
 var plugins = map[string]traits{
@@ -35,7 +37,9 @@ var plugins = map[string]traits{
 	},
 	"aws-cni": {
 		product: "aws-vpc",
-		agent:   agentSettings{GRPC: "127.0.0.1:50051", DaemonSets: []string{"aws-node"}},
+		agent:   agentSettings{GRPC: "/run/aws-node/ipamd.sock", DaemonSets: []string{"aws-node"}},
+		// Before v1.23.0.
+		olderAgent: agentSettings{GRPC: "127.0.0.1:50051"},
 	},
 	"azure-vnet": {product: "azure"},
 	"calico": {

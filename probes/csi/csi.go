@@ -2,12 +2,14 @@
 package csi
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"time"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/failed"
 	"nodefit.io/nodefit/probes/internal/kubelet"
 	"nodefit.io/nodefit/probes/internal/retry"
 )
@@ -59,7 +61,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 	res, err := judge(f, p.config)
 	p.retry.Report(res)
-	return res, err
+	return res, cmp.Or(err, layout.Err, failed.Read(f.registryErr))
 }
 
 func (p *probe) Watch(ctx context.Context, wake func()) {

@@ -18,6 +18,7 @@ const disk = "disk.csi.example.com"
 var (
 	kubeletRoot = probetest.Files{"var/lib/kubelet/": ""}
 	denied      = probetest.Files{"answers/csi.json": `{"error": "permission denied", "errno": 13}`}
+	ioError     = probetest.Files{"answers/csi.json": `{"error": "input/output error", "errno": 5}`}
 	staleDisk   = plugin{Socket: "/registry/" + disk + "-reg.sock", State: stale}
 )
 
@@ -67,6 +68,10 @@ func TestVerdicts(t *testing.T) {
 		"its socket is not mounted":    {files: registryWith(driver(inaccessible)), cluster: registered, status: "ok", note: "SourceUnreadable " + disk},
 		"unprivileged":                 {files: denied, cluster: registered, expected: true, status: "ok", note: "SourceUnreadable plugin registry"},
 		"unprivileged, not registered": {files: denied, cluster: cluster{}, expected: true, status: "fail", problem: "DriverMissing"},
+		"a registry that fails":        {files: ioError, cluster: registered, expected: true, status: "unknown"},
+		"the same, with no driver":     {files: ioError, cluster: cluster{}, status: "unknown"},
+		"the same, not registered":     {files: ioError, cluster: cluster{}, expected: true, status: "fail", problem: "DriverMissing"},
+		"an unknown distribution":      {files: registryWith().With(probetest.Files{"var/snap": "-> snap"}), cluster: cluster{}, status: "unknown"},
 		"unprivileged, no cluster":     {files: denied, expected: true, status: "unknown"},
 		"unprivileged, API down":       {files: denied, cluster: down, expected: true, status: "unknown"},
 	} {

@@ -18,6 +18,7 @@ import (
 	"nodefit.io/nodefit/internal/contain"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/dial"
+	"nodefit.io/nodefit/probes/internal/failed"
 )
 
 const (
@@ -90,13 +91,16 @@ func (r *registry) sockets(dir string, depth int) (found []registrar, err error)
 		file := path.Join(dir, name)
 		info, err := r.host.Stat(file)
 		switch {
-		case dial.Hindered(err):
+		case dial.Hindered(err), failed.Read(err) != nil:
 			return nil, err
 		case err != nil || strings.HasPrefix(name, "."): // as the kubelet does
 		case info.Mode().Type() == fs.ModeSocket:
 			found = append(found, registrar{socket: file, created: info.ModTime()})
 		case info.IsDir() && depth > 1:
-			below, _ := r.sockets(file, depth-1)
+			below, err := r.sockets(file, depth-1)
+			if failed.Read(err) != nil {
+				return nil, err
+			}
 			found = append(found, below...)
 		}
 	}

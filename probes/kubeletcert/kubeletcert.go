@@ -13,6 +13,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/kubelet"
 	"nodefit.io/nodefit/probes/internal/setting"
 )
 
@@ -62,11 +63,14 @@ func New(env probes.Env, config Config) probes.Probe {
 func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
 	var res probes.Result
 	var present []string
-	var errs []error
-	for _, r := range roles(p.host, p.config) {
+	layout, _ := kubelet.Find(p.host, p.config.KubeletRoot)
+	errs := []error{layout.Err}
+	for _, r := range roles(layout, p.config) {
 		cert, found, err := r.find(p.host)
+		if found && cert.overdue(p.host.Now()) {
+			cert.unused, err = r.rotationOff(p.host, layout)
+		}
 		if found {
-			cert.unused = cert.overdue(p.host.Now()) && r.rotationOff(p.host, p.config)
 			cert.judge(&res, r.name, p.config, p.host.Now())
 		}
 		if found || err != nil {
@@ -79,7 +83,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	if root := p.config.KubeletRoot; len(present) == 0 && root != "" && p.host.Missing(root) {
 		return res, fmt.Errorf("kubeletRoot is %s, which does not exist or is not mounted", root)
 	}
-	res.Absent = len(present) == 0 && len(res.Findings) == 0
+	res.Absent = len(present) == 0 && len(res.Findings) == 0 && layout.Err == nil
 	return res, errors.Join(errs...)
 }
 
@@ -87,7 +91,8 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 // rotates by replacing a symlink.
 func (p *probe) Watch(ctx context.Context, wake func()) {
 	var folders []string
-	for _, r := range roles(p.host, p.config) {
+	layout, _ := kubelet.Find(p.host, p.config.KubeletRoot)
+	for _, r := range roles(layout, p.config) {
 		for _, file := range r.files {
 			folders = append(folders, path.Dir(file))
 		}

@@ -107,6 +107,8 @@ func TestVerdicts(t *testing.T) {
 		{name: "k3s, 35 days left", files: files{k3s + "client-kubelet.crt": signed(year, 35*day), k3s + "serving-kubelet.crt": good}},
 		{name: "k3s, 29 days left", files: files{k3s + "client-kubelet.crt": signed(year, 29*day)}, want: "CertificateExpiring client"},
 		{name: "RKE2", files: files{rke2 + "client-kubelet.crt": good, rke2 + "serving-kubelet.crt": expired}, want: "CertificateExpired serving"},
+		{name: "kubeadm once, k3s in another folder now", want: "CertificateExpiring client",
+			files: files{clientCurrent: expired, "/etc/rancher/k3s/config.yaml": "data-dir: /data", "/data/agent/client-kubelet.crt": signed(year, 29*day)}},
 		{name: "k3s once, kubeadm now", files: files{k3s + "client-kubelet.crt": expired, clientCurrent: good}},
 		{name: "kubeadm once, k3s now", files: files{k3s + "client-kubelet.crt": good, clientCurrent: expired}},
 		{name: "k0s", files: files{"/var/lib/k0s/kubelet/pki/kubelet-server-current.pem": expired}, want: "CertificateExpired serving"},
@@ -141,6 +143,26 @@ func TestWhatCannotBeReadIsUnknown(t *testing.T) {
 		out := node.Check(newProbe(node, tc.config))
 		assert.Equal(t, probetest.Unknown, out.Status, problem)
 		assert.ErrorContains(t, out.Err, problem)
+	}
+}
+
+func TestAnEarlierKubeletsCertificateDoesNotFailK3sInAnUnknownFolder(t *testing.T) {
+	node := newNode(t, files{clientCurrent: signed(year, -day), "/run/k3s/containerd/": ""})
+	assert.Equal(t, probetest.Absent, node.Check(newProbe(node, Config{})).Status)
+}
+
+func TestAFailedSearchIsUnknown(t *testing.T) {
+	for name, f := range map[string]files{
+		"for the distribution":       {"/var/snap": "-> snap"},
+		"for the kubelet's settings": {serverCurrent: signed(year, -day), pki + "kubelet.crt": "", "/var/lib/kubelet/config.yaml/": ""},
+	} {
+		node := newNode(t, f)
+		res, err := newProbe(node, Config{}).Check(t.Context(), probes.Request{})
+		assert.Error(t, err, name)
+		assert.False(t, res.Absent, name)
+		for _, finding := range res.Findings {
+			assert.NotEqual(t, probes.Fail, finding.Reason.Severity, name)
+		}
 	}
 }
 

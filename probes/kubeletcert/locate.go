@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/failed"
 	"nodefit.io/nodefit/probes/internal/kubelet"
 )
 
@@ -20,22 +21,16 @@ type role struct {
 	required bool
 }
 
-func roles(h *host.Host, config Config) []role {
-	layout, _ := kubelet.Find(h, config.KubeletRoot)
+func roles(layout kubelet.Layout, config Config) []role {
 	pki := path.Join(layout.Root, "pki")
 	client := role{name: "client", files: []string{pki + "/kubelet-client-current.pem"}, fallback: pki + "/kubelet-client.crt"}
 	serving := role{name: "serving", files: []string{pki + "/kubelet-server-current.pem"}, fallback: pki + "/kubelet.crt"}
-	switch layout.Name {
-	case "k3s", "rke2":
-		agent := path.Join("/var/lib/rancher", layout.Name, "agent")
-		client.files = append(client.files, agent+"/client-kubelet.crt")
-		serving.files = append(serving.files, agent+"/serving-kubelet.crt")
-	case "microk8s":
-		const forBoth = "/var/snap/microk8s/current/certs/kubelet.crt"
-		client.files, serving.files = append(client.files, forBoth), append(serving.files, forBoth)
-	default:
-		serving.files = append(serving.files, "/etc/kubernetes/certs/kubeletserver.crt") // AKS
+	if layout.Moved && len(layout.ClientCerts) > 0 {
+		// Its certificates were not found, and any in the usual place are from an earlier set-up.
+		client, serving = role{name: client.name}, role{name: serving.name}
 	}
+	client.files = append(client.files, layout.ClientCerts...)
+	serving.files = append(serving.files, layout.ServingCerts...)
 	return []role{client.withConfiguredFile(config.Client), serving.withConfiguredFile(config.Serving)}
 }
 
@@ -67,14 +62,16 @@ func (r role) find(h *host.Host) (newest certificate, found bool, err error) {
 }
 
 // rotationOff reports whether the kubelet has gone back to its own serving
-// certificate, which leaves the last one that it requested on disk.
-func (r role) rotationOff(h *host.Host, config Config) bool {
+// certificate, which leaves the last one that it requested on disk. If a read fails, it may have.
+func (r role) rotationOff(h *host.Host, layout kubelet.Layout) (bool, error) {
 	if r.name != "serving" || r.required || !h.Exists(r.fallback) {
-		return false
+		return false, nil
 	}
-	layout, _ := kubelet.Find(h, config.KubeletRoot)
-	settings, found, _ := layout.Settings(h)
-	return found && !settings.ServerTLSBootstrap
+	settings, found, err := layout.Settings(h)
+	if failed.Read(err) != nil {
+		return true, err
+	}
+	return found && !settings.ServerTLSBootstrap, nil
 }
 
 // isLink reports whether file is a symlink. A symlink whose target is missing is an error, while no

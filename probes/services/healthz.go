@@ -13,6 +13,7 @@ import (
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/dial"
+	"nodefit.io/nodefit/probes/internal/failed"
 	"nodefit.io/nodefit/probes/internal/kubelet"
 )
 
@@ -40,14 +41,19 @@ type healthz struct {
 func (p *probe) askKubelet(ctx context.Context, layout kubelet.Layout) (healthz, error) {
 	ask := func() (healthz, error) {
 		endpoint := cmp.Or(p.config.KubeletHealthz, p.healthz)
+		var settingsErr error
 		if endpoint == "" {
-			settings, _, _ := layout.Settings(p.host) // without them, the kubelet's default is the best guess
+			var settings kubelet.Settings
+			settings, _, settingsErr = layout.Settings(p.host) // without them, the kubelet's default is the best guess
 			endpoint = settings.Healthz()
 		}
 		answer := getHealthz(ctx, p.host, endpoint)
 		p.healthz = ""
 		if answer.Health == healthy {
 			p.healthz = endpoint
+		}
+		if answer.Health == silent {
+			return answer, failed.Read(settingsErr) // the kubelet may listen elsewhere
 		}
 		return answer, nil
 	}
@@ -85,8 +91,8 @@ func healthzOf(address string, resp dial.Response, err error) healthz {
 	if resp.Status < http.StatusInternalServerError {
 		return healthz{silent, address, problem}
 	}
-	if failed := failedChecks(string(resp.Body)); len(failed) > 0 {
-		problem += "; failed checks: " + strings.Join(failed, ", ")
+	if names := failedChecks(string(resp.Body)); len(names) > 0 {
+		problem += "; failed checks: " + strings.Join(names, ", ")
 	}
 	return healthz{unhealthy, address, problem}
 }

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/cri"
+	"nodefit.io/nodefit/probes/internal/failed"
 	"nodefit.io/nodefit/probes/internal/kubelet"
 	"nodefit.io/nodefit/probes/internal/systemd"
 )
@@ -17,6 +19,8 @@ type facts struct {
 	layout kubelet.Runtime
 	// answeredAt is the address at which the kubelet last answered, if it has.
 	answeredAt string
+	// notTheKubelets is a unit that an earlier check showed not to run the kubelet.
+	notTheKubelets string
 
 	kubelet healthz
 	runtime cri.Status
@@ -61,7 +65,9 @@ func judge(f facts, config Config) (probes.Result, error) {
 	if unitsUnread && (len(config.Units) > 0 || !errors.Is(f.unitsErr, systemd.ErrNotRunning)) {
 		res.Unread("systemd", f.unitsErr)
 	}
-	switch {
+	switch err := cmp.Or(failed.Read(f.kubeletErr), failed.Read(f.runtimeErr), failed.Read(f.unitsErr)); {
+	case err != nil:
+		return res, err
 	case unitsUnread && len(config.Units) > 0:
 		return res, f.unitsErr // the user asked for these, and only systemd knows their state
 	case len(res.Readings) > 0:
@@ -86,6 +92,10 @@ func judgeKubelet(res *probes.Result, f facts, configured bool) systemd.Unit {
 	case k.Health == healthy:
 		kubeletAddress.Store(res, k.Address)
 		res.Measure(healthyMetric, 1, "kubelet")
+		if unit.Stopped() || unit.Name == f.notTheKubelets {
+			otherUnit.Store(res, unit.Name)
+			return systemd.Unit{}
+		}
 		return unit
 	case k.Health == unhealthy, k.Health == silent && mustAnswer:
 		res.Add(kubeletUnhealthy.On("kubelet", "the kubelet is not healthy: %s", k.Problem))
@@ -101,7 +111,8 @@ func judgeKubelet(res *probes.Result, f facts, configured bool) systemd.Unit {
 func judgeRuntime(res *probes.Result, f facts) systemd.Unit {
 	r := f.runtime
 	names := slices.Sorted(maps.Values(f.layout.Units))
-	if r.Reach == cri.Answered || r.Reach == cri.Down {
+	guessed := r.Reach != cri.Answered && r.Reach != cri.Down && f.layout.Units[r.Socket] == ""
+	if !guessed {
 		names = []string{f.layout.Units[r.Socket]}
 	}
 	unit := unitInUse(f.unitsNamed(names...))
@@ -123,6 +134,9 @@ func judgeRuntime(res *probes.Result, f facts) systemd.Unit {
 		res.Measure(healthyMetric, 0, "runtime")
 	default:
 		res.Unread("runtime", errors.New(r.Problem))
+	}
+	if guessed && f.kubelet.Health == healthy && !unit.Running() {
+		return systemd.Unit{} // the kubelet uses some other runtime
 	}
 	requireRunning(res, unit)
 	return unit

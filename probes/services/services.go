@@ -3,6 +3,7 @@
 package services
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -24,6 +25,10 @@ var (
 	runtimeSocket  = probes.Memory[string]{Key: "runtime", Lifetime: probes.UntilAcknowledged}
 )
 
+// otherUnit is a unit that has the kubelet's usual name, but was stopped while the kubelet was healthy.
+// A kubelet package that is installed and not used leaves one, which restarts in a loop.
+var otherUnit = probes.Memory[string]{Key: "otherUnit", Lifetime: probes.ThisBoot}
+
 type probe struct {
 	host    *host.Host
 	config  Config
@@ -39,7 +44,7 @@ func New(env probes.Env, config Config) probes.Probe {
 	p := &probe{host: env.Host, config: config, runtime: cri.New(env.Host, config.RuntimeSocket), retry: retry.New()}
 	p.systemd = sync.OnceValue(func() *systemd.Client {
 		layout, _ := kubelet.Find(p.host, config.KubeletRoot)
-		r := layout.Runtime()
+		r := layout.Runtime
 		return systemd.New(p.host, slices.Concat(r.KubeletUnits, slices.Sorted(maps.Values(r.Units)), config.Units)...)
 	})
 	return p
@@ -53,7 +58,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 
 	// Ask in parallel, so that a source that hangs does not use up the time of the others.
-	f := facts{layout: layout.Runtime(), answeredAt: kubeletAddress.Recall(req)}
+	f := facts{layout: layout.Runtime, answeredAt: kubeletAddress.Recall(req), notTheKubelets: otherUnit.Recall(req)}
 	var asking contain.Group
 	if askKubelet {
 		asking.Go(func() { f.kubelet, f.kubeletErr = p.askKubelet(ctx, layout) })
@@ -69,7 +74,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 
 	res, err := judge(f, p.config)
 	p.retry.Report(res)
-	return res, err
+	return res, cmp.Or(err, layout.Err)
 }
 
 func (p *probe) Watch(ctx context.Context, wake func()) {

@@ -45,11 +45,12 @@ func withUnits(units ...string) (c Config) {
 }
 
 var (
-	kubeletRoot    = tree{"var/lib/kubelet/": ""}
-	well           = kubeletRoot.With(kubeletIs(healthy), runtimeIs("answered", true))
-	kubeadm        = well.With(unit("kubelet", "active"), unit("containerd", "active"))
-	noSystemd      = tree{"answers/systemd/kubelet.service.json": `{"error": "no such file", "errno": 2}`}
-	nothingAnswers = kubeletIs(silent).With(runtimeIs("hidden", false))
+	kubeletRoot     = tree{"var/lib/kubelet/": ""}
+	well            = kubeletRoot.With(kubeletIs(healthy), runtimeIs("answered", true))
+	kubeadm         = well.With(unit("kubelet", "active"), unit("containerd", "active"))
+	noSystemd       = tree{"answers/systemd/kubelet.service.json": `{"error": "no such file", "errno": 2}`}
+	unreadableSnaps = tree{"var/snap": "-> snap"}
+	nothingAnswers  = kubeletIs(silent).With(runtimeIs("hidden", false))
 )
 
 func TestVerdicts(t *testing.T) {
@@ -85,14 +86,36 @@ func TestVerdicts(t *testing.T) {
 			status: "fail", problems: []string{"RuntimeDown runtime", "UnitDown containerd.service"},
 		},
 		"no socket, and CRI-O in use": {
-			files:  kubeadm.With(runtimeIs("hidden", false), unit("containerd", "failed"), unit("crio", "active")),
+			files:  kubeadm.With(answer("cri", `{"reach": "hidden"}`), unit("containerd", "failed"), unit("crio", "active")),
 			status: "ok", notes: []string{"SourceUnreadable runtime"},
 		},
-		"no socket, and a stopped unit": {
+		"the unit behind the kubelet's socket has stopped": {
 			files:  kubeadm.With(runtimeIs("hidden", false), unit("containerd", "inactive")),
 			status: "fail", problems: []string{"UnitDown containerd.service"}, notes: []string{"SourceUnreadable runtime"},
 		},
-		"nothing to ask": {files: kubeletRoot.With(nothingAnswers, noSystemd), status: "unknown", notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"}},
+		"a healthy kubelet with an unknown runtime, beside a stopped containerd": {
+			files:  kubeadm.With(answer("cri", `{"reach": "hidden"}`), unit("containerd", "inactive")),
+			status: "ok", notes: []string{"SourceUnreadable runtime"},
+		},
+		"no kubelet, no socket, and a stopped containerd": {
+			files:  kubeadm.With(kubeletIs(silent), answer("cri", `{"reach": "hidden"}`), unit("containerd", "inactive")),
+			status: "fail", problems: []string{"UnitDown containerd.service"}, notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"},
+		},
+		"k3s in another folder, beside unused units": {
+			files:  kubeadm.With(nothingAnswers, tree{"run/k3s/containerd/": ""}, unit("k3s", "active"), unit("kubelet", "failed"), unit("containerd", "inactive")),
+			status: "ok", notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"},
+		},
+		"Bottlerocket, where a pod may not ask systemd": {
+			files:  well.With(tree{"answers/systemd/kubelet.service.json": `{"error": "cannot ask systemd: access denied"}`}),
+			status: "ok", notes: []string{"SourceUnreadable systemd"},
+		},
+		"systemd hangs": {
+			files:  well.With(tree{"answers/systemd/kubelet.service.json": `{"error": "systemd does not answer", "timeout": true}`}),
+			status: "unknown", notes: []string{"SourceUnreadable systemd"},
+		},
+		"the distribution cannot be told":       {files: kubeadm.With(unreadableSnaps), status: "unknown"},
+		"a stuck kubelet on an unreadable disk": {files: kubeadm.With(unreadableSnaps, kubeletIs(unhealthy)), status: "fail", problems: []string{"KubeletUnhealthy kubelet"}},
+		"nothing to ask":                        {files: kubeletRoot.With(nothingAnswers, noSystemd), status: "unknown", notes: []string{"SourceUnreadable kubelet", "SourceUnreadable runtime"}},
 		"further units": {
 			files: kubeadm.With(unit("sensor", "activating"), unit("iscsid", "reloading")), units: []string{"sensor", "iscsid", "typo", "typo.service"},
 			status: "fail", problems: []string{"UnitDown sensor.service", "UnitMissing typo.service"},
@@ -137,6 +160,18 @@ func TestOnlyRestartsThatWeSeeMakeALoop(t *testing.T) {
 
 	n.Advance(restartLoop.Quiet)
 	assert.Equal(t, probetest.OK, n.Check(p).Status)
+}
+
+func TestAnUnusedKubeletUnitMayRestartInALoop(t *testing.T) {
+	n := probetest.New(t, kubeadm)
+	p := New(n.Env(), withUnits())
+	for restarts := range 20 {
+		n.Write(answer("systemd/kubelet.service", fmt.Sprintf(`{"load": "loaded", "active": "activating", "sub": "auto-restart", "restarts": %d}`, restarts)))
+		require.Equal(t, probetest.OK, n.Check(p).Status)
+		n.Write(restarted("kubelet", "active", restarts+1))
+		require.Equal(t, probetest.OK, n.Check(p).Status)
+		n.Advance(10 * time.Second)
+	}
 }
 
 func TestTheKubeletsEndpointIsFoundInItsConfig(t *testing.T) {

@@ -3,6 +3,7 @@
 package cri
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,7 +33,8 @@ const (
 
 // Status is what the runtime says about itself, as a capture records it.
 type Status struct {
-	Reach  Reach  `json:"reach"`
+	Reach Reach `json:"reach"`
+	// Socket is the one that was asked. If there was none to ask, it is the one that the kubelet names, if any.
 	Socket string `json:"socket,omitempty"`
 	// Problem says why there was no answer.
 	Problem string `json:"problem,omitempty"`
@@ -71,7 +73,7 @@ func (c *Client) Sockets(layout kubelet.Layout) []string {
 	if c.configured != "" {
 		return []string{c.configured}
 	}
-	return layout.Runtime().Sockets
+	return layout.Runtime.Sockets
 }
 
 // Status asks the runtime. known is the socket that last answered, if any. A
@@ -104,13 +106,19 @@ func (c *Client) find(ctx context.Context, layout kubelet.Layout, known string) 
 		}
 		return best.Reach == Answered
 	}
-	for _, socket := range []string{c.socket, known} {
-		if answers(socket, true) {
-			return best
-		}
+	if answers(c.socket, true) {
+		return best
 	}
-	settings, _, _ := layout.Settings(c.host) // only a hint
-	for _, socket := range slices.Concat([]string{settings.RuntimeSocket()}, layout.Runtime().Sockets) {
+	settings, _, err := layout.Settings(c.host)
+	named := settings.RuntimeSocket()
+	candidates := slices.Concat([]string{named}, layout.Runtime.Sockets)
+	// A known socket that is no candidate was some other runtime's, unless the kubelet's settings
+	// would have named it.
+	if (slices.Contains(candidates, known) || err != nil) && answers(known, true) {
+		return best
+	}
+	best.Socket = cmp.Or(best.Socket, named)
+	for _, socket := range candidates {
 		if answers(socket, false) {
 			break
 		}

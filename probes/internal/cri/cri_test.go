@@ -93,6 +93,14 @@ func TestFindingTheRuntime(t *testing.T) {
 			files:   probetest.Files{"var/lib/rancher/k3s/agent/": ""},
 			serving: "/run/k3s/containerd/containerd.sock", dead: containerd, reach: Answered, socket: "/run/k3s/containerd/containerd.sock",
 		},
+		"k3s in another folder, beside the containerd that an earlier agent took for its own": {
+			files: probetest.Files{"run/k3s/containerd/": ""}, known: containerd,
+			serving: "/run/k3s/containerd/containerd.sock", dead: containerd, reach: Answered, socket: "/run/k3s/containerd/containerd.sock",
+		},
+		"only an earlier agent's mistake": {files: probetest.Files{"run/k0s/kubelet/": ""}, known: containerd, dead: containerd, reach: Hidden},
+		"named by the kubelet, and not there": {
+			files: probetest.Files{"etc/default/kubelet": "ARGS=--container-runtime-endpoint=" + crio}, reach: Hidden, socket: crio,
+		},
 		"named by the kubelet": {
 			files:   probetest.Files{"etc/default/kubelet": "ARGS=--container-runtime-endpoint=unix:///var/run/own.sock"},
 			serving: "/run/own.sock", reach: Answered, socket: "/run/own.sock",

@@ -2,10 +2,11 @@
 package kubelet
 
 import (
-	"path"
+	"cmp"
 	"slices"
 
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/failed"
 )
 
 // A Layout says where one distribution keeps things. Lists are candidates, in order.
@@ -17,6 +18,16 @@ type Layout struct {
 	Configs []string
 	// RuntimeRoots are the container runtime's data folder.
 	RuntimeRoots []string
+	// ClientCerts and ServingCerts are the kubelet's certificates, where the distribution keeps
+	// them outside of Root.
+	ClientCerts, ServingCerts []string
+	Runtime                   Runtime
+	// Moved says that the distribution runs, but its folders were not found.
+	Moved bool
+	// Err is a read that failed while the distribution was looked for. The layout may then be the
+	// wrong one, so a probe that finds no fault with it has not shown that the node is healthy.
+	Err error
+
 	// arguments are the files that may hold the kubelet's flags, and later ones override
 	// earlier ones. Any may have drop-ins.
 	arguments []string
@@ -24,78 +35,80 @@ type Layout struct {
 	marker string
 }
 
-const defaultRoot = "/var/lib/kubelet"
-
-var standard = Layout{
-	Name: "standard",
-	Root: defaultRoot,
-	Configs: []string{
-		"/var/lib/kubelet/config.yaml",                // kubeadm
-		"/etc/kubernetes/kubelet/config.json",         // EKS
-		"/etc/kubernetes/kubelet/kubelet-config.json", // older EKS
-		"/home/kubernetes/kubelet-config.yaml",        // GKE
-		"/etc/kubernetes/kubelet.yaml",                // Talos
-		"/etc/kubernetes/kubelet-config.yaml",         // Kubespray
-		"/etc/kubernetes/kubelet.conf",                // OpenShift; elsewhere this is a kubeconfig
-	},
-	RuntimeRoots: []string{"/var/lib/containerd", "/var/lib/containers"},
-	arguments: []string{
-		"/usr/lib/systemd/system/kubelet.service",
-		"/etc/systemd/system/kubelet.service",
-		"/var/lib/kubelet/kubeadm-flags.env",
-		"/etc/kubernetes/kubelet.env", // Kubespray
-		"/etc/default/kubelet",
-		"/etc/sysconfig/kubelet",
-		"/etc/eks/kubelet/environment",
-	},
-}
-
-var distributions = []Layout{
-	rancher("rke2"),
-	rancher("k3s"),
-	{
-		Name:         "k0s",
-		marker:       "/var/lib/k0s/kubelet",
-		Root:         "/var/lib/k0s/kubelet",
-		Configs:      []string{"/run/k0s/kubelet/config.yaml", "/var/lib/k0s/kubelet-config.yaml"},
-		RuntimeRoots: []string{"/var/lib/k0s/containerd"},
-		arguments:    []string{"/etc/systemd/system/k0scontroller.service", "/etc/systemd/system/k0sworker.service"},
-	},
-	{
-		Name:         "microk8s",
-		marker:       "/var/snap/microk8s/current",
-		Root:         "/var/snap/microk8s/common/var/lib/kubelet",
-		RuntimeRoots: []string{"/var/snap/microk8s/common/var/lib/containerd"},
-		arguments:    []string{"/var/snap/microk8s/current/args/kubelet"},
-	},
-}
-
-func rancher(name string) Layout {
-	agent := path.Join("/var/lib/rancher", name, "agent")
-	return Layout{
-		Name:         name,
-		marker:       agent,
-		Root:         defaultRoot,
-		Configs:      []string{agent + "/etc/kubelet.conf.d/00-" + name + "-defaults.conf"},
-		RuntimeRoots: []string{agent + "/containerd"},
-		arguments: []string{
-			"/etc/rancher/" + name + "/config.yaml",
-			"/etc/systemd/system/" + name + ".service",
-			"/etc/systemd/system/" + name + "-agent.service",
-		},
-	}
+// Runtime says where a distribution keeps the container runtime's things, and
+// what runs the kubelet. Lists are candidates, in order.
+type Runtime struct {
+	Sockets       []string
+	CNIConfigDirs []string
+	CNIBinDirs    []string
+	// CNIDirsMoved says that the CNI's folders are known to be somewhere other than those above.
+	CNIDirsMoved bool
+	// KubeletUnits are systemd units. Several distributions embed the kubelet in their own.
+	KubeletUnits []string
+	// Units gives the systemd unit behind each socket that has one of its own.
+	Units map[string]string
 }
 
 // Find returns the host's layout, and whether it may have a kubelet. A root that
 // is not empty is the user's setting. It replaces the layout's own, and says that
 // there is a kubelet, so that a typo or a missing mount cannot switch probes off.
 func Find(h *host.Host, root string) (layout Layout, installed bool) {
-	layout = standard
-	if i := slices.IndexFunc(distributions, func(l Layout) bool { return h.Exists(l.marker) }); i >= 0 {
-		layout = distributions[i]
-	}
-	if root != "" {
-		layout.Root = root
-	}
-	return layout, root != "" || !h.Missing(layout.Root)
+	s := search{host: h}
+	layout, running := s.layout()
+	layout.Root, layout.Err = cmp.Or(root, layout.Root), s.err
+	return layout, root != "" || running || s.err != nil || !h.Missing(layout.Root)
 }
+
+// A search looks for the distribution, and keeps the first read that fails.
+type search struct {
+	host *host.Host
+	err  error
+}
+
+// layout prefers a distribution that has run in this boot to one that has only left its folders
+// behind, and then one whose folders are found.
+func (s *search) layout() (layout Layout, running bool) {
+	var unlocated, idle []Layout
+	for _, d := range distributions {
+		running := slices.ContainsFunc(d.running, s.exists)
+		if !running && !slices.ContainsFunc(d.installed, s.exists) {
+			continue
+		}
+		layout, located := s.locate(d)
+		switch {
+		case running && located:
+			return layout, true
+		case located:
+			idle = append(idle, layout)
+		case running && (!d.sharesRuntime || slices.ContainsFunc(d.installed, s.exists)):
+			layout.Moved, layout.Runtime.CNIDirsMoved = true, d.holdsCNI
+			unlocated = append(unlocated, layout)
+		}
+	}
+	return slices.Concat(unlocated, idle, []Layout{standard})[0], len(unlocated) > 0
+}
+
+// locate lays a distribution out in the folders that its flags name, or else in its usual ones.
+func (s *search) locate(d distribution) (layout Layout, located bool) {
+	flags, err := readFlags(s.host, d.arguments)
+	s.note(err)
+	named := folders{data: cmp.Or(lastValue(flags, dataDirFlag), d.dataDir), kubelet: lastValue(flags, kubeletRootFlag)}
+	for _, where := range slices.Compact([]folders{named, {data: d.dataDir}}) {
+		layout = d.layout(where)
+		layout.arguments = d.arguments
+		if s.exists(layout.marker) {
+			return layout, true
+		}
+	}
+	// Whoever moves the kubelet's root most often moves it to where CSI drivers expect it.
+	layout.Root = defaultRoot
+	return layout, false
+}
+
+func (s *search) exists(name string) bool {
+	_, err := s.host.Stat(name)
+	s.note(err)
+	return err == nil
+}
+
+func (s *search) note(err error) { s.err = cmp.Or(s.err, failed.Read(err)) }

@@ -34,17 +34,6 @@ type Reservation struct {
 	NUMANode int `yaml:"numaNode"`
 }
 
-const (
-	policyFlag  = "--topology-manager-policy"
-	optionsFlag = "--topology-manager-policy-options"
-	runtimeFlag = "--container-runtime-endpoint"
-	addressFlag = "--healthz-bind-address"
-	portFlag    = "--healthz-port"
-	rotateFlag  = "--rotate-server-certificates"
-)
-
-var keptFlags = []string{policyFlag, optionsFlag, runtimeFlag, addressFlag, portFlag, rotateFlag}
-
 // Settings reads the configuration as the kubelet would: its file, then the
 // drop-ins, then the flags. found is false if none of them is there.
 func (l Layout) Settings(h *host.Host) (s Settings, found bool, err error) {
@@ -62,11 +51,11 @@ func (l Layout) Settings(h *host.Host) (s Settings, found bool, err error) {
 		s, found = file, true
 		break
 	}
-	for _, name := range l.arguments {
-		if err := s.mergeArguments(h, name); err != nil {
-			return Settings{}, false, err
-		}
+	flags, err := readFlags(h, l.arguments)
+	if err != nil {
+		return Settings{}, false, err
 	}
+	s.mergeFlags(flags)
 	return s, found || s.TopologyManagerPolicy != "", nil
 }
 
@@ -90,6 +79,9 @@ func (s *Settings) mergeDropIns(h *host.Host, config string) error {
 	if dir := path.Dir(config); strings.HasSuffix(dir, ".d") {
 		dirs = []string{dir}
 	}
+	if config == openShiftConfig {
+		dirs = append(dirs, openShiftDropIns)
+	}
 	for _, dir := range slices.Compact(dirs) {
 		files, err := listDropIns(h, dir, ".conf")
 		if err != nil {
@@ -100,26 +92,6 @@ func (s *Settings) mergeDropIns(h *host.Host, config string) error {
 				return err
 			}
 		}
-	}
-	return nil
-}
-
-// mergeArguments reads the flags in a file, and in the drop-ins of a unit or of k3s's config.
-func (s *Settings) mergeArguments(h *host.Host, name string) error {
-	files := []string{name}
-	if ext, ok := map[string]string{".service": ".conf", ".yaml": ".yaml"}[path.Ext(name)]; ok {
-		dropIns, err := listDropIns(h, name+".d", ext)
-		if err != nil {
-			return err
-		}
-		files = append(files, dropIns...)
-	}
-	for _, file := range files {
-		data, err := h.ReadRedacted(file, keepFlags)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		s.mergeFlags(string(data))
 	}
 	return nil
 }
@@ -137,9 +109,9 @@ func listDropIns(h *host.Host, dir, ext string) (files []string, err error) {
 	return files, nil
 }
 
-// mergeFlags reads what keepFlags returns.
-func (s *Settings) mergeFlags(flags string) {
-	for flag := range strings.FieldsSeq(flags) {
+// mergeFlags reads what readFlags returns.
+func (s *Settings) mergeFlags(flags []string) {
+	for _, flag := range flags {
 		switch name, value, _ := strings.Cut(flag, "="); name {
 		case policyFlag:
 			s.TopologyManagerPolicy = cmp.Or(value, s.TopologyManagerPolicy)
@@ -173,31 +145,4 @@ func keepSettings(data []byte) []byte {
 		}
 	}
 	return []byte("invalid\n")
-}
-
-// keepFlags reduces a file of arguments, a unit or shell variables that hold them,
-// to the flags that Settings covers, as "--name=value" lines.
-func keepFlags(data []byte) []byte {
-	unquote := strings.NewReplacer(`=--`, " --", `kubelet-arg=`, " ", `\x20`, " ", `\`, " ", `"`, " ", `'`, " ")
-	var kept []byte
-	for line := range strings.Lines(string(data)) {
-		line, _, _ = strings.Cut(line, "#")
-		words := strings.Fields(unquote.Replace(line))
-		for i, word := range words {
-			name, value, _ := strings.Cut(word, "=")
-			if value != "" && strings.HasPrefix("--"+name, policyFlag) { // k3s's kubelet-arg has no dashes
-				name = "--" + name
-			}
-			if !slices.Contains(keptFlags, name) {
-				continue
-			}
-			if value == "" && name != rotateFlag && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
-				value = words[i+1]
-			}
-			if !strings.Contains(value, "$") { // a variable, which is set elsewhere
-				kept = fmt.Appendf(kept, "%s=%s\n", name, value)
-			}
-		}
-	}
-	return kept
 }

@@ -82,6 +82,28 @@ func TestSettingsAreMergedAsTheKubeletDoes(t *testing.T) {
 			},
 			policy: "best-effort", limit: "12",
 		},
+		"a flag and its value on two lines": {
+			files:  map[string]string{"etc/systemd/system/kubelet.service": "ExecStart=kubelet \\\r\n --topology-manager-policy \\\r\n restricted\r\n"},
+			policy: "restricted",
+		},
+		"Bottlerocket": {
+			files:  map[string]string{"etc/kubernetes/kubelet/config": "---\n" + configHeader + "topologyManagerPolicy: restricted"},
+			policy: "restricted",
+		},
+		"AKS with a custom kubelet config": {
+			files: map[string]string{
+				"etc/default/kubelet":            "KUBELET_FLAGS=--address=0.0.0.0 --max-pods=110\n",
+				"etc/default/kubeletconfig.json": `{"kind": "KubeletConfiguration", "topologyManagerPolicy": "best-effort"}`,
+			},
+			policy: "best-effort",
+		},
+		"OpenShift's drop-in": {
+			files: map[string]string{
+				"etc/kubernetes/kubelet.conf":               configHeader,
+				"etc/openshift/kubelet.conf.d/50-numa.conf": "topologyManagerPolicy: single-numa-node",
+			},
+			policy: "single-numa-node",
+		},
 		"flags alone": {
 			files:  map[string]string{"etc/default/kubelet": "KUBELET_FLAGS=--topology-manager-policy=best-effort --v=2"},
 			policy: "best-effort",
@@ -108,6 +130,7 @@ func TestOnlySettingsAreKept(t *testing.T) {
 	assert.Equal(t, "kind: Config\n", string(keepSettings([]byte("kind: Config\nusers: [{user: {token: hunter2}}]"))))
 	assert.Equal(t, "--topology-manager-policy=restricted\n",
 		string(keepFlags([]byte(`ARGS='--manifest-url-header=a:hunter2 --topology-manager-policy="restricted"'`))))
+	assert.Empty(t, keepFlags([]byte("ExecStartPre=curl -d hunter2\nARGS=--data-dir\n/hunter2")))
 }
 
 // A capture holds the redacted file, and replay redacts it again.
@@ -122,7 +145,7 @@ func FuzzRedactionKeepsWhatItKept(f *testing.F) {
 			name, _, _ := strings.Cut(line, "=")
 			require.Contains(t, keptFlags, name)
 		}
-		new(Settings).mergeFlags(string(flags))
+		new(Settings).mergeFlags(strings.Fields(string(flags)))
 		require.NotEmpty(t, keepSettings(keepSettings([]byte(text))))
 	})
 }

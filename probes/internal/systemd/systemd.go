@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -121,7 +122,7 @@ func (c *Client) current(ctx context.Context) ([]Unit, error) {
 	}
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil, errors.New("systemd does not answer")
+			return nil, fmt.Errorf("systemd does not answer: %w", os.ErrDeadlineExceeded)
 		}
 		// Not wrapped: a missing socket must not read as a host without systemd.
 		return nil, errors.New("cannot ask systemd: " + err.Error())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"strings"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
@@ -30,6 +31,12 @@ func (u Unit) Found() bool { return u.Load != notFound || u.Running() }
 // Running reports whether "systemctl is-active" would succeed.
 func (u Unit) Running() bool {
 	return u.Active == "active" || u.Active == "reloading" || u.Active == "refreshing"
+}
+
+// Stopped reports whether the unit has no process, even if systemd is about to restart it. One that
+// is starting or stopping is neither stopped nor running.
+func (u Unit) Stopped() bool {
+	return u.Active == "inactive" || u.Active == "failed" || strings.HasPrefix(u.Sub, "auto-restart")
 }
 
 // State describes the unit for a message, such as "activating (auto-restart)".
