@@ -11,7 +11,7 @@ func snippetsCommand(loader config.Loader) *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
 		Use:   "snippets [NAME...]",
-		Short: "Print what DaemonSets, the kubelet and autoscalers must know of the taints",
+		Short: "Print what DaemonSets, operators, the kubelet and autoscalers must know of the taints",
 		Long: `Snippets prints settings for other tools, with the taint keys of the config and
 all its overrides. With no NAME it prints every one:
 

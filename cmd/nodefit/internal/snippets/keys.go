@@ -17,8 +17,8 @@ type keys struct {
 	// pending includes the join taints.
 	pending, failed, labels []string
 	// everywhere are the pending keys of the gates that exist under every override. Every
-	// agent removes those.
-	everywhere []string
+	// agent removes those. somewhere are the pending keys of the other gates.
+	everywhere, somewhere []string
 }
 
 func keysOf(file *config.File) (keys, error) {
@@ -51,7 +51,9 @@ func keysOf(file *config.File) (keys, error) {
 		lacks := func(v *config.Config) bool {
 			return !slices.ContainsFunc(v.Policy.Gates, func(g verdict.GatePolicy) bool { return g.Name == gate })
 		}
-		if !slices.ContainsFunc(variants, lacks) {
+		if slices.ContainsFunc(variants, lacks) {
+			k.somewhere = append(k.somewhere, base.Taints.Pending(gate))
+		} else {
 			k.everywhere = append(k.everywhere, base.Taints.Pending(gate))
 		}
 	}

@@ -17,7 +17,8 @@ type snippet struct {
 }
 
 var all = []snippet{
-	{"tolerations", "For the pod template of each DaemonSet that a node needs", daemonSet},
+	{"tolerations", "For each DaemonSet that a node needs, and the operators that it waits for", daemonSet},
+	{"cilium", "Helm values for Cilium", cilium},
 	{"gpu-operator", "Helm values for NVIDIA's GPU Operator", gpuOperator},
 	{"aws-csi", "Helm values for the EBS, EFS and FSx CSI drivers", awsCSI},
 	{"kubelet", "For the kubelet's configuration file", kubeletConfig},
@@ -85,12 +86,25 @@ func daemonSet(k keys) string {
 	return "# Add these to those it has, unless it tolerates every taint.\n" + tolerations("", k)
 }
 
+const controlPlane = "node-role.kubernetes.io/control-plane"
+
+// cilium covers only the operator, since the agent tolerates every taint. In a new cluster no
+// agent becomes ready before the operator runs.
+func cilium(k keys) string {
+	// Helm replaces a list, so the chart's own tolerations are repeated.
+	return "operator:\n" + tolerations("  ", k,
+		controlPlane, "node-role.kubernetes.io/master", "node.kubernetes.io/not-ready", "node.cloudprovider.kubernetes.io/uninitialized")
+}
+
 func gpuOperator(k keys) string {
 	// Helm replaces a list, so the chart's own toleration is repeated.
 	const own = "nvidia.com/gpu"
 	return "daemonsets:\n" + tolerations("  ", k, own) +
 		"# The operator starts nothing on a node until this has labelled it.\n" +
-		"node-feature-discovery:\n  worker:\n" + tolerations("    ", k, own, "node-role.kubernetes.io/control-plane")
+		"node-feature-discovery:\n  worker:\n" + tolerations("    ", k, own, controlPlane) +
+		"  master:\n" + tolerations("    ", k, controlPlane) +
+		"# In a cluster of only GPU nodes, every node waits for the operator.\n" +
+		"operator:\n" + tolerations("  ", k, controlPlane)
 }
 
 func awsCSI(k keys) string {
@@ -118,12 +132,15 @@ func kubeletFlag(k keys) string {
 	return fmt.Sprintf("--register-with-taints=%s=%s:NoSchedule\n", k.join, nodeapi.PendingValue)
 }
 
+// karpenter lists the gates' pending taints even under readiness.k8s.io/, which Karpenter expects
+// to go only from v1.13.0.
 func karpenter(k keys) string {
-	const head = "spec:\n  template:\n    spec:\n      startupTaints:\n"
-	text := joinCaveat(k) + head + pendingTaints("        ", k.join)
-	// Karpenter expects any taint under this prefix to go.
-	if !strings.HasPrefix(k.join, "readiness.k8s.io/") {
-		text += "        # Take a gate out of this list before you take it out of the config.\n" + pendingTaints("        ", k.everywhere...)
+	const head, indent = "spec:\n  template:\n    spec:\n      startupTaints:\n", "        "
+	text := joinCaveat(k) + head + pendingTaints(indent, k.join) +
+		indent + "# Take a gate out of this list before you take it out of the config.\n" + pendingTaints(indent, k.everywhere...)
+	if len(k.somewhere) > 0 {
+		text += indent + "# Add each of these only if all the pool's nodes have that gate. No other agent lifts it.\n" +
+			pendingTaints(indent+"# ", k.somewhere...)
 	}
 	return text
 }

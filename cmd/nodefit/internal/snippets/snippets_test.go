@@ -59,8 +59,21 @@ node:
     - {key: example.com/audit, operator: Exists}`},
 		{"a key that YAML would read as a boolean stays text", `taints: {pendingPrefix: "true"}`, "kubelet",
 			`registerWithTaints: [{key: "true", value: pending, effect: NoSchedule}]`},
-		{"Karpenter knows the default prefix", "", "karpenter",
-			`spec: {template: {spec: {startupTaints: [{key: readiness.k8s.io/nodefit, value: pending, effect: NoSchedule}]}}}`},
+		{"Karpenter before v1.13.0 does not know the default prefix", twoGates, "karpenter", `
+spec: {template: {spec: {startupTaints: [
+  {key: readiness.k8s.io/nodefit, value: pending, effect: NoSchedule},
+  {key: readiness.k8s.io/nodefit-gpu, value: pending, effect: NoSchedule},
+  {key: readiness.k8s.io/nodefit-network, value: pending, effect: NoSchedule}]}}}`},
+		{"Cilium's operator keeps its own tolerations", twoGates + "probes: {gpu: {enabled: false}}", "cilium", `
+operator:
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+    - {key: node-role.kubernetes.io/master, operator: Exists}
+    - {key: node.kubernetes.io/not-ready, operator: Exists}
+    - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+    - {key: readiness.k8s.io/nodefit, operator: Exists}
+    - {key: readiness.k8s.io/nodefit-network, operator: Exists}
+    - {key: nodefit.io/network, operator: Exists}`},
 		{"Karpenter is given no taint that some agent would not lift", twoGates + `
 taints: {pendingPrefix: example.com/wait}
 overrides: [{nodeSelector: {pool: cpu}, probes: {gpu: {enabled: false}}}]`, "karpenter", `
@@ -98,8 +111,8 @@ func TestTheGPUOperatorKeepsItsOwnToleration(t *testing.T) {
 		Tolerations []struct{ Key, Operator string }
 	}
 	var values struct {
-		DaemonSets pod
-		Discovery  struct{ Worker pod } `json:"node-feature-discovery"`
+		DaemonSets, Operator pod
+		Discovery            struct{ Worker, Master pod } `json:"node-feature-discovery"`
 	}
 	require.NoError(t, yaml.UnmarshalStrict([]byte(write(t, "", "gpu-operator")), &values))
 	for _, p := range []pod{values.DaemonSets, values.Discovery.Worker} {
@@ -107,6 +120,14 @@ func TestTheGPUOperatorKeepsItsOwnToleration(t *testing.T) {
 			assert.Contains(t, p.Tolerations, struct{ Key, Operator string }{key, "Exists"})
 		}
 	}
+	for _, deployment := range []pod{values.Operator, values.Discovery.Master} {
+		assert.Contains(t, deployment.Tolerations, struct{ Key, Operator string }{"readiness.k8s.io/nodefit-gpu", "Exists"})
+	}
+}
+
+func TestKarpenterIsToldOfAGateThatOnlySomeNodesHave(t *testing.T) {
+	assert.Contains(t, write(t, "overrides: [{nodeSelector: {pool: cpu}, probes: {gpu: {enabled: false}}}]", "karpenter"),
+		`# - {key: "readiness.k8s.io/nodefit-gpu"`)
 }
 
 func TestWithNoNameEachIsADocumentWithAHeading(t *testing.T) {
