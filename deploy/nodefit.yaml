@@ -162,16 +162,14 @@ spec:
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           ports:
             - {name: http, containerPort: 20260}
-          # An agent does not listen until the one before it has gone.
+          # No probe restarts the agent. Each goes through the loopback interface, and the agent must
+          # stay up to report that this is down. An agent that is stuck exits by itself.
+          # The startup probe only makes the pod Ready as soon as the agent listens.
           startupProbe:
             httpGet: {port: http, path: /healthz}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 150
-          livenessProbe:
-            httpGet: {port: http, path: /healthz}
-            periodSeconds: 60
-            timeoutSeconds: 10
+            failureThreshold: 2147483647
           readinessProbe:
             httpGet: {port: http, path: /readyz}
             periodSeconds: 30

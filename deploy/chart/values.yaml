@@ -14,6 +14,11 @@ image:
 # socket of the host's, and the probes that need more are switched off.
 profile: full
 
+# How the "full" profile mounts the host's root. Set it to None where / is a private mount, as
+# with k3d, Docker Desktop and k3s on OpenRC: no pod can start there with HostToContainer. The
+# agent then does not see into filesystems that are mounted after it has started.
+mountPropagation: HostToContainer
+
 unprivileged:
   # What the agent sees of the host besides /proc and /sys. The runtime makes a folder
   # for a path that is missing.

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"math"
 	"os"
 	"os/exec"
 	"testing"
@@ -26,9 +27,10 @@ func TestTheChartPassesLint(t *testing.T) {
 
 func TestTheManifestsAreUpToDate(t *testing.T) {
 	needHelm(t)
+	read(t, "../compat/names.txt") // so that "go test" does not repeat a pass after it has changed
 	fresh := t.TempDir()
 	run(t, "../../deploy/manifests.sh", fresh)
-	for _, name := range []string{"nodefit.yaml", "kustomization.yaml"} {
+	for _, name := range []string{"nodefit.yaml", "kustomization.yaml", "chart/values.schema.json"} {
 		assert.Equal(t, read(t, fresh, name), read(t, "../../deploy", name), `run "make manifests"`)
 	}
 }
@@ -82,6 +84,29 @@ func TestOnlyTheStateFolderOfTheHostIsWritable(t *testing.T) {
 			assert.Equal(t, mount.Name != "state", mount.ReadOnly, "%s: %s", values, mount.MountPath)
 		}
 	}
+}
+
+func TestMountsPropagateUnlessTheUserSaysThatTheRootIsPrivate(t *testing.T) {
+	for values, want := range map[string]corev1.MountPropagationMode{
+		"":                       corev1.MountPropagationHostToContainer,
+		"mountPropagation: null": corev1.MountPropagationHostToContainer, // as under --reuse-values from the first release
+		"mountPropagation: None": corev1.MountPropagationNone,
+	} {
+		var modes []corev1.MountPropagationMode
+		for _, mount := range find[appsv1.DaemonSet](t, render(t, values), "DaemonSet").Spec.Template.Spec.Containers[0].VolumeMounts {
+			if mount.MountPropagation != nil {
+				modes = append(modes, *mount.MountPropagation)
+			}
+		}
+		assert.Equal(t, []corev1.MountPropagationMode{want}, modes, values)
+	}
+}
+
+// Even a request to the node's own address goes through the loopback interface.
+func TestTheKubeletDoesNotRestartAnAgentThatItCannotReach(t *testing.T) {
+	agent := find[appsv1.DaemonSet](t, render(t, ""), "DaemonSet").Spec.Template.Spec.Containers[0]
+	assert.Nil(t, agent.LivenessProbe)
+	assert.EqualValues(t, math.MaxInt32, agent.StartupProbe.FailureThreshold)
 }
 
 // acceptsTheChart has the API server check every object strictly, and keep none.

@@ -111,8 +111,8 @@ type node struct {
 	inside string
 }
 
-// boot starts a node with no CNI config, which lasts as long as the test.
-func (c *cluster) boot(t *testing.T, name string, kubeletFlags ...string) *node {
+// boot starts a node with no CNI config, which lasts as long as the test. Its mounts are "shared" or "private".
+func (c *cluster) boot(t *testing.T, name, propagation string, kubeletFlags ...string) *node {
 	n := &node{cluster: c, name: name, root: t.TempDir()}
 	bootstrapper, err := c.User("bootstrapper", "system:bootstrappers")
 	require.NoError(t, err)
@@ -127,7 +127,7 @@ func (c *cluster) boot(t *testing.T, name string, kubeletFlags ...string) *node 
 	kubelet, err := lab.Tool(t.Context(), "kubelet")
 	require.NoError(t, err)
 
-	args := []string{"-c", read(t, "testdata/boot.sh"), "boot", name, c.images, kubelet, "--node-ip=" + address}
+	args := []string{"-c", read(t, "testdata/boot.sh"), "boot", name, propagation, c.images, kubelet, "--node-ip=" + address}
 	cmd := exec.Command("sh", append(args, kubeletFlags...)...)
 	cmd.Dir, cmd.Env = n.root, []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{

@@ -36,6 +36,7 @@ func TestNode(t *testing.T) {
 	c := newCluster(t)
 	t.Run("full by kustomize", c.full)
 	t.Run("unprivileged by Helm", c.unprivileged)
+	t.Run("full where the root is a private mount", c.privateRoot)
 }
 
 func (c *cluster) full(t *testing.T) {
@@ -50,7 +51,7 @@ func (c *cluster) full(t *testing.T) {
 	}
 	install(t, enforce)
 	defer c.kubectl(t, "delete", "--kustomize", overlay)
-	n := c.boot(t, "full", "--register-with-taints="+lab.JoinTaint.ToString())
+	n := c.boot(t, "full", "shared", "--register-with-taints="+lab.JoinTaint.ToString())
 
 	step(t, "the network gate holds a workload until the CNI is installed", n.joins)
 	joined, issued := n.current(t), n.certificate(t)
@@ -157,7 +158,7 @@ func (c *cluster) unprivileged(t *testing.T) {
 		}
 		return err
 	}))
-	n := c.boot(t, "unprivileged")
+	n := c.boot(t, "unprivileged", "shared")
 
 	step(t, "the network gate holds a workload until the CNI is installed", n.joins)
 	step(t, "probes name the sources that they lack", func(t *testing.T) {
@@ -193,4 +194,14 @@ func (c *cluster) unprivileged(t *testing.T) {
 		c.kubectl(t, "--namespace=kube-system", "wait", "pods", "--all", "--for=delete", "--timeout=5m")
 		assert.Empty(t, n.current(t).Spec.Taints)
 	})
+}
+
+func (c *cluster) privateRoot(t *testing.T) {
+	values := filepath.Join(t.TempDir(), "values.yaml")
+	write(t, values, "mountPropagation: None\nminReadySeconds: 0\nconfig:\n"+indent(enforce, 2))
+	c.helm(t, "install", "nodefit", "deploy/chart", "--values", values)
+	n := c.boot(t, "private", "private", "--register-with-taints="+lab.JoinTaint.ToString())
+	n.await(t, func(node *corev1.Node) bool { return !lab.HasTaint(node, lab.JoinTaint.Key) })
+	n.agent(t)
+	assert.Empty(t, n.unread(t))
 }

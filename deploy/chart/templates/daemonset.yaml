@@ -95,16 +95,14 @@ spec:
           ports:
             - {name: http, containerPort: {{ $metrics.port }}}
           {{- $address := ternary "port: http" "host: 127.0.0.1, port: http" $metrics.expose }}
-          # An agent does not listen until the one before it has gone.
+          # No probe restarts the agent. Each goes through the loopback interface, and the agent must
+          # stay up to report that this is down. An agent that is stuck exits by itself.
+          # The startup probe only makes the pod Ready as soon as the agent listens.
           startupProbe:
             httpGet: { {{- $address }}, path: /healthz}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 150
-          livenessProbe:
-            httpGet: { {{- $address }}, path: /healthz}
-            periodSeconds: 60
-            timeoutSeconds: 10
+            failureThreshold: 2147483647
           readinessProbe:
             httpGet: { {{- $address }}, path: /readyz}
             periodSeconds: 30
@@ -119,7 +117,7 @@ spec:
             - {name: state, mountPath: /var/lib/nodefit}
             {{- if $full }}
             # One mount, so no path can be missing, and what appears later is seen.
-            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: {{ .Values.mountPropagation | default "HostToContainer" }}}
             {{- else }}
             {{- range $i, $path := $hostPaths }}
             - {name: host-{{ $i }}, mountPath: {{ print "/host" $path | quote }}, readOnly: true, recursiveReadOnly: IfPossible}

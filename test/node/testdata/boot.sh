@@ -1,9 +1,9 @@
 # Makes the working directory the root of a node, and is that node's first process.
 # Of the machine it shows only /usr, /sys and the cgroups: /dev, /run and /var are its own.
-# Usage: boot.sh NAME IMAGES KUBELET [FLAG...]
+# Usage: boot.sh NAME PROPAGATION IMAGES KUBELET [FLAG...]
 set -eu
-name=$1 images=$2 kubelet=$3
-shift 3
+name=$1 propagation=$2 images=$3 kubelet=$4
+shift 4
 
 mount --bind . .
 cd "$PWD"
@@ -40,7 +40,7 @@ done
 
 pivot_root . old
 umount --lazy /old
-mount --make-rshared /
+mount "--make-r$propagation" /
 echo "$name" >/proc/sys/kernel/hostname
 
 containerd >/var/log/containerd.log 2>&1 &
