@@ -5,9 +5,7 @@ package services
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"sync"
 
 	"nodefit.io/nodefit/internal/contain"
 	"nodefit.io/nodefit/probes"
@@ -34,20 +32,18 @@ type probe struct {
 	config  Config
 	runtime *cri.Client
 	retry   *retry.Loop
-	systemd func() *systemd.Client
+	systemd *systemd.Client
 	// healthz is the kubelet's endpoint, for as long as it is healthy.
 	healthz string
 }
 
 // New returns the probe.
 func New(env probes.Env, config Config) probes.Probe {
-	p := &probe{host: env.Host, config: config, runtime: cri.New(env.Host, config.RuntimeSocket), retry: retry.New()}
-	p.systemd = sync.OnceValue(func() *systemd.Client {
-		layout, _ := kubelet.Find(p.host, config.KubeletRoot)
-		r := layout.Runtime
-		return systemd.New(p.host, slices.Concat(r.KubeletUnits, slices.Sorted(maps.Values(r.Units)), config.Units)...)
-	})
-	return p
+	return &probe{
+		host: env.Host, config: config, runtime: cri.New(env.Host, config.RuntimeSocket), retry: retry.New(),
+		// Every distribution's units, because telling which it is takes reads that may hang or fail.
+		systemd: systemd.New(env.Host, slices.Concat(kubelet.Units(), config.Units)...),
+	}
 }
 
 func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
@@ -66,7 +62,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if askRuntime {
 		asking.Go(func() { f.runtime, f.runtimeErr = p.runtime.Status(ctx, layout, runtimeSocket.Recall(req)) })
 	}
-	f.units, f.unitsErr = p.systemd().Units(ctx)
+	f.units, f.unitsErr = p.systemd.Units(ctx)
 	asking.Wait()
 	if asking.Err() != nil {
 		return probes.Result{}, asking.Err()
@@ -78,8 +74,8 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 }
 
 func (p *probe) Watch(ctx context.Context, wake func()) {
-	layout, _ := kubelet.Find(p.host, p.config.KubeletRoot)
-	p.retry.Run(ctx, wake, p.systemd().Watch, func(ctx context.Context, wake func()) {
+	p.retry.Run(ctx, wake, p.systemd.Watch, func(ctx context.Context, wake func()) {
+		layout, _ := kubelet.Find(p.host, p.config.KubeletRoot)
 		p.host.WatchFiles(ctx, wake, p.runtime.Sockets(layout)...)
 	})
 }

@@ -162,6 +162,15 @@ func TestOnlyRestartsThatWeSeeMakeALoop(t *testing.T) {
 	assert.Equal(t, probetest.OK, n.Check(p).Status)
 }
 
+func TestAFailedSearchAtTheStartLosesNoUnit(t *testing.T) {
+	n := probetest.New(t, kubeletRoot.With(nothingAnswers, unit("k3s", "failed"), tree{"var/lib/rancher": "-> rancher"}))
+	p := New(n.Env(), withUnits())
+	assert.Equal(t, probetest.Unknown, n.Check(p).Status)
+	n.Remove("var/lib/rancher")
+	n.Write(tree{"var/lib/rancher/k3s/agent/": ""})
+	assert.Equal(t, []string{"UnitDown k3s.service"}, n.Check(p).Problems())
+}
+
 func TestAnUnusedKubeletUnitMayRestartInALoop(t *testing.T) {
 	n := probetest.New(t, kubeadm)
 	p := New(n.Env(), withUnits())

@@ -2,7 +2,9 @@ package kubelet
 
 import (
 	"cmp"
+	"maps"
 	"path"
+	"slices"
 )
 
 const defaultRoot = "/var/lib/kubelet"
@@ -120,6 +122,18 @@ var distributions = []distribution{
 		arguments: []string{microK8sCurrent + "/args/kubelet"},
 		layout:    microK8s,
 	},
+}
+
+// Units returns the systemd units that run a kubelet or its runtime on any distribution.
+func Units() (units []string) {
+	runtimes := []Runtime{standard.Runtime}
+	for _, d := range distributions {
+		runtimes = append(runtimes, d.layout(folders{}).Runtime)
+	}
+	for _, r := range runtimes {
+		units = slices.Concat(units, r.KubeletUnits, slices.Sorted(maps.Values(r.Units)))
+	}
+	return units
 }
 
 // rancher is what k3s and RKE2 have in common.
