@@ -17,7 +17,7 @@ func TestAMisspeltValueIsRefusedAtAnyDepth(t *testing.T) {
 metrics: {podMonitor: {intreval: 5s}}
 resources: {reqests: {cpu: 1}, limits: {memroy: 1Gi}}
 securityContext: {seLinuxOptions: {tpye: spc_t}}
-extraEnv: [{name: A, valueFrom: {secretKeyRef: {nmae: a, key: b}}}]
+extraEnv: [{name: A, valueFrom: {secretKeyRef: {naem: a, key: b}}}]
 extraVolumes: [{name: a, hostPath: {pth: /a}}]
 extraVolumeMounts: [{name: a, mountPath: /a, readonly: true}]
 tolerationPolicy: {namespaceSelector: {matchLables: {a: b}}}
@@ -27,7 +27,7 @@ config:
   labels: {featureFiles: {enbaled: true}}
   pools: {lable: pool}
   gates: {gpu: {maxTained: 1, conditions: [{type: A, staus: "False"}]}}
-  custom: {dns: {all: [{http: {uri: "http://localhost"}}]}}
+  custom: {dns: {all: [{http: {urll: "http://localhost"}}]}}
   probes:
     gpu: {expect: {cuont: 8}}
     cni: {agents: {calico: {daemonsets: [a]}}}
@@ -42,8 +42,8 @@ config:
 `
 	_, err := helm(t, "template nodefit", values)
 	require.Error(t, err)
-	for mistake := range strings.FieldsSeq(`intreval reqests memroy tpye nmae pth readonly matchLables rulset halflife enbaled lable
-		maxTained staus uri cuont daemonsets ClockSkewd gpus nmve infinband kubelet-cert PCIe nodeSelektor gigs`) {
+	for mistake := range strings.FieldsSeq(`intreval reqests memroy tpye naem pth readonly matchLables rulset halflife enbaled lable
+		maxTained staus urll cuont daemonsets ClockSkewd gpus nmve infinband kubelet-cert PCIe nodeSelektor gigs`) {
 		assert.Contains(t, err.Error(), mistake)
 	}
 }

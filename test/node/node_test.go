@@ -198,9 +198,18 @@ func (c *cluster) unprivileged(t *testing.T) {
 
 func (c *cluster) privateRoot(t *testing.T) {
 	values := filepath.Join(t.TempDir(), "values.yaml")
-	write(t, values, "mountPropagation: None\nminReadySeconds: 0\nconfig:\n"+indent(enforce, 2))
+	write(t, values, "minReadySeconds: 0\nconfig:\n"+indent(enforce, 2))
 	c.helm(t, "install", "nodefit", "deploy/chart", "--values", values)
 	n := c.boot(t, "private", "private", "--register-with-taints="+lab.JoinTaint.ToString())
+	require.NoError(t, lab.Await(t.Context(), func(ctx context.Context) error {
+		pods, err := c.Kubectl(ctx, "--namespace=kube-system", "get", "pods", "--output=json")
+		if err == nil && !strings.Contains(pods, "not a shared or slave mount") {
+			err = errors.New("the pod does not have the error that the chart's notes quote")
+		}
+		return err
+	}))
+
+	c.helm(t, "upgrade", "nodefit", "deploy/chart", "--values", values, "--set=mountPropagation=None")
 	n.await(t, func(node *corev1.Node) bool { return !lab.HasTaint(node, lab.JoinTaint.Key) })
 	n.agent(t)
 	assert.Empty(t, n.unread(t))
