@@ -114,7 +114,7 @@ linters:
             - {pkg: k8s.io/kubectl, desc: *shared}
         plugin:
           list-mode: lax
-          files: ["**/cmd/kubectl-nodefit/**", "!$test"]
+          files: ["**/cmd/kubectl-nodefit/**", "!**/preview/configfile/**", "!$test"]
           allow:
             - nodefit.io/nodefit/cmd/kubectl-nodefit/
             - nodefit.io/nodefit/internal/agentrequest$
@@ -126,6 +126,12 @@ linters:
             - nodefit.io/nodefit/internal/version$
           deny:
             - {pkg: nodefit.io/nodefit, desc: the rest of our code builds only for Linux}
+        configfile: # the one part of the plugin that is built only for Linux
+          list-mode: lax
+          files: ["**/preview/configfile/**", "!$test"]
+          deny:
+            - {pkg: nodefit.io/nodefit/cmd/nodefit, desc: imports point down the table}
+            - {pkg: nodefit.io/nodefit/reporter, desc: a preview only reads the Nodes}
         agent:
           list-mode: lax
           files:

@@ -18,9 +18,9 @@ import (
 	"nodefit.io/nodefit/test/lab"
 )
 
-// BenchmarkStatus runs "status" on 5,000 copies of the Node that a real agent
+// BenchmarkFleet runs "status" and "doctor --config" on 5,000 copies of the Node that a real agent
 // makes of a GPU host, each with the 50 images that a kubelet lists and an agent's pod.
-func BenchmarkStatus(b *testing.B) {
+func BenchmarkFleet(b *testing.B) {
 	const size = 5000
 	agent := startAgent(b, lab.Node("model", nil), hosts.NVIDIA(), "")
 	agent.Kill()
@@ -49,13 +49,20 @@ func BenchmarkStatus(b *testing.B) {
 	sample := getNode(b, "gpu-0001")
 	b.Logf("a Node is %d bytes, with %d labels and a state of %d bytes", sample.Size(), len(sample.Labels), len(sample.Annotations[nodeapi.StateAnnotation]))
 
+	b.Run("status", func(b *testing.B) { measure(b, "5000 nodes: 100 unwatched, 4900 ok", "status") })
+	b.Run("preview", func(b *testing.B) {
+		measure(b, "and 4897 more", "doctor", "--config", configFile(b, expecting(hosts.NVIDIA(), 1)))
+	})
+}
+
+// measure runs the plugin, which must print want.
+func measure(b *testing.B, want string, args ...string) {
 	var peakKiB int64
 	var cpu time.Duration
 	for b.Loop() {
-		cmd := viewer.command(b.Context(), "status")
-		output, err := cmd.Output()
-		require.NoError(b, err)
-		require.Contains(b, string(output), "5000 nodes: 100 unwatched, 4900 ok")
+		cmd := viewer.command(b.Context(), args...)
+		output, _ := cmd.CombinedOutput() // doctor exits 1
+		require.Contains(b, string(output), want)
 		peakKiB = max(peakKiB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}

@@ -18,7 +18,7 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// neededByAnnotation lists the probes that wait for a DaemonSet. If it is set, probePatterns are not used.
+// neededByAnnotation lists the probes that wait for a DaemonSet or a Deployment. If it is set, nothing is guessed.
 const neededByAnnotation = nodeapi.Prefix + "needed-by"
 
 // probePatterns guess which probe waits for a DaemonSet, from its host paths and images.
@@ -43,10 +43,15 @@ func isAgent(d *appsv1.DaemonSet) bool {
 	return selector.Matches(labels.Set(d.Labels))
 }
 
+func neededBy(annotations map[string]string) (probes []string, annotated bool) {
+	list, annotated := annotations[neededByAnnotation]
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' }), annotated
+}
+
 // waitingProbes lists the probes that cannot pass until a DaemonSet's pod runs.
 func waitingProbes(d *appsv1.DaemonSet) (probes []string) {
-	if list, ok := d.Annotations[neededByAnnotation]; ok {
-		return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+	if probes, ok := neededBy(d.Annotations); ok {
+		return probes
 	}
 	spec := d.Spec.Template.Spec
 	var pathsAndImages []string
@@ -76,7 +81,7 @@ func missingTolerations(daemonSets []*appsv1.DaemonSet, gates []gate) (found fin
 	for _, d := range slices.DeleteFunc(slices.Clone(daemonSets), isAgent) {
 		probes := waitingProbes(d)
 		for _, g := range gates {
-			if slices.ContainsFunc(probes, func(probe string) bool { return slices.Contains(g.probes, probe) }) {
+			if g.waitsFor(probes) {
 				waiting[d], pending = append(waiting[d], g), append(pending, g.pending)
 			}
 		}

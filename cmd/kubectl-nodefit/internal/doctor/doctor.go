@@ -1,17 +1,20 @@
 // Package doctor makes the checks of "kubectl nodefit doctor", which say whether
-// enforce mode is safe to turn on.
+// enforce mode is safe to turn on, or a config file to roll out.
 package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/preview"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
@@ -43,6 +46,8 @@ type Report struct {
 	Checks []Check `json:"checks"`
 	// Rulesets has the figures behind the check "ruleset".
 	Rulesets fleet.Rulesets `json:"rulesets"`
+	// Preview is set if the checks are of a config file.
+	Preview *preview.Report `json:"preview,omitempty"`
 }
 
 // A Check is one question and its answer.
@@ -81,62 +86,117 @@ func (all *findings) countNodes() (count int) {
 	return count
 }
 
+// A check is a question, with what was found or the error that kept it from being asked.
+type check struct {
+	name, title string
+	ifFound     Outcome
+	found       findings
+	err         error
+	notes       []string
+}
+
 // Examine makes every check that the user has the rights for.
 func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, error) {
 	nc, err := newNodeChecks(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.EachNode(ctx, options.Selector, func(node *corev1.Node) { nc.add(fleet.Read(node)) }); err != nil {
+	if err := eachNode(ctx, c, options.Selector, nc.add); err != nil {
 		return nil, err
-	}
-	switch {
-	case len(nc.names) == 0 && options.Selector != "":
-		return nil, advice.NoMatch(options.Selector)
-	case !nc.reported:
-		return nil, advice.ErrNotInstalled
 	}
 	daemonSets, daemonSetErr := listDaemonSets(ctx, c)
 	requests, requestErr := stuckRequests(ctx, c, options, nc.names)
+	rulesetNotes := nc.ruleset.notes(nc.unwatched.countNodes(), options.Selector != "")
 
 	r := &Report{Safe: true, Rulesets: nc.ruleset.totals}
-	notes := map[string][]string{"ruleset": nc.ruleset.notes(nc.unwatched.countNodes(), options.Selector != "")}
-	for _, check := range []struct {
-		name, title string
-		ifFound     Outcome
-		found       findings
-		err         error
-	}{
-		{"tolerations", "DaemonSets that a gate waits for tolerate the taints", Unsafe, missingTolerations(daemonSets, nc.gates), daemonSetErr},
-		{"gate-selectors", "No DaemonSet selects on a gate's label", Unsafe, gateSelectors(daemonSets), daemonSetErr},
-		{"agents", "Every Linux node has a live agent", Unsafe, nc.unwatched, nil},
-		{"config", "Every agent's config is valid", Unsafe, nc.misconfigured, nil},
-		{"gates", "Enforcing would taint no node now", Warn, nc.wouldTaint, nil},
-		{"probes", "Every probe can measure", Warn, nc.unknownProbes, nil},
-		{"csi", "Every CSI driver is expected", Warn, nc.unexpectedDrivers, nil},
-		{"budget", "No budget slot has leaked", Warn, nc.leakedSlots, nc.slotErr},
-		{"version-skew", "Kubelet versions are within the skew policy", Warn, nc.skewed, nil},
-		{"certificates", "No kubelet's certificate request is stuck", Warn, requests, requestErr},
-		{"reservations", "Every node reserves resources for the system", Warn, nc.unreserved, nil},
-		{"ruleset", "The ruleset needs no attention", Warn, nc.ruleset.findings(), nil},
-	} {
-		result := Check{Name: check.name, Outcome: OK, Findings: check.found, Notes: notes[check.name], title: check.title}
+	return r, r.record(append(tolerationChecks(ctx, c, nc.gates, daemonSets, daemonSetErr), []check{
+		{name: "gate-selectors", title: "No DaemonSet selects on a gate's label", ifFound: Unsafe, found: gateSelectors(daemonSets), err: daemonSetErr},
+		{name: "agents", title: "Every Linux node has a live agent", ifFound: Unsafe, found: nc.unwatched},
+		{name: "config", title: "Every agent's config is valid", ifFound: Unsafe, found: nc.misconfigured},
+		{name: "gates", title: "Enforcing would taint no node now", ifFound: Warn, found: nc.wouldTaint},
+		{name: "probes", title: "Every probe can measure", ifFound: Warn, found: nc.unknownProbes},
+		{name: "csi", title: "Every CSI driver is expected", ifFound: Warn, found: nc.unexpectedDrivers},
+		{name: "budget", title: "No budget slot has leaked", ifFound: Warn, found: nc.leakedSlots, err: nc.slotErr},
+		{name: "version-skew", title: "Kubelet versions are within the skew policy", ifFound: Warn, found: nc.skewed},
+		{name: "certificates", title: "No kubelet's certificate request is stuck", ifFound: Warn, found: requests, err: requestErr},
+		{name: "reservations", title: "Every node reserves resources for the system", ifFound: Warn, found: nc.unreserved},
+		{name: "ruleset", title: "The ruleset needs no attention", ifFound: Warn, found: nc.ruleset.findings(), notes: rulesetNotes},
+	}...))
+}
+
+// eachNode visits the selected Nodes. It fails if there is none on which an agent has reported.
+func eachNode(ctx context.Context, c *cluster.Client, selector string, visit func(fleet.Node)) error {
+	var matched, reported bool
+	_, err := c.EachNode(ctx, selector, func(node *corev1.Node) {
+		n := fleet.Read(node)
+		matched, reported = true, reported || n.Reported()
+		visit(n)
+	})
+	switch {
+	case err != nil:
+		return err
+	case !matched && selector != "":
+		return advice.NoMatch(selector)
+	case !reported:
+		return advice.ErrNotInstalled
+	}
+	return nil
+}
+
+// tolerationChecks leaves out the check of Deployments if the cluster has none that a probe waits for.
+func tolerationChecks(ctx context.Context, c *cluster.Client, gates gateSet, daemonSets []*appsv1.DaemonSet, daemonSetErr error) []check {
+	checks := []check{{
+		name: "tolerations", title: "DaemonSets that a gate waits for tolerate the taints",
+		ifFound: Unsafe, found: missingTolerations(daemonSets, gates.distinct), err: daemonSetErr,
+	}}
+	deployments, err := listDeployments(ctx, c)
+	if len(deployments) == 0 && err == nil {
+		return checks
+	}
+	return append(checks, check{
+		name: "deployments", title: "Deployments that a gate waits for tolerate the pending taints",
+		ifFound: Warn, found: blockedDeployments(deployments, daemonSets, gates), err: err,
+	})
+}
+
+// record adds the checks' outcomes. It fails for any error but a lack of rights.
+func (r *Report) record(checks []check) error {
+	for _, c := range checks {
+		result := Check{Name: c.name, Outcome: OK, Findings: c.found, Notes: c.notes, title: c.title}
 		switch {
-		case apierrors.IsForbidden(check.err):
-			result.Outcome, result.Findings = Unchecked, findings{{Problem: check.err.Error(), Fix: advice.ForError(check.err)}}
-		case check.err != nil:
-			return nil, fmt.Errorf("check %s: %w", check.name, check.err)
-		case len(check.found) > 0:
-			result.Outcome = check.ifFound
+		case apierrors.IsForbidden(c.err):
+			result.Outcome, result.Findings = Unchecked, findings{{Problem: c.err.Error(), Fix: advice.ForError(c.err)}}
+		case c.err != nil:
+			return fmt.Errorf("check %s: %w", c.name, c.err)
+		case len(c.found) > 0:
+			result.Outcome = c.ifFound
 		}
-		r.Safe = r.Safe && (result.Outcome == OK || check.ifFound != Unsafe)
+		r.Safe = r.Safe && (result.Outcome == OK || c.ifFound != Unsafe)
 		r.Checks = append(r.Checks, result)
 	}
-	return r, nil
+	return nil
+}
+
+// Err is nil if the report is Safe.
+func (r *Report) Err() error {
+	const mend = "first mend what is marked unsafe or unchecked"
+	switch {
+	case r.Safe:
+		return nil
+	case r.Preview != nil:
+		return errors.New("the file is not known to be safe to roll out; " + mend)
+	}
+	return errors.New("enforce mode is not known to be safe; " + mend)
 }
 
 // Print names a few nodes for each finding, or all of them if wide is set.
 func (r *Report) Print(s *screen.Screen, wide bool) {
+	conclusion := "Enforce mode is safe to turn on."
+	if r.Preview != nil {
+		conclusion = "As far as the Nodes tell, the file is safe to roll out."
+		r.Preview.Print(s, wide)
+		s.Line("")
+	}
 	for _, check := range r.Checks {
 		s.Line("%-9s  %s", check.Outcome, check.title)
 		for _, note := range check.Notes {
@@ -152,6 +212,6 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	}
 	if r.Safe {
 		s.Line("")
-		s.Line("Enforce mode is safe to turn on.")
+		s.Line("%s", conclusion)
 	}
 }

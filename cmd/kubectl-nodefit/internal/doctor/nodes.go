@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,19 +29,11 @@ type nodeChecks struct {
 	slots   []fleet.Slot
 	slotErr error
 
-	names    map[string]bool
-	reported bool
-	gates    []gate
-	ruleset  rulesetCheck
+	names   map[string]bool
+	gates   gateSet
+	ruleset rulesetCheck
 
 	unwatched, misconfigured, wouldTaint, unknownProbes, unexpectedDrivers, leakedSlots, skewed, unreserved findings
-}
-
-// A gate is one configuration of a gate. Nodes may configure the same gate differently.
-type gate struct {
-	name                  string
-	probes                []string
-	join, pending, failed corev1.Taint
 }
 
 func newNodeChecks(ctx context.Context, c *cluster.Client) (nc *nodeChecks, err error) {
@@ -62,7 +53,7 @@ func newNodeChecks(ctx context.Context, c *cluster.Client) (nc *nodeChecks, err 
 }
 
 func (nc *nodeChecks) add(n fleet.Node) {
-	nc.names[n.Name], nc.reported = true, nc.reported || n.Reported()
+	nc.names[n.Name] = true
 	if problem := skew(n.Status.NodeInfo.KubeletVersion, nc.server); problem != "" {
 		nc.skewed.add(problem, "Upgrade the control plane first, and keep every kubelet within three minor versions of it.", n.Name)
 	}
@@ -70,7 +61,7 @@ func (nc *nodeChecks) add(n fleet.Node) {
 		nc.unreserved.add("Pods may take all the CPU and memory, and starve the kubelet, the runtime and the agent.",
 			"Set systemReserved and kubeReserved in the kubelet's config.", n.Name)
 	}
-	if n.Labels[corev1.LabelOSStable] == "windows" && !n.HasTaint(n.JoinTaint()) {
+	if !needsAgent(n) {
 		return
 	}
 	agentProblem := nc.agents.Problem(n, time.Now())
@@ -80,7 +71,7 @@ func (nc *nodeChecks) add(n fleet.Node) {
 		}
 	}
 	if n.Summary != nil {
-		nc.collectGates(n)
+		nc.gates.add(n.Summary.Gates, n.JoinTaint(), n.FailedPrefix())
 	}
 	if agentProblem != nil {
 		nc.addUnwatched(n, agentProblem)
@@ -133,28 +124,6 @@ func (nc *nodeChecks) checkReport(n fleet.Node) {
 				nc.unexpectedDrivers.add(fmt.Sprintf("A new node would take pods before %s is ready.", f.Subject),
 					fmt.Sprintf("Add %s to probes.csi.expect.drivers.", f.Subject), n.Name)
 			}
-		}
-	}
-}
-
-func (nc *nodeChecks) collectGates(n fleet.Node) {
-	taint := func(key, value string) corev1.Taint {
-		return corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffectNoSchedule}
-	}
-	for _, g := range n.Summary.Gates {
-		configured := gate{
-			name: g.Name, probes: g.Probes,
-			join:    taint(n.JoinTaint(), nodeapi.PendingValue),
-			pending: taint(n.JoinTaint()+"-"+g.Name, nodeapi.PendingValue),
-			failed:  taint(n.FailedPrefix()+g.Name, nodeapi.FailedValue),
-		}
-		if g.State == nodeapi.Closed && g.Taint != nil {
-			configured.failed.Effect = corev1.TaintEffect(g.Taint.Effect)
-		}
-		if !slices.ContainsFunc(nc.gates, func(known gate) bool {
-			return known.pending == configured.pending && known.failed == configured.failed && slices.Equal(known.probes, configured.probes)
-		}) {
-			nc.gates = append(nc.gates, configured)
 		}
 	}
 }
