@@ -91,6 +91,10 @@ func TestWhatTheNodeShowsOutranksItsAnnotation(t *testing.T) {
 		"a taint that is yet to come":   {closedNode, []change{memoryFails, gateClosed, gateLabel("closed")}, []string{"closed Uncorrected"}},
 		"another tool's taint under the user's prefix": {healthyNode,
 			[]change{func(n *Node) { n.Summary.FailedPrefix = "example.com/" }, taint("example.com/burn-in", "failed")}, nil},
+		"a warning that a shortened annotation left out": {healthyNode, []change{
+			func(n *Node) { n.Summary.Shortened, n.Summary.Probes[0].Status = true, nodeapi.Warn },
+			condition(reportedAt, memoryReady, corev1.ConditionTrue, "Corrected", "DIMM_A1"),
+		}, []string{"warn Corrected"}},
 		"another writer's condition": {healthyNode, []change{condition(now, kernelDeadlock, corev1.ConditionTrue, "Hung", "dockerd")}, nil},
 
 		"True is the problem, and it is False": {healthyNode,

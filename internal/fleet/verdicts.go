@@ -12,12 +12,14 @@ import (
 
 // Verdicts returns the gates and probes to believe.
 //
-//   - For a watched node they are the annotation's.
+//   - For a watched node they are the annotation's. If that was shortened, the conditions fill its gaps.
 //   - If the annotation is stale, missing or unreadable, they are what the Node's conditions,
 //     gate labels and taints show, with the annotation's details wherever it still agrees.
 //   - Otherwise the agent is gone, and there are none.
 func (n Node) Verdicts(agentProblem *AgentProblem) *nodeapi.Summary {
 	switch {
+	case agentProblem == nil && n.Summary.Shortened:
+		return n.withDetailsRestored()
 	case agentProblem == nil:
 		return n.Summary
 	case n.Summary != nil && agentProblem.Stale == "":
@@ -37,6 +39,27 @@ func (n Node) Verdicts(agentProblem *AgentProblem) *nodeapi.Summary {
 		}
 	}
 	return &s
+}
+
+// withDetailsRestored gives each probe that is not ok the worst finding that its condition has, if the annotation lost it.
+func (n Node) withDetailsRestored() *nodeapi.Summary {
+	s := *n.Summary
+	s.Probes = slices.Clone(s.Probes)
+	for i, p := range s.Probes {
+		switch c := n.Condition(corev1.NodeConditionType(p.Condition)); {
+		case p.Status == nodeapi.OK, p.Silence != nil, c.Reason == "":
+		case len(p.Findings) == 0:
+			s.Probes[i].Findings = []nodeapi.Finding{findingOf(c, p.Status)}
+		case p.Findings[0].Message == "":
+			s.Probes[i].Findings = slices.Clone(p.Findings)
+			s.Probes[i].Findings[0].Message = nodeapi.Clean(c.Message)
+		}
+	}
+	return &s
+}
+
+func findingOf(c corev1.NodeCondition, status nodeapi.Status) nodeapi.Finding {
+	return nodeapi.Finding{Reason: nodeapi.Clean(c.Reason), Severity: string(status), Message: nodeapi.Clean(c.Message)}
 }
 
 func correctGate(s *nodeapi.Summary, shown nodeapi.Gate, since time.Time) {
@@ -59,12 +82,11 @@ func correctProbe(s *nodeapi.Summary, reported nodeapi.Probe, c corev1.NodeCondi
 		Name: reported.Name, Condition: reported.Condition, Ack: reported.Ack, Features: reported.Features,
 		Status: shownStatus(c), Since: moment(s, c.LastTransitionTime.Time),
 	}
-	finding := nodeapi.Finding{Reason: nodeapi.Clean(c.Reason), Severity: string(p.Status), Message: nodeapi.Clean(c.Message)}
 	switch silence, err := nodeapi.ParseSilence(strings.TrimPrefix(c.Message, "silenced until ")); {
 	case c.Reason == "Silenced" && err == nil:
 		p.Silence = &silence
 	case p.Status != nodeapi.OK:
-		p.Findings = []nodeapi.Finding{finding}
+		p.Findings = []nodeapi.Finding{findingOf(c, p.Status)}
 	}
 	if i := slices.IndexFunc(s.Probes, func(other nodeapi.Probe) bool { return other.Condition == p.Condition }); i >= 0 {
 		s.Probes[i] = p

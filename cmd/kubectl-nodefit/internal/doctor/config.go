@@ -72,7 +72,7 @@ func (cc *configChecks) add(n fleet.Node) {
 		cc.refusing.add(problem, "Change the file, or upgrade the agent first.", n.Name)
 		return
 	}
-	if agentProblem == nil {
+	if len(f.Gates) > 0 {
 		cc.gates.add(f.Gates, f.JoinTaint, f.FailedPrefix)
 	}
 	switch {

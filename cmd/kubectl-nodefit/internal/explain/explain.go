@@ -95,6 +95,9 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 	if pod != nil {
 		r.Pod = checkPlacement(pod, n, r.verdicts.Gates)
 	}
+	if n.Summary != nil && n.Summary.Shortened {
+		r.Notes = append(r.Notes, "The report was shortened to fit among the Node's annotations, so it lacks some details. The agent's /status page has them all.")
+	}
 	if agents.Forbidden {
 		r.Notes = append(r.Notes, advice.CannotListAgents)
 	}

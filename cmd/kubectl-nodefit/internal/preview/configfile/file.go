@@ -100,7 +100,7 @@ func (f *File) Forecast(n fleet.Node, agentProblem *fleet.AgentProblem) preview.
 	default:
 		forecast = forecastNode(c, n, agentProblem)
 	}
-	forecast.Pool = pool.Of(n.Labels, "")
+	forecast.Pool = pool.Of(n.Labels, f.base.Pools.Label)
 	return forecast
 }
 

@@ -28,12 +28,12 @@ type forecaster struct {
 
 func forecastNode(c *nodeConfig, n fleet.Node, agentProblem *fleet.AgentProblem) preview.Forecast {
 	f := forecaster{policy: c.policy, node: n, today: n.Verdicts(agentProblem)}
-	if agentProblem != nil {
-		f.cannotTell("anything", string(agentProblem.Reason)+": there is no report to trust")
-		f.addShownFailures()
-		return f.Forecast
-	}
-	if n.FirstRelease() {
+	switch {
+	case agentProblem != nil:
+		return f.withoutReport(string(agentProblem.Reason) + ": there is no report to trust")
+	case n.Summary.Shortened:
+		return f.withoutReport("the report was shortened to fit on the Node")
+	case n.FirstRelease():
 		f.cannotTell("newer keys and rules", "the agent is of the first release")
 	}
 	f.FailsToday = slices.ContainsFunc(f.today.Probes, func(p nodeapi.Probe) bool { return p.Status == nodeapi.Fail }) ||
@@ -53,14 +53,16 @@ func (f *forecaster) cannotTell(what, why string) {
 	f.Untold = append(f.Untold, preview.Untold{What: what, Why: why})
 }
 
-// addShownFailures keeps in view the failures of a node whose annotation cannot be used.
-func (f *forecaster) addShownFailures() {
+// withoutReport is the forecast for a node whose annotation cannot be used. It keeps today's failures in view.
+func (f *forecaster) withoutReport(why string) preview.Forecast {
+	f.cannotTell("anything", why)
 	for _, p := range f.today.Probes {
 		if p.Status == nodeapi.Fail && len(p.Findings) > 0 {
 			gates := f.gatesClosedBy(p.Name, probes.Fail)
 			f.addFailure(preview.Failure{Probe: p.Name, Reason: p.Findings[0].Reason, Why: "its condition shows it today"}, gates)
 		}
 	}
+	return f.Forecast
 }
 
 func (f *forecaster) addProbe(p probeConfig) {
@@ -68,7 +70,7 @@ func (f *forecaster) addProbe(p probeConfig) {
 	published, runs := f.today.Probe(p.Name)
 	today := report{published, f.node}
 	switch {
-	case p.custom:
+	case p.Custom:
 		f.cannotTell(key, "a custom probe runs only on the node")
 	case !runs:
 		f.cannotTell(key, "the probe does not run there today")
@@ -96,7 +98,7 @@ func (f *forecaster) addProbe(p probeConfig) {
 }
 
 func (p probeConfig) key() string {
-	if p.custom {
+	if p.Custom {
 		return "custom." + p.Name
 	}
 	return "probes." + p.Name

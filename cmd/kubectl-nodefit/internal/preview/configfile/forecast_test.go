@@ -53,6 +53,16 @@ func features(name string, pairs ...string) change {
 	return probe(p)
 }
 
+func TestThePoolIsTheFilesOwnLabel(t *testing.T) {
+	n := healthyNode()
+	n.Labels["rack"] = "r7"
+	for text, want := range map[string]string{"mode: observe\n": "db", "pools: {label: rack}\n": "r7"} {
+		file, err := parse([]byte(text))
+		require.NoError(t, err)
+		assert.Equal(t, want, file.Forecast(n, nil).Pool)
+	}
+}
+
 func TestForecast(t *testing.T) {
 	var (
 		damaged    = finding("memory", "UncorrectedMemoryError", "fail")
@@ -113,6 +123,7 @@ func TestForecast(t *testing.T) {
 		"a custom probe":                     {"custom: {sensor: {file: {path: /ok}}}", nil, "untold custom.sensor"},
 		"a probe that is off today":          {"mode: enforce", []change{func(n fleet.Node) { n.Summary.Probes = n.Summary.Probes[1:] }}, "untold probes.gpu"},
 		"a probe that cannot measure":        {"mode: enforce", []change{probe(nodeapi.Probe{Name: "nvme", Status: nodeapi.Unknown})}, "untold probes.nvme"},
+		"a shortened report":                 {"probes: {csi: {expect: {drivers: [topolvm.io]}}}", []change{func(n fleet.Node) { n.Summary.Shortened = true }}, "untold anything"},
 		"the first release":                  {"mode: enforce", []change{firstRelease}, "untold newer keys and rules"},
 		"the first release and a ruleset":    {"ruleset: 1", []change{firstRelease}, "refused"},
 	} {

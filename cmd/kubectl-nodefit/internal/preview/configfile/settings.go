@@ -16,7 +16,6 @@ import (
 // A probeConfig is what the file says of one probe that has a condition.
 type probeConfig struct {
 	verdict.ProbePolicy
-	custom bool
 	// expectation is zero for a probe that has no "expect".
 	expectation expectation
 	// expect has the values under "expect" that are set.
@@ -37,9 +36,9 @@ func probeConfigs(c *config.Config) (list []probeConfig) {
 		if e.Policy.Condition.Type == "" {
 			continue
 		}
-		i := slices.IndexFunc(builtins, func(d probes.Definition) bool { return d.Name == e.Name })
-		p := probeConfig{ProbePolicy: e.Policy, custom: i < 0 || slices.Contains(c.Policy.Displaced, e.Name)}
-		if !p.custom {
+		p := probeConfig{ProbePolicy: e.Policy}
+		if !p.Custom {
+			i := slices.IndexFunc(builtins, func(d probes.Definition) bool { return d.Name == e.Name })
 			p.expectation = expectations[e.Name]
 			p.compare(settingsOf(e.Builder), defaultsOf(builtins[i]))
 		}
