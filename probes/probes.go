@@ -32,8 +32,10 @@ type Probe interface {
 // A LogReader is a Probe that also finds evidence in the kernel log.
 type LogReader interface {
 	// ReadLog is given every kernel record of this boot, in order, from one
-	// goroutine that is not Check's. It must be quick and must not block. Its
-	// findings are events, so their reasons clear by quiet or by reboot.
+	// goroutine that is not Check's. Its findings are events, so their reasons
+	// clear by quiet or by reboot. If it hangs, no other probe waits, but this
+	// one is unknown and judges no further record until it returns. So read the
+	// host through a [host.Call], and hold no lock meanwhile.
 	ReadLog(rec host.Record) []Finding
 }
 

@@ -2,15 +2,23 @@
 // and none able to delay or crash another.
 //
 // A Runner belongs to one goroutine, which calls Poll and then Launch whenever
-// Ready fires or the delay that Launch returned has passed.
+// Ready fires or the delay that Launch returned has passed. That goroutine never
+// runs a probe's code and never reads the host, since either may hang:
+//
+//	kernel log ──▶ feed ──▶ follower ──▶ ReadLog ──┐
+//	                        instance ──▶ Watch   ──┼──▶ Poll ──▶ Judge
+//	             Launch ──▶ check    ──▶ Check   ──┘
+//
+// There is one feed. Each probe has an instance, which builds it, and a follower
+// and a check of its own.
 package runner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
-	"nodefit.io/nodefit/internal/contain"
 	"nodefit.io/nodefit/internal/probeconf"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
@@ -22,8 +30,13 @@ const (
 	urgentInterval = 2 * time.Second
 	// wakeGap is the least time between checks that events ask for.
 	wakeGap = 100 * time.Millisecond
+	// readyPoll is how often a check that waits for its probe looks whether it has waited too long.
+	readyPoll = time.Second
 	// idle is the delay that Launch returns when nothing is scheduled.
 	idle = time.Hour
+	// maxAbandoned is how many earlier instances of a probe may hang before no further one is
+	// built. It bounds the goroutines and threads that config changes can leave behind.
+	maxAbandoned = 3
 )
 
 // A Judge receives what probes find, and says how they should be run. In practice it wraps a
@@ -42,117 +55,150 @@ type Runner struct {
 	env    probes.Env
 	epoch  time.Time
 	tasks  []*task
-	log    *logFollower
-	ready  chan struct{}
-	// watchers does not cover checks: one that is stuck in the kernel can only be abandoned.
-	watchers contain.Group
+	// abandoned are the tasks that were stopped, and have yet to end. One that is stuck in the kernel may never.
+	abandoned []*task
+	feed      *logFeed
+	feeding   host.Call[struct{}]
+	ready     chan struct{}
 }
 
 // New returns a Runner that waits to be configured.
 func New(ctx context.Context, env probes.Env) *Runner {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Runner{ctx: ctx, cancel: cancel, env: env, epoch: time.Now(), ready: make(chan struct{}, 1)}
+	r := &Runner{ctx: ctx, cancel: cancel, env: env, epoch: time.Now(), ready: make(chan struct{}, 1)}
+	r.feed = newLogFeed(env.Host, r.signal)
+	background(&r.feeding, func() { r.feed.run(ctx) })
+	return r
+}
+
+// background runs f in a goroutine that c can wait for.
+func background(c *host.Call[struct{}], f func()) {
+	c.Start(func() (struct{}, error) { f(); return struct{}{}, nil }, nil)
 }
 
 // Ready fires when Poll has something to do.
 func (r *Runner) Ready() <-chan struct{} { return r.ready }
 
-func (r *Runner) signal() {
-	select {
-	case r.ready <- struct{}{}:
-	default:
-	}
-}
+func (r *Runner) signal() { notify(r.ready) }
 
 // Configure replaces the set of probes. A probe whose own settings are unchanged keeps
 // running, and the others are built again. The log is read again from its start for those new
 // probes; resume says up to which record it has already counted for each.
 func (r *Runner) Configure(list []probeconf.Entry, resume Resume) {
-	undelivered := r.stopLog()
-	unchanged := map[string]bool{}
 	old := r.tasks
 	r.tasks = nil
 	for _, cfg := range list {
-		t := &task{}
-		if i := slices.IndexFunc(old, func(t *task) bool { return t.config.Name == cfg.Name }); i >= 0 {
-			t = old[i]
-			old = slices.Delete(old, i, i+1)
+		i := slices.IndexFunc(old, func(t *task) bool { return t.config.Name == cfg.Name && t.config.BuildsLike(cfg) })
+		if i < 0 {
+			r.tasks = append(r.tasks, newTask(cfg, resume(cfg.Name)))
+			continue
 		}
-		unchanged[cfg.Name] = t.probe != nil && t.config.BuildsLike(cfg)
-		if !unchanged[cfg.Name] {
-			r.build(t, cfg)
-		}
-		t.config = cfg
-		r.tasks = append(r.tasks, t)
+		old[i].config = cfg
+		r.tasks = append(r.tasks, old[i])
+		old = slices.Delete(old, i, i+1)
 	}
 	for _, t := range old {
-		t.stop()
+		if t.instance != nil {
+			t.instance.stop()
+		}
 	}
-	r.log = followLog(r.ctx, r.env.Host, r.tasks, resume, r.signal)
-	r.log.backlog = slices.DeleteFunc(undelivered, func(s verdict.Sighting) bool { return !unchanged[s.Probe] })
+	r.abandoned = append(r.abandoned, old...)
+	r.buildProbes()
 	r.signal()
 }
 
-func (r *Runner) build(t *task, cfg probeconf.Entry) {
-	if t.stop != nil {
-		t.stop()
-	}
-	t.discard = !t.check.Idle() // a check that is under way belongs to the old probe
-	ctx, stop := context.WithCancel(r.ctx)
-	t.stop = stop
-	t.began, t.shown = time.Time{}, host.Position{}
-	if err := contain.Call(func() { t.probe = cfg.Builder.Build(r.env) }); err != nil {
-		t.probe = unbuiltProbe{err}
-	}
-	if watcher, ok := t.probe.(probes.Watcher); ok {
-		// If Watch panics, the probe is still checked at its interval.
-		r.watchers.Go(func() {
-			watcher.Watch(ctx, func() {
+// buildProbes starts an instance for each task that has none, and may have one.
+func (r *Runner) buildProbes() {
+	r.abandoned = slices.DeleteFunc(r.abandoned, func(t *task) bool { return !t.running() })
+	for _, t := range r.tasks {
+		if t.instance == nil && r.countAbandoned(t.config.Name) < maxAbandoned {
+			t.instance = startInstance(r.ctx, r.env, t.config.Builder, t.matcher, r.feed, func() {
 				if !t.woken.Swap(true) {
 					r.signal()
 				}
 			})
-		})
+		}
 	}
 }
 
-// An unbuiltProbe stands in for a probe whose constructor panicked. Every check fails with that error.
-type unbuiltProbe struct{ err error }
-
-func (p unbuiltProbe) Check(context.Context, probes.Request) (probes.Result, error) {
-	return probes.Result{}, p.err
+func (r *Runner) countAbandoned(name string) (n int) {
+	for _, t := range r.abandoned {
+		if t.config.Name == name {
+			n++
+		}
+	}
+	return n
 }
 
 // Poll gives the judge what has been found.
 func (r *Runner) Poll(judge Judge) {
-	r.log.drain(judge)
 	for _, t := range r.tasks {
-		t.collect(r.env.Host, &r.log.logStatus, judge)
+		if f := t.instance.built().follower; f != nil {
+			for _, s := range f.takeFound() {
+				judge.RecordLogFinding(s)
+			}
+		}
+		t.collect(r.env.Host, judge)
 	}
 }
 
 // Launch starts the checks that are due, and returns how long until the next is.
 func (r *Runner) Launch(judge Judge) time.Duration {
+	r.buildProbes()
 	now := time.Now()
 	next := now.Add(idle)
 	for _, t := range r.tasks {
-		advice := judge.Advise(t.config.Name)
-		// A probe that reads the log is not checked until the log has been read: it could wrongly look healthy.
-		if t.check.Idle() && (advice.Paused || t.readsLog() && !r.log.caughtUp) {
-			continue
-		}
-		if t.check.Idle() && !now.Before(r.due(t, advice)) {
-			t.start(r.ctx, r.env.Host, &r.log.logStatus, advice.Request, r.signal)
-		}
-		at := r.due(t, advice)
-		if !t.check.Idle() {
-			at = t.overdue
-		}
-		if at.Before(next) {
+		if at := r.launch(t, judge.Advise(t.config.Name), now); at.Before(next) {
 			next = at
 		}
 	}
 	return next.Sub(now)
+}
+
+var errNotBuilt = fmt.Errorf("the probe was not built within %v: it hangs, or did so under earlier settings", stuckAfter)
+
+// launch starts a task's check if it is due, and returns when to look at the task again.
+func (r *Runner) launch(t *task, advice verdict.Advice, now time.Time) time.Time {
+	if !t.check.Idle() {
+		return t.overdue
+	}
+	if advice.Paused {
+		t.dueSince = time.Time{}
+		return now.Add(idle)
+	}
+	built := t.instance.built()
+	var hindrance error
+	switch {
+	case built.probe == nil && hasLasted(t.configured, stuckAfter, now):
+		hindrance = errNotBuilt
+	case built.follower != nil:
+		hindrance = built.follower.lag(now)
+	}
+	if t.hindered != (hindrance != nil) {
+		t.woken.Store(true)
+	}
+	if at := r.due(t, advice); now.Before(at) {
+		return at
+	}
+
+	if t.dueSince.IsZero() {
+		t.dueSince = now
+	}
+	// A probe that reads the log is not checked until it has read it: it could wrongly look healthy.
+	ready := built.probe != nil && (built.follower == nil || built.follower.hasRead(t.dueSince))
+	if !ready && hindrance == nil {
+		return now.Add(readyPoll)
+	}
+	checked := target{probe: built.probe, hindrance: hindrance}
+	if built.follower != nil {
+		checked.logErr = r.feed.currentStatus().err
+	}
+	ctx := r.ctx
+	if t.instance != nil {
+		ctx = t.instance.ctx
+	}
+	t.start(ctx, r.env.Host, checked, advice.Request, r.signal)
+	return t.overdue
 }
 
 // due is when a task's next check should begin.
@@ -171,32 +217,19 @@ func (r *Runner) due(t *task, advice verdict.Advice) time.Time {
 }
 
 // LostRecords counts the kernel log's records that were overwritten unread.
-func (r *Runner) LostRecords() uint64 {
-	if r.log == nil {
-		return 0
-	}
-	return r.log.lost
-}
+func (r *Runner) LostRecords() uint64 { return r.feed.currentStatus().lost }
 
-// stopLog returns what has been found, and not yet given to the judge.
-func (r *Runner) stopLog() []verdict.Sighting {
-	if r.log == nil {
-		return nil
-	}
-	return r.log.stop()
-}
-
-// Stop ends everything, and gives checks a moment to kill their children.
+// Stop ends everything, and gives checks a moment to kill their children. Whatever hangs, or
+// ignores its context, is left behind.
 func (r *Runner) Stop() {
 	r.cancel()
-	r.stopLog()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
 	defer cancel()
-	var watchers host.Call[struct{}]
-	watchers.Start(func() (struct{}, error) { r.watchers.Wait(); return struct{}{}, nil }, nil)
-	// A check or a Watch that ignores its context is abandoned.
-	for _, t := range r.tasks {
+	for _, t := range slices.Concat(r.tasks, r.abandoned) {
 		_ = t.check.Wait(ctx)
+		if t.instance != nil {
+			_ = t.instance.life.Wait(ctx)
+		}
 	}
-	_ = watchers.Wait(ctx)
+	_ = r.feeding.Wait(ctx)
 }

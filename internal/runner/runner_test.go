@@ -240,7 +240,7 @@ func TestAReloadNeitherRepeatsARecordToAProbeNorLosesItsFinding(t *testing.T) {
 	b.Configure([]probeconf.Entry{every("old", time.Hour, old), every("added", time.Hour, added)}, func(string) host.Position { return host.Position{} })
 	node.Log("fault two")
 	b.await(t, func() bool { return len(b.sightings) >= 4 })
-	assert.Equal(t, []string{"fault one", "fault one", "fault two", "fault two"}, b.sightings)
+	assert.ElementsMatch(t, []string{"fault one", "fault one", "fault two", "fault two"}, b.sightings)
 	assert.EqualValues(t, 2, old.records.Load())
 	assert.EqualValues(t, 2, added.records.Load())
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,48 +20,65 @@ import (
 // grace is the time after its deadline that a check has to return what it has found.
 const grace = 500 * time.Millisecond
 
-// A task is one probe, and its check if one is running.
+// A task is one probe with one set of settings, and its check if one is running. It belongs to
+// the Runner's goroutine, which never calls the probe's code itself.
 type task struct {
-	config probeconf.Entry
-	probe  probes.Probe
-	// stop ends the probe's Watch, and woken is set when that asks for a check.
-	stop  context.CancelFunc
+	config  probeconf.Entry
+	matcher *matcher
+	// configured is when the task was made. instance is nil until the probe may be built.
+	configured time.Time
+	instance   *instance
+	// woken is set when something asks for an early check.
 	woken atomic.Bool
-	// shown is how far the probe has been given the kernel log. It belongs to the log's goroutine while that runs.
-	shown host.Position
 
 	check host.Call[probes.Result]
 	// began is when the latest check began, and zero before the first. beganUptime is the same moment on the host's clock.
 	began       time.Time
 	beganUptime time.Duration
+	// dueSince is when the next check was first held back, until the probe is ready for it.
+	dueSince time.Time
+	// hindered says that the latest check began while the probe was not built, or behind the log.
+	hindered bool
 	// overdue is when the running check is next reported as hung.
 	overdue time.Time
-	// discard is set when the running check's result will be too old to use.
-	discard bool
+	// late is set once it has been.
+	late bool
 }
 
-func (t *task) readsLog() bool {
-	_, ok := t.probe.(probes.LogReader)
-	return ok
+func newTask(config probeconf.Entry, resume host.Position) *task {
+	return &task{config: config, matcher: &matcher{name: config.Name, resume: resume}, configured: time.Now()}
+}
+
+// A target is the probe to check, and what stands in its way.
+type target struct {
+	probe probes.Probe
+	// logErr says why the kernel log cannot be read, if the probe reads it.
+	logErr error
+	// hindrance says why the probe cannot be called healthy, whatever the check finds.
+	hindrance error
 }
 
 // start begins a check. wake is called when it can be collected.
-func (t *task) start(ctx context.Context, h *host.Host, log *logStatus, request probes.Request, wake func()) {
-	probe, timeout := t.probe, t.config.Timeout
+func (t *task) start(ctx context.Context, h *host.Host, s target, request probes.Request, wake func()) {
+	timeout := t.config.Timeout
 	t.began, t.beganUptime = time.Now(), h.Uptime()
-	t.discard = false
+	t.dueSince, t.late, t.hindered = time.Time{}, false, s.hindrance != nil
 	t.overdue = t.began.Add(timeout + grace)
 	t.woken.Store(false)
 	request = copyOf(request)
-	if t.readsLog() {
-		request.LogErr = log.err
-	}
+	request.LogErr = cmp.Or(s.hindrance, s.logErr)
 	t.check.Start(func() (probes.Result, error) {
+		if s.probe == nil {
+			return probes.Result{}, s.hindrance
+		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		result, err := probe.Check(ctx, request)
-		if request.LogErr != nil && !result.Absent && err == nil {
-			result.Unread("kernel log", request.LogErr)
+		result, err := s.probe.Check(ctx, request)
+		if s.hindrance != nil && !errors.Is(err, s.hindrance) {
+			err = errors.Join(s.hindrance, err)
+		}
+		if s.logErr != nil && !result.Absent && err == nil {
+			result.Unread("kernel log", s.logErr)
 		}
 		if invalid := checkResult(result); invalid != nil {
 			return probes.Result{}, invalid
@@ -108,19 +126,43 @@ func checkResult(r probes.Result) error {
 var errIncomplete = errors.New("the probe gave a finding with no reason, or a reading with no metric")
 
 // collect gives the judge the outcome of a check that has ended, or an error for one that is overdue.
-func (t *task) collect(h *host.Host, log *logStatus, judge Judge) {
+func (t *task) collect(h *host.Host, judge Judge) {
 	answer, ended := t.check.Collect()
+	report := verdict.Report{Probe: t.config.Name, Started: t.beganUptime}
 	switch now := time.Now(); {
-	case ended && t.discard:
+	case ended && t.late:
+		// What it measured is too old to use. But its events did happen, and no later check may find them.
 		t.woken.Store(true)
+		report.Result.Findings, report.Err = eventsOf(answer.Value), t.timedOut()
+		if len(report.Result.Findings) > 0 {
+			judge.Record(report, t.config.Timeout)
+		}
 	case ended:
-		err := errors.Join(answer.Err, log.recentCrash(t.config.Name))
-		judge.Record(verdict.Report{Probe: t.config.Name, Started: t.beganUptime, Result: answer.Value, Err: err}, answer.Took)
+		report.Result, report.Err = answer.Value, errors.Join(answer.Err, t.matcher.recentMiss())
+		judge.Record(report, answer.Took)
 	case !t.check.Idle() && !now.Before(t.overdue):
 		// No second check is started, so a hung probe costs one goroutine however long it hangs.
-		t.discard = true
+		t.late = true
 		t.overdue = now.Add(min(t.config.Interval, urgentInterval))
-		err := fmt.Errorf("the check did not finish within %v", t.config.Timeout)
-		judge.Record(verdict.Report{Probe: t.config.Name, Started: h.Uptime(), Err: err}, t.config.Timeout)
+		report.Started, report.Err = h.Uptime(), t.timedOut()
+		judge.Record(report, t.config.Timeout)
 	}
+}
+
+func (t *task) timedOut() error {
+	return fmt.Errorf("the check did not finish within %v", t.config.Timeout)
+}
+
+func eventsOf(r probes.Result) (events []probes.Finding) {
+	for _, f := range r.Findings {
+		if f.Reason.Clears != probes.ByRecovery {
+			events = append(events, f)
+		}
+	}
+	return events
+}
+
+// running reports whether any of the probe's code may still be running.
+func (t *task) running() bool {
+	return t.check.Running() || t.instance != nil && t.instance.life.Running()
 }

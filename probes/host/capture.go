@@ -190,12 +190,12 @@ func (c *Capture) recordDevice(device string, data []byte) {
 	})
 }
 
-// recordLogLine adds a raw record, without its dictionary. Given nil, it notes that there is a log.
-func (c *Capture) recordLogLine(raw []byte) {
+// recordLog notes that there is a log, and keeps the longest of several readings of it.
+func (c *Capture) recordLog(records []byte) {
 	c.locked(func() {
 		c.logOpen = true
-		if line, _, _ := bytes.Cut(raw, []byte{'\n'}); len(line) > 0 {
-			c.log = append(append(c.log, scrub(line)...), '\n')
+		if len(records) > len(c.log) {
+			c.log = records
 		}
 	})
 }

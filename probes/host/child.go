@@ -23,9 +23,10 @@ var errStuck = fmt.Errorf("%w, and the process cannot be killed", ErrHung)
 
 // A Command describes a process to run. Its standard input is empty.
 //
-// Path, Dir and Chroot must not be on a filesystem that may hang: Go cannot run
-// other goroutines in place of one that is starting a process. Pass such a path
-// as an argument, for the process to open.
+// Go cannot run other goroutines in place of one that is starting a process. So
+// [Child.Run] first reads from Path and Dir, and starts nothing while that hangs.
+// A filesystem may still hang just after that: where you can, pass a path on such
+// a one as an argument, for the process to open.
 type Command struct {
 	// Path is the program's file. It is not looked up in PATH.
 	Path string
@@ -98,6 +99,10 @@ func (c *Child) Stuck() (age time.Duration, stuck bool) {
 
 // runProcess returns only once the process has gone, however long that takes.
 func runProcess(ctx context.Context, command Command) (Exit, error) {
+	command.touchFiles()
+	if ctx.Err() != nil {
+		return Exit{}, ErrKilled
+	}
 	stdout, err := newOutputPipe(command.MaxStdout)
 	if err != nil {
 		return Exit{}, err

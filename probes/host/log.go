@@ -31,6 +31,8 @@ type Log struct {
 	caughtUp bool
 	seq      uint64
 	lost     uint64
+	// captured is what has been read, while the host is being captured.
+	captured []byte
 }
 
 // OpenLog opens the kernel log: /dev/kmsg, or failing that syslog(2), which
@@ -43,7 +45,7 @@ func (h *Host) OpenLog() (*Log, error) {
 		}
 		return nil, err
 	}
-	h.capture.recordLogLine(nil)
+	h.capture.recordLog(nil)
 	return &Log{host: h, source: source}, nil
 }
 
@@ -101,13 +103,23 @@ func (l *Log) Read(visit func(Record)) (more bool, err error) {
 		if !kernel {
 			// User space wrote this record, so a capture must not hold its text. It keeps
 			// the sequence number, or a replay would count the record as lost.
-			l.host.capture.recordLogLine(raw[:bytes.IndexByte(raw, ';')+1])
+			l.capture(raw[:bytes.IndexByte(raw, ';')+1])
 			continue
 		}
-		l.host.capture.recordLogLine(raw)
+		l.capture(raw)
 		visit(rec)
 	}
 	return true, nil
+}
+
+// capture records a raw record without its dictionary, if the host is being captured.
+func (l *Log) capture(raw []byte) {
+	if l.host.capture == nil {
+		return
+	}
+	line, _, _ := bytes.Cut(raw, []byte{'\n'})
+	l.captured = append(append(l.captured, scrub(line)...), '\n')
+	l.host.capture.recordLog(l.captured)
 }
 
 // Wait returns once Read may have something new, or ctx ends.
