@@ -25,6 +25,9 @@ type Finding struct {
 	// Threshold, for an event or a Counter, is how often it must happen before
 	// it counts. The zero value means that once is enough.
 	Threshold Rate
+	// Times is how many events the finding stands for, as when one log line
+	// gives a count. Zero means one.
+	Times uint64
 }
 
 // A Part tells a technician which piece of hardware to take out. Leave empty

@@ -58,6 +58,12 @@ func (ep *episodes) hasLasted(rule probes.Escalation) bool {
 	return rule.Lasting > 0 && ep.Last-max(ep.Starts[len(ep.Starts)-1], ep.Resumed) >= rule.Lasting
 }
 
+// compareProgress puts first the finding that is further from escalating. Of two that are equally
+// far, that is the newer, so that a flood of subjects does not keep all from getting anywhere.
+func compareProgress(a, b *episodes) int {
+	return cmp.Or(cmp.Compare(len(a.Starts), len(b.Starts)), cmp.Compare(a.Last-a.Starts[0], b.Last-b.Starts[0]), cmp.Compare(b.Last, a.Last))
+}
+
 // interruptEpisodes notes that checks are not measuring for a while.
 func (e *evidence) interruptEpisodes() {
 	for _, ep := range e.Episodes {
@@ -66,17 +72,18 @@ func (e *evidence) interruptEpisodes() {
 }
 
 // recordEpisode adds an occurrence to a finding's latest episode, or begins another.
-func (e *evidence) recordEpisode(f probes.Finding, o occurrence) {
-	rule := f.Reason.Escalation
+func (p *probe) recordEpisode(f probes.Finding, o occurrence) {
+	e, rule := &p.Evidence, f.Reason.Escalation
 	if rule == (probes.Escalation{}) {
 		return
 	}
 	key := latchKey(f)
 	ep := e.Episodes[key]
 	switch {
-	case ep == nil && len(e.Episodes) >= maxEpisodeKeys:
-		return
 	case ep == nil:
+		if len(e.Episodes) >= maxEpisodeKeys {
+			dropQuarter(e.Episodes, p.highestRankOfKey, compareProgress)
+		}
 		ep = &episodes{Starts: []time.Duration{o.at}, Last: o.at}
 		put(&e.Episodes, key, ep)
 	case ep.goingOn(o.at, rule):

@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"time"
 
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -19,6 +18,8 @@ const (
 	maxLatches   = 128
 	maxTallies   = 1024
 	maxBaselines = 16384
+	// maxSpareLatches are on top of maxLatches. See makeRoomForLatch.
+	maxSpareLatches = 128
 )
 
 // evidence turns events, which happen once, into findings that stay until they clear.
@@ -46,9 +47,6 @@ type evidence struct {
 	// had read their evidence again. The value is a moment by which the latch had been
 	// published: log records from before it do not count.
 	ackedBeforeReread map[string]time.Duration
-	// lowestLatchLevel is at or below the level of every latch. During a flood of log lines,
-	// it saves searching for a latch to evict when there is none.
-	lowestLatchLevel level
 }
 
 // A latch is a finding that stays after the event that caused it.
@@ -67,6 +65,8 @@ type latch struct {
 
 	// reason is nil for a stored latch whose reason the probe does not declare.
 	reason *probes.Reason
+	// rank is that of the finding as it is published.
+	rank rank
 	// adopted is set if it came from the Node. Last is then the second in which that was written.
 	adopted bool
 }
@@ -100,60 +100,49 @@ func (e *evidence) markIfBackAfterReboot(now Moment, l *latch) {
 	}
 }
 
-func (e *evidence) addLatch(key string, l *latch) {
-	put(&e.Latches, key, l)
-	e.lowestLatchLevel = min(e.lowestLatchLevel, findingLevel(l.Finding))
-}
+func (e *evidence) addLatch(key string, l *latch) { put(&e.Latches, key, l) }
 
-// addAndCheckThreshold adds n events to a tally, and reports whether it has reached the
-// threshold.
-func (e *evidence) addAndCheckThreshold(key string, threshold probes.Rate, at time.Duration, n uint64) bool {
-	t, known := e.Tallies[key]
-	if !known && len(e.Tallies) >= maxTallies {
-		e.dropStaleTallies()
+// makeRoomForLatch reports whether a new latch may be added, and removes a milder one if it must.
+//
+// A latch is refused only when maxLatches others are at least as serious, so a flood of
+// subjects cannot keep replacing the published ones. Each reason also keeps one latch, however
+// mild, because a later config or ruleset may make it the most serious of all.
+func (e *evidence) makeRoomForLatch(reason string, r rank) bool {
+	if len(e.Latches) < maxLatches {
+		return true
 	}
-	t = t.add(at, n, threshold.Window)
-	put(&e.Tallies, key, t)
-	return t.total() >= threshold.Count
-}
-
-// dropStaleTallies forgets the quarter of the tallies that have been quiet for longest.
-// Dropping many at once means that a flood of subjects seldom has to sort them.
-func (e *evidence) dropStaleTallies() {
-	type aged struct {
-		key  string
-		last time.Duration
+	asSerious, represented := 0, false
+	for _, l := range e.Latches {
+		if l.rank >= r {
+			asSerious++
+			represented = represented || l.Finding.Reason == reason
+		}
 	}
-	all := make([]aged, 0, len(e.Tallies))
-	for key, t := range e.Tallies {
-		all = append(all, aged{key, t.last()})
-	}
-	slices.SortFunc(all, func(a, b aged) int { return cmp.Or(cmp.Compare(a.last, b.last), cmp.Compare(a.key, b.key)) })
-	for _, stale := range all[:len(all)/4] {
-		delete(e.Tallies, stale.key)
-	}
-}
-
-// evictMilderLatch makes room for a latch of the level limit, and reports whether it could. It
-// removes the newest of the least severe latches, but only if that is below limit. So a flood
-// of subjects cannot keep replacing the published latches.
-func (e *evidence) evictMilderLatch(limit level) bool {
-	if limit <= e.lowestLatchLevel {
+	if asSerious >= maxLatches && represented {
 		return false
 	}
+	perReason := map[string]int{}
+	for _, l := range e.Latches {
+		perReason[l.Finding.Reason]++
+	}
+	return e.evictMildest(func(l *latch) bool { return l.rank < r && perReason[l.Finding.Reason] > 1 }) ||
+		len(e.Latches) < maxLatches+maxSpareLatches ||
+		e.evictMildest(func(l *latch) bool { return l.rank < r })
+}
+
+// evictMildest removes the newest of the mildest latches that may go, and reports whether there was one.
+func (e *evidence) evictMildest(mayGo func(*latch) bool) bool {
 	var key string
 	var least *latch
 	for k, l := range e.Latches {
-		if least == nil || cmp.Or(compareSeverity(l.Finding, least.Finding), cmp.Compare(least.Last, l.Last), cmp.Compare(key, k)) < 0 {
+		if mayGo(l) && (least == nil || cmp.Or(cmp.Compare(l.rank, least.rank), cmp.Compare(least.Last, l.Last), cmp.Compare(key, k)) < 0) {
 			key, least = k, l
 		}
 	}
-	e.lowestLatchLevel = findingLevel(least.Finding)
-	if limit <= e.lowestLatchLevel {
-		return false
+	if least != nil {
+		delete(e.Latches, key)
 	}
-	delete(e.Latches, key)
-	return true
+	return least != nil
 }
 
 // dismissLatches clears the latches that match.

@@ -48,15 +48,18 @@ func toPublishedPart(p probes.Part) nodeapi.Part {
 	}
 }
 
+func clearsOf(reason *probes.Reason) nodeapi.Clears {
+	switch reason.Clears {
+	case probes.ByQuiet:
+		return nodeapi.ByQuiet
+	case probes.ByReboot:
+		return nodeapi.ByReboot
+	}
+	return nodeapi.ByRecovery
+}
+
 // toPublished converts a probe's finding to the published form. All text from a probe is cleaned here.
 func toPublished(f probes.Finding) nodeapi.Finding {
-	clears := nodeapi.ByRecovery
-	switch f.Reason.Clears {
-	case probes.ByQuiet:
-		clears = nodeapi.ByQuiet
-	case probes.ByReboot:
-		clears = nodeapi.ByReboot
-	}
 	return nodeapi.Finding{
 		Reason:   f.Reason.Name,
 		Severity: string(f.Reason.Severity),
@@ -65,7 +68,7 @@ func toPublished(f probes.Finding) nodeapi.Finding {
 		Message:  nodeapi.Clean(f.Message),
 		Remedy:   nodeapi.Clean(f.Reason.Remedy),
 		Action:   string(f.Reason.ActionOrDefault()),
-		Clears:   clears,
+		Clears:   clearsOf(f.Reason),
 		Certain:  f.Reason.Certain,
 	}
 }

@@ -1,11 +1,15 @@
 package verdict
 
 import (
+	"fmt"
 	"time"
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/probes"
 )
+
+// maxQuiet is longer than any boot. Adding it to an uptime cannot overflow.
+const maxQuiet = 100 * 365 * 24 * time.Hour
 
 // An occurrence says when and how often a finding happened.
 type occurrence struct {
@@ -36,7 +40,7 @@ func (p *probe) recordLogFinding(now Moment, s Sighting) {
 	e.Log = s.Position
 	if until, ok := e.ackedUntil(s.Finding); ok && s.At < until {
 		e.Dismissed = new(e.Log)
-	} else if l := p.recordEvents(now, s.Finding, occurrence{at: s.At, times: 1}); l != nil {
+	} else if l := p.recordEvents(now, s.Finding, occurrence{at: s.At, times: max(s.Finding.Times, 1)}); l != nil {
 		l.Log = s.Position
 	}
 }
@@ -50,13 +54,40 @@ func (e *evidence) ackedUntil(f probes.Finding) (until time.Duration, ok bool) {
 	return until, ok
 }
 
+var errTooManyCounters = fmt.Errorf("the probe has more than %d counters, so only the most serious are judged", maxBaselines)
+
+// recordCounters takes a check's counters, and reports whether any had moved.
+func (p *probe) recordCounters(now Moment, all []probes.Counter) (moved bool, err error) {
+	counters := highestRanked(all, maxBaselines, func(c probes.Counter) rank { return p.rankOfReason(c.Finding.Reason, nodeapi.Repeated) })
+	if len(counters) < len(all) {
+		err = errTooManyCounters
+	}
+	for _, c := range counters {
+		moved = p.recordCounter(now, c) || moved
+	}
+	// The baselines of counters that have gone are kept in case they come back, until room is needed.
+	if e := &p.Evidence; len(e.Baselines) > maxBaselines {
+		present := make(map[string]uint64, len(counters))
+		for _, c := range counters {
+			present[baselineKey(c)] = c.Value
+		}
+		e.Baselines = present
+	}
+	return moved, err
+}
+
+func baselineKey(c probes.Counter) string {
+	return findingKey(c.Finding.Reason.Name, c.Finding.Subject) + " " + counterSource + c.Key
+}
+
+const counterSource = "counter "
+
 // recordCounter turns a counter's rise into events, and reports whether it had moved.
 func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
 	e := &p.Evidence
-	source := "counter " + c.Key
-	key := findingKey(c.Finding.Reason.Name, c.Finding.Subject) + " " + source
+	key := baselineKey(c)
 	last, known := e.Baselines[key]
-	if known && last == c.Value || !known && len(e.Baselines) >= maxBaselines {
+	if known && last == c.Value {
 		return false
 	}
 	put(&e.Baselines, key, c.Value)
@@ -75,7 +106,7 @@ func (p *probe) recordCounter(now Moment, c probes.Counter) bool {
 		// Assume that the events were spread evenly, and count those within the window.
 		rise = uint64(float64(c.Value) * window.Seconds() / c.Age.Seconds())
 	}
-	o := p.sinceLastCheck(now, source, rise)
+	o := p.sinceLastCheck(now, counterSource+c.Key, rise)
 	if !known {
 		// A first value covers all of this boot, and more if the host began to count before it.
 		o.after = min(0, now.Uptime-max(c.Age, 0))
@@ -101,21 +132,20 @@ func lookback(f probes.Finding) time.Duration {
 func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch {
 	e := &p.Evidence
 	key := latchKey(f)
-	if f.Threshold.Count > 1 && !e.addAndCheckThreshold(key+" "+o.source, f.Threshold, o.at, o.times) {
+	if f.Threshold.Count > 1 && !p.reachesThreshold(key+" "+o.source, f.Threshold, o.at, o.times) {
 		return nil
 	}
-	e.recordEpisode(f, o)
+	p.recordEpisode(f, o)
 	var expires time.Duration
 	if f.Reason.Clears != probes.ByReboot {
-		expires = o.at + f.Reason.Quiet
+		expires = o.at + min(f.Reason.Quiet, maxQuiet)
 		if expires <= now.Uptime {
 			return nil
 		}
 	}
 	l := e.Latches[key]
 	if l == nil {
-		severity, _ := p.grader.severity(f.Reason, false)
-		if len(e.Latches) >= maxLatches && !e.evictMilderLatch(levelOf(nodeapi.Status(severity))) {
+		if !e.makeRoomForLatch(f.Reason.Name, p.rankNow(f, now)) {
 			return nil
 		}
 		l = &latch{Finding: toPublished(f)}

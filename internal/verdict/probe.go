@@ -11,6 +11,9 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
+// maxCheckFindings is how many of a check's findings are kept, and so stored: the most serious.
+const maxCheckFindings = 512
+
 // probe is all that is known of one probe. Its exported fields are stored.
 type probe struct {
 	Evidence  evidence          `json:"evidence"`
@@ -63,19 +66,25 @@ type checkFinding struct {
 	reason *probes.Reason
 }
 
-// configure applies a policy, and joins stored latches to the reasons that it declares.
+// configure applies a policy, and joins stored latches to the reasons that it declares. A latch
+// whose reason is not declared keeps the severity that it has.
 func (p *probe) configure(policy ProbePolicy, g grader) {
 	p.policy, p.grader = policy, g
 	for _, l := range p.Evidence.Latches {
-		p.findReason(l)
+		l.reason = cmp.Or(p.declared(l.Finding.Reason), l.reason)
+		l.rank = rankOf(p.regrade(l.Finding))
+		if l.reason != nil {
+			l.rank = rankOf(p.regrade(g.grade(l.Finding, l.reason, l.Finding.Escalated)))
+		}
 	}
 }
 
-// findReason gives a latch its declared reason. One that is not declared keeps the severity that it has.
-func (p *probe) findReason(l *latch) {
-	if i := slices.IndexFunc(p.policy.Reasons, func(r *probes.Reason) bool { return r.Name == l.Finding.Reason }); i >= 0 {
-		l.reason = p.policy.Reasons[i]
+// declared returns the probe's reason of that name, or nil.
+func (p *probe) declared(name string) *probes.Reason {
+	if i := slices.IndexFunc(p.policy.Reasons, func(r *probes.Reason) bool { return r.Name == name }); i >= 0 {
+		return p.policy.Reasons[i]
 	}
+	return nil
 }
 
 // record takes a check's result, and reports whether stored facts changed.
@@ -86,28 +95,32 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 	memories, err := applyMemoryChanges(p.Memories, r.Result.Memories)
 	changed = !maps.EqualFunc(memories, p.Memories, sameValue)
 	p.Memories = memories
-	err = cmp.Or(r.Err, err)
 
-	c := &check{started: r.Started, ended: now.Uptime, absent: r.Result.Absent && err == nil}
-	if err != nil {
-		c.findings = append(c.findings, p.checkFailedFinding(err))
-	}
 	for _, repair := range r.Result.Repairs {
 		repaired := latchKey(probes.Finding{Reason: repair.Reason, Subject: repair.Subject})
 		p.Evidence.dismissLatches(func(key string, l *latch) bool {
 			return key == repaired && l.Last < r.Started && l.Finding.Clears != nodeapi.ByAck
 		})
 	}
+	var states []probes.Finding
 	for _, f := range r.Result.Findings {
 		if f.Reason.Clears == probes.ByRecovery {
-			p.Evidence.recordEpisode(f, occurrence{at: now.Uptime, byCheck: true})
-			c.findings = append(c.findings, checkFinding{toPublished(f), f.Reason})
+			p.recordEpisode(f, occurrence{at: now.Uptime, byCheck: true})
+			states = append(states, f)
 		} else {
-			p.recordEvents(now, f, p.sinceLastCheck(now, "check", 1))
+			p.recordEvents(now, f, p.sinceLastCheck(now, "check", max(f.Times, 1)))
 		}
 	}
-	for _, counter := range r.Result.Counters {
-		changed = p.recordCounter(now, counter) || changed
+	moved, countersErr := p.recordCounters(now, r.Result.Counters)
+	changed = changed || moved
+	err = cmp.Or(r.Err, err, countersErr)
+
+	c := &check{started: r.Started, ended: now.Uptime, absent: r.Result.Absent && err == nil}
+	if err != nil {
+		c.findings = append(c.findings, p.checkFailedFinding(err))
+	}
+	for _, f := range highestRanked(states, maxCheckFindings, func(f probes.Finding) rank { return p.rankNow(f, now) }) {
+		c.findings = append(c.findings, checkFinding{toPublished(f), f.Reason})
 	}
 	changed = p.Evidence.finishCheck(err == nil) || changed
 	for kind, parts := range r.Result.Inventory {

@@ -79,8 +79,8 @@ func (p *probe) gradeLatches(now time.Duration) {
 func (p *probe) gradeLatch(l *latch, now time.Duration) {
 	if l.reason != nil {
 		l.Finding = p.grader.grade(l.Finding, l.reason, p.Evidence.escalation(l.Finding, l.reason, now))
-		p.Evidence.lowestLatchLevel = min(p.Evidence.lowestLatchLevel, findingLevel(l.Finding))
 	}
+	l.rank = rankOf(p.regrade(l.Finding))
 }
 
 // previewNewest says which further gates the newest ruleset would close. It is nil if that one is in force.

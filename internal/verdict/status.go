@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -94,9 +95,7 @@ func (p *probe) currentFindings(now time.Duration) []nodeapi.Finding {
 		}
 	}
 	for i, f := range findings {
-		if severity, ok := p.policy.Severities[f.Reason]; ok {
-			findings[i].Severity, findings[i].NewerRuleset = string(severity), nodeapi.RulesetSeverity{}
-		}
+		findings[i] = p.regrade(f)
 	}
 	return sortAndDeduplicate(findings)
 }
@@ -135,5 +134,10 @@ func (p *probe) published() []nodeapi.Finding {
 		findings = slices.DeleteFunc(slices.Clone(findings), func(f nodeapi.Finding) bool { return f.Clears == nodeapi.ByRecovery })
 		findings = sortAndDeduplicate(append(findings, *hold))
 	}
-	return findings[:min(len(findings), nodeapi.MaxFindings)]
+	return highestRanked(findings, nodeapi.MaxFindings, func(f nodeapi.Finding) rank {
+		if f.Reason == flapping.Name {
+			return math.MaxInt // an agent with no state file learns of the hold from it
+		}
+		return rankOf(f)
+	})
 }

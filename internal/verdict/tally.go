@@ -1,9 +1,12 @@
 package verdict
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
+
+	"nodefit.io/nodefit/probes"
 )
 
 // tallyBuckets sets a tally's size, and its precision: an event may be
@@ -16,6 +19,18 @@ type tally []bucket
 type bucket struct {
 	From time.Duration `json:"from"`
 	N    uint64        `json:"n"`
+}
+
+// reachesThreshold adds n events to a tally, and reports whether it has reached the threshold.
+func (p *probe) reachesThreshold(key string, threshold probes.Rate, at time.Duration, n uint64) bool {
+	e := &p.Evidence
+	t, known := e.Tallies[key]
+	if !known && len(e.Tallies) >= maxTallies {
+		dropQuarter(e.Tallies, p.highestRankOfKey, func(a, b tally) int { return cmp.Compare(a.last(), b.last()) })
+	}
+	t = t.add(at, n, threshold.Window)
+	put(&e.Tallies, key, t)
+	return t.total() >= threshold.Count
 }
 
 func (t tally) add(at time.Duration, n uint64, window time.Duration) tally {

@@ -50,9 +50,6 @@ func (r *logReader) ReadLog(rec host.Record) []probes.Finding {
 // "cpuset=" before any more text of its choosing.
 var edacLine = lazy.Regexp(`^EDAC MC(\d+): (\d+) (CE|UE) (?:\w[^\[=]*? )??on (.*?) \( ?\w+:`)
 
-// maxRepeats bounds the events made of one line's count.
-const maxRepeats = 1000
-
 // readEDAC reads "EDAC MC0: 4 CE read error on DIMM_A1 (channel:2 ...)". The counters show the same
 // errors, but only at the next check.
 func (r *logReader) readEDAC(text string) []probes.Finding {
@@ -67,8 +64,12 @@ func (r *logReader) readEDAC(text string) []probes.Finding {
 	if kind == "UE" {
 		return []probes.Finding{uncorrected(part)}
 	}
-	n, _ := strconv.ParseUint(count, 10, 64)
-	return slices.Repeat([]probes.Finding{corrected(part, r.rate)}, int(min(n, r.rate.Count, maxRepeats)))
+	finding := corrected(part, r.rate)
+	finding.Times, _ = strconv.ParseUint(count, 10, 64) // a count that is too large gives the largest
+	if finding.Times == 0 {
+		return nil
+	}
+	return []probes.Finding{finding}
 }
 
 // isMemoryFailure matches what the kernel says only of a page whose data is
