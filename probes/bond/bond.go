@@ -2,6 +2,7 @@
 package bond
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -64,13 +65,14 @@ func New(env probes.Env, config Config) probes.Probe {
 }
 
 func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
-	bonds, err := readBonds(p.host)
+	var sysfs reader
+	bonds, err := sysfs.readBonds(p.host)
 	if err != nil {
 		return probes.Result{}, err
 	}
 	r := resultBuilder{config: p.config, booting: p.host.Uptime() < p.config.BootGrace}
 	r.judgeBonds(bonds, req.Known)
-	return r.Result, errors.Join(r.errs...)
+	return r.Result, cmp.Or(errors.Join(r.errs...), sysfs.broken)
 }
 
 // Watch wakes the probe twice for each event. When LACP loses a partner, the kernel announces an

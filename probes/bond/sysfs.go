@@ -1,10 +1,13 @@
 package bond
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/netdev"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 // unknown stands for a number that the kernel does not give.
@@ -48,19 +51,19 @@ type member struct {
 
 func (m member) hasLink() bool { return m.err == nil && !m.markedDown && !m.noCarrier }
 
-func readBonds(h *host.Host) ([]bond, error) {
+func (r *reader) readBonds(h *host.Host) ([]bond, error) {
 	links, err := netdev.Bonds(h)
 	if err != nil {
 		return nil, err
 	}
 	var bonds []bond
 	for _, l := range links {
-		bonds = append(bonds, readBond(l))
+		bonds = append(bonds, r.readBond(l))
 	}
 	return bonds, nil
 }
 
-func readBond(l netdev.Link) bond {
+func (r *reader) readBond(l netdev.Link) bond {
 	b := bond{name: l.Name}
 	members, err := l.BondMembers()
 	if err != nil {
@@ -68,6 +71,7 @@ func readBond(l netdev.Link) bond {
 		return b
 	}
 	enabled, err := l.Enabled()
+	r.note(err)
 	b.disabled = err == nil && !enabled
 	if len(members) == 0 {
 		b.upWithoutMembers = enabled
@@ -76,50 +80,51 @@ func readBond(l netdev.Link) bond {
 	if b.mode, b.err = l.BondMode(); b.err != nil {
 		return b
 	}
-	b.unmonitored = number(l, "bonding/miimon") == 0 && number(l, "bonding/arp_interval") <= 0
-	if status, _ := l.Text("bonding/mii_status"); status == "down" {
-		b.down, b.minLinks = true, number(l, "bonding/min_links")
+	b.unmonitored = r.number(l, "bonding/miimon") == 0 && r.number(l, "bonding/arp_interval") <= 0
+	if r.text(l, "bonding/mii_status") == "down" {
+		b.down, b.minLinks = true, r.number(l, "bonding/min_links")
 	}
 	switch b.mode {
 	case netdev.ActiveBackup:
-		b.active, _ = l.Text("bonding/active_slave")
+		b.active = r.text(l, "bonding/active_slave")
 	case lacp:
-		b.aggregator = number(l, "bonding/ad_aggregator")
+		b.aggregator = r.number(l, "bonding/ad_aggregator")
 	}
 	for _, name := range members {
-		b.members = append(b.members, readMember(netdev.Link{Host: l.Host, Name: name}, b.mode))
+		b.members = append(b.members, r.readMember(netdev.Link{Host: l.Host, Name: name}, b.mode))
 	}
 	return b
 }
 
-func readMember(l netdev.Link, mode string) member {
+func (r *reader) readMember(l netdev.Link, mode string) member {
 	m := member{
 		name:      l.Name,
-		failures:  number(l, "bonding_slave/link_failure_count"),
-		crcErrors: number(l, "statistics/rx_crc_errors"),
+		failures:  r.number(l, "bonding_slave/link_failure_count"),
+		crcErrors: r.number(l, "statistics/rx_crc_errors"),
 	}
 	status, err := l.Text("bonding_slave/mii_status")
-	carrier := number(l, "carrier")
+	carrier := r.number(l, "carrier")
 	if err != nil && carrier == unknown {
 		m.err = err
 		return m
 	}
+	r.note(err)
 	m.markedDown, m.noCarrier = err == nil && status != "up", carrier == 0
 	if carrier == unknown { // as it is for an interface that has been set down
-		state, _ := l.Text("operstate")
-		m.noCarrier = state == "down"
+		m.noCarrier = r.text(l, "operstate") == "down"
 	}
 	if !m.hasLink() {
-		m.neverUp = m.failures <= 0 && number(l, "carrier_up_count") == 0
+		m.neverUp = m.failures <= 0 && r.number(l, "carrier_up_count") == 0
 		return m
 	}
-	mbps, _ := l.Speed() // an unknown speed is not judged
+	mbps, err := l.Speed() // an unknown speed is not judged
+	r.note(err)
 	m.mbps = int64(mbps)
 	if mode == lacp {
 		m.port = port{
-			aggregator: number(l, "bonding_slave/ad_aggregator_id"),
-			actor:      portState(number(l, "bonding_slave/ad_actor_oper_port_state")),
-			partner:    portState(number(l, "bonding_slave/ad_partner_oper_port_state")),
+			aggregator: r.number(l, "bonding_slave/ad_aggregator_id"),
+			actor:      portState(r.number(l, "bonding_slave/ad_actor_oper_port_state")),
+			partner:    portState(r.number(l, "bonding_slave/ad_partner_oper_port_state")),
 		}
 		if m.port == (port{unknown, unknown, unknown}) {
 			m.err = fmt.Errorf("%s shows no LACP state", l.Path("bonding_slave"))
@@ -128,11 +133,30 @@ func readMember(l netdev.Link, mode string) member {
 	return m
 }
 
+// A reader reads bonds and their members. Many of their files exist only for some kernels, modes and drivers.
+type reader struct {
+	// broken is from the first file that is there and could not be read.
+	broken error
+}
+
+func (r *reader) note(err error) { r.broken = cmp.Or(r.broken, source.Broken(err)) }
+
+func (r *reader) text(l netdev.Link, file string) string {
+	text, err := l.Text(file)
+	r.note(err)
+	return text
+}
+
 // number returns unknown for a file that is missing or holds "N/A", "-1" or nothing.
-func number(l netdev.Link, file string) int64 {
-	n, err := l.Number(file)
-	if err != nil || n < 0 {
+func (r *reader) number(l netdev.Link, file string) int64 {
+	text := r.text(l, file)
+	if text == "" || text == "N/A" {
 		return unknown
 	}
-	return n
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		r.note(fmt.Errorf("%s: %.40q is not a number", l.Path(file), text))
+		return unknown
+	}
+	return max(n, unknown)
 }

@@ -24,7 +24,7 @@ func New(env probes.Env, name string, cfg Config) probes.Probe {
 			reasons[i] = findReason(declared, r.Name)
 		}
 		check := c.kind().build(env, reasons)
-		p.checks = append(p.checks, check)
+		p.checks = append(p.checks, &runningCheck{Probe: check})
 		if reader, ok := check.(probes.LogReader); ok {
 			readers = append(readers, reader)
 		}
@@ -39,20 +39,23 @@ func New(env probes.Env, name string, cfg Config) probes.Probe {
 
 // probe runs its checks side by side and adds up their results.
 type probe struct {
-	checks        []probes.Probe
+	checks        []*runningCheck
 	featurePrefix string
 }
 
 func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	ctx, cancel := beforeDeadline(ctx)
 	defer cancel()
+	for _, check := range p.checks {
+		check.start(ctx, req)
+	}
+	waiting, stop := outlasting(ctx)
+	defer stop()
 	results := make([]probes.Result, len(p.checks))
 	errs := make([]error, len(p.checks))
-	var running contain.Group
 	for i, check := range p.checks {
-		running.Go(func() { results[i], errs[i] = check.Check(ctx, req) })
+		results[i], errs[i] = check.await(waiting)
 	}
-	running.Wait()
 	if errors.Is(ctx.Err(), context.Canceled) {
 		// A check that was interrupted says nothing about what it checks.
 		return probes.Result{}, ctx.Err()
@@ -73,7 +76,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 			sum.Declare(p.featurePrefix+key, value)
 		}
 	}
-	err := errors.Join(append(errs, running.Err())...)
+	err := errors.Join(errs...)
 	if declares && err == nil {
 		sum.Declare(p.featurePrefix+"*", "")
 	}
@@ -94,7 +97,7 @@ func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 func (p *probe) Watch(ctx context.Context, wake func()) {
 	var watching contain.Group
 	for _, check := range p.checks {
-		if watcher, ok := check.(probes.Watcher); ok {
+		if watcher, ok := check.Probe.(probes.Watcher); ok {
 			watching.Go(func() { watcher.Watch(ctx, wake) })
 		}
 	}

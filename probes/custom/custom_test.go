@@ -50,10 +50,10 @@ func TestTheWorstCheckWinsEveryTime(t *testing.T) {
 }
 
 func TestAHungEndpointFailsBeforeTheAgentGivesUp(t *testing.T) {
-	hung := &probe{checks: []probes.Probe{&endpointCheck{endpointFailed, "server", func(ctx context.Context) error {
+	hung := &probe{checks: []*runningCheck{{Probe: &endpointCheck{endpointFailed, "server", func(ctx context.Context) error {
 		<-ctx.Done()
 		return errors.New("no answer")
-	}}}}
+	}}}}}
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()

@@ -17,6 +17,8 @@ import (
 const (
 	maxLines = 100
 	maxCount = 1000
+	// maxQuoted is more of a match than a published message has room for.
+	maxQuoted = 2 << 10
 )
 
 // Log passes until lines of the kernel log, or of a file, match a pattern.
@@ -142,12 +144,15 @@ func (m *matcher) match(line string) (text string, ok bool) {
 }
 
 func (m *matcher) finding(text string) probes.Finding {
-	finding := m.reason.On(cmp.Or(m.File, "kernel"), "%s", text)
+	finding := m.reason.On(cmp.Or(m.File, "kernel"), "%s", shorten(text))
 	if m.Count > 1 {
 		finding.Threshold = probes.Rate{Count: m.Count, Window: m.Window}
 	}
 	return finding
 }
+
+// shorten copies the start of a match, which may be a hundred long lines, so that the rest can be freed.
+func shorten(text string) string { return strings.Clone(text[:min(len(text), maxQuoted)]) }
 
 // requiredText returns the longest plain text that every match of a pattern holds.
 func requiredText(pattern string) string {

@@ -41,10 +41,10 @@ func (c *logFileCheck) Check(ctx context.Context, req probes.Request) (result pr
 	case c.host.Replayed() && !lastReported.IsZero():
 		facts.Matches = nil // a capture returns the same matches at every check: count them once
 	}
-	for _, text := range facts.Matches {
-		result.Add(c.finding(text))
-	}
-	if len(facts.Matches) > 0 {
+	if n := len(facts.Matches); n > 0 {
+		finding := c.finding(facts.Matches[n-1])
+		finding.Times = uint64(n)
+		result.Add(finding)
 		lastMatch.Store(&result, c.host.Now().UTC())
 	}
 	if facts.Undated {
@@ -79,7 +79,7 @@ func (c *logFileCheck) read(ctx context.Context, lastReported time.Time) (facts 
 		}
 		// More than Count at once would change nothing.
 		if ok && uint64(len(facts.Matches)) < max(c.Count, 1) {
-			facts.Matches = append(facts.Matches, text)
+			facts.Matches = append(facts.Matches, shorten(text))
 		}
 	})
 	c.wasMissing = errors.Is(err, fs.ErrNotExist)

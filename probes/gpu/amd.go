@@ -16,6 +16,7 @@ import (
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lazy"
 	"nodefit.io/nodefit/probes/internal/pci"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 // An amdGPU is what amdgpu shows of one GPU in sysfs.
@@ -53,11 +54,11 @@ func readAMD(h *host.Host, c card) amdGPU {
 		path := c.Path("ras/" + file)
 		text, err := h.Text(path)
 		if err != nil {
-			g.err = cmp.Or(g.err, err)
+			g.err = cmp.Or(source.Broken(g.err), err)
 		} else if ecc, ok := parseRAS(text); ok {
 			g.blocks = append(g.blocks, rasBlock{name, ecc})
 		} else {
-			g.err = cmp.Or(g.err, fmt.Errorf("%s: %.40q holds no counts", path, text))
+			g.err = cmp.Or(source.Broken(g.err), fmt.Errorf("%s: %.40q holds no counts", path, text))
 		}
 	}
 	return g
@@ -128,7 +129,11 @@ func (p *probe) readAMDGPU(line string) probes.Finding {
 // built-in graphics, or a desktop card that never got a working driver, as when its firmware is not
 // installed. If such a card is expected, judgePresence reports its missing driver.
 func (p *probe) isDisplayOnly(address string, reason *probes.Reason) bool {
-	devices, _ := p.logBus.Devices(p.host)
+	// If the bus cannot be read, or hangs, the fault counts.
+	devices, _ := p.lookups.Do("bus", func() []pci.Device {
+		devices, _ := p.logBus.Devices(p.host)
+		return devices
+	})
 	i := slices.IndexFunc(devices, func(d pci.Device) bool { return d.Address == address })
 	return i >= 0 && (integrated(devices[i], devices) || reason == initFailed && devices[i].Class>>8 == classVGA)
 }

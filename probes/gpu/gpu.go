@@ -12,13 +12,16 @@
 package gpu
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/pci"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 type probe struct {
@@ -31,6 +34,7 @@ type probe struct {
 
 	// Only ReadLog uses these. lastNamed is the GPU of a message that may go on in the next records.
 	logBus    pci.Bus
+	lookups   lookup.Set[[]pci.Device]
 	lastNamed string
 }
 
@@ -87,8 +91,10 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 func judge(res *probes.Result, f facts, config Config, req probes.Request, h *history) error {
 	known := req.Known
 	presenceErr := judgePresence(res, f.busScan, config.Expect.Count, known[gpusKind], h.name)
+	var amdErr error
 	for _, g := range f.amd {
 		judgeAMD(res, g, f.uptime)
+		amdErr = cmp.Or(amdErr, source.Broken(g.err))
 	}
 	err := judgeDriver(res, f.nvidia, h.name)
 	if a := f.nvidia.answer; a != nil && len(a.GPUs) > 0 {
@@ -104,10 +110,7 @@ func judge(res *probes.Result, f facts, config Config, req probes.Request, h *hi
 		}
 	}
 	declare(res, f, len(known[gpusKind]))
-	if presenceErr != nil {
-		return presenceErr
-	}
-	return err
+	return cmp.Or(presenceErr, err, amdErr)
 }
 
 // Watch implements [probes.Watcher]: GPUs come, go and change drivers with a uevent.

@@ -107,9 +107,11 @@ func TestAMDErrorCounters(t *testing.T) {
 	n.Write(probetest.Files{ras + "aca_gfx": "Query inaccessible\n", ras + "umc_err_count": "ue: 1\nce: 41\n"})
 	got = n.Check(p)
 	assert.Equal(t, []string{"UncorrectableECC " + gpu0}, got.Problems())
-	assert.Equal(t, []string{"SourceUnreadable " + gpu0}, got.Notes())
+	assert.Equal(t, []string{"CheckFailed", "SourceUnreadable " + gpu0}, got.Notes())
 
 	n.Ack()
+	assert.Equal(t, probetest.Unknown, n.Check(p).Status)
+	n.Write(probetest.Files{ras + "aca_gfx": "ue: 0\nce: 1\n"})
 	assert.Equal(t, probetest.OK, n.Check(p).Status)
 }
 

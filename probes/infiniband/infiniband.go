@@ -5,10 +5,12 @@ package infiniband
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/lookup"
 )
 
 // Config holds the probe's settings.
@@ -56,6 +58,10 @@ type probe struct {
 	config     Config
 	reader     adapterReader
 	recoveries recoveryTracker
+	// seen holds the ids of the adapters in the latest check's inventory.
+	seen atomic.Pointer[[]string]
+	// lookups belongs to ReadLog.
+	lookups lookup.Set[bool]
 }
 
 // New returns the infiniband probe.
@@ -78,8 +84,9 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	trained := portsTrained.Recall(req)
 	r.training = r.booting && !trained
 	r.judgeAdapters(adapters, req.Known)
+	p.seen.Store(new(r.Inventory[adaptersKind]))
 	portsTrained.Store(&r.Result, trained || len(adapters) > 0 && len(r.errs) == 0)
-	return r.Result, errors.Join(r.errs...)
+	return r.Result, errors.Join(append(r.errs, r.countersErr)...)
 }
 
 // Watch sees adapters come and go. A port's change of state raises no uevent.

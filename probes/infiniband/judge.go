@@ -1,6 +1,7 @@
 package infiniband
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -21,9 +22,11 @@ const (
 type resultBuilder struct {
 	probes.Result
 	// errs say why some adapter or port could not be judged. Check returns them as its error.
-	errs   []error
-	config Config
-	ports  map[string]portHistory
+	errs []error
+	// countersErr says why the errors of a port that is in use could not be counted.
+	countersErr error
+	config      Config
+	ports       map[string]portHistory
 	// booting is true until BootGrace has passed. training is true while booting, until the ports
 	// have first come up.
 	booting, training bool
@@ -130,6 +133,7 @@ func (r *resultBuilder) countErrors(p port) {
 	flapping := portFlapping.On(p.name, "%s keeps losing its link", p.name)
 	r.Count(probes.Counter{Finding: flapping.Over(r.config.Flaps), Key: p.id + "/seen", Value: r.ports[p.id].Drops})
 
+	r.countersErr = cmp.Or(r.countersErr, p.countersErr)
 	var saturated []string
 	for _, c := range errorCounters {
 		n, ok := p.counts[c.file]

@@ -74,7 +74,7 @@ func matchLog(rec host.Record) (rule logRule, address string, ok bool) {
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	rule, address, ok := matchLog(rec)
 	// A pod can reset its virtual function. If the adapter itself fails, it says so too.
-	if !ok || wasVirtualFunction(p.host, address) {
+	if !ok || p.isVirtualFunction(address) {
 		return nil
 	}
 	switch rule.reason {
@@ -87,6 +87,19 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 		p.recoveries.record(address, false)
 	}
 	return []probes.Finding{rule.reason.On(address, "the adapter %s %s", address, rule.message)}
+}
+
+// isVirtualFunction does not wait for the hung sysfs of what must be an adapter: one that a check
+// has seen, or the first function on its bus. For any other it waits, since it may be a pod's.
+func (p *probe) isVirtualFunction(address string) bool {
+	virtual, err := p.lookups.Do(address, func() bool { return wasVirtualFunction(p.host, address) })
+	if err == nil {
+		return virtual
+	}
+	if seen := p.seen.Load(); strings.HasSuffix(address, ":00.0") || seen != nil && slices.Contains(*seen, address) {
+		return false
+	}
+	return wasVirtualFunction(p.host, address)
 }
 
 // wasVirtualFunction reports whether an address is, or was, that of a virtual function. One that

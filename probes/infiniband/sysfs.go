@@ -1,6 +1,7 @@
 package infiniband
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/pci"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 const classDir = "/sys/class/infiniband"
@@ -42,6 +44,8 @@ type port struct {
 	gbps            float64
 	// counts holds the readable errorCounters, by file.
 	counts map[string]uint64
+	// countersErr is from the first of the others that the port has.
+	countersErr error
 }
 
 func (p port) active() bool { return p.state == "ACTIVE" || p.state == "ACTIVE_DEFER" }
@@ -114,10 +118,19 @@ func (p *port) read(h *host.Host, dir string) {
 	}
 	p.counts = make(map[string]uint64, len(errorCounters))
 	for _, c := range errorCounters {
-		if n, err := h.Uint(path.Join(dir, "counters", c.file)); err == nil {
+		name := path.Join(dir, "counters", c.file)
+		if n, err := h.Uint(name); err == nil {
 			p.counts[c.file] = n
+		} else if source.Broken(err) != nil && !notCounted(h, name) {
+			p.countersErr = cmp.Or(p.countersErr, err)
 		}
 	}
+}
+
+// notCounted reports whether a counter's file says "N/A (no PMA)", as some drivers' do.
+func notCounted(h *host.Host, name string) bool {
+	text, _ := h.Text(name)
+	return strings.HasPrefix(text, "N/A")
 }
 
 func readState(h *host.Host, name string) (string, error) {

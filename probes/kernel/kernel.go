@@ -11,11 +11,14 @@ import (
 	"io/fs"
 	"path"
 	"sync"
+	"time"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/mounts"
 	"nodefit.io/nodefit/probes/internal/setting"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 // Config is the probe's settings.
@@ -31,11 +34,14 @@ func (c *Config) Validate() error {
 	return cmp.Or(setting.OptionalPath("kubeletRoot", c.KubeletRoot), setting.Paths("paths", c.Paths...))
 }
 
-type probe struct {
-	host *host.Host
+// checkPatience is how long a check waits for the mount table, if its timeout allows.
+const checkPatience = time.Minute
 
-	mu      sync.Mutex // guards the rest
-	storage storage
+type probe struct {
+	host  *host.Host
+	table tableReader
+
+	mu sync.Mutex // guards the rest
 	// confinedOOM says that the OOM kill being logged is within a workload's
 	// own cpuset or memory policy.
 	confinedOOM bool
@@ -43,33 +49,41 @@ type probe struct {
 	// Every mount counts, because the log may have dropped the failure before the agent started.
 	remounted map[string]bool
 	records   map[*probes.Reason]uint64
+	unjudged  unjudged
+	// recalled is set once an earlier agent's unjudged failures have been taken over.
+	recalled bool
+	disks    diskSorter
 }
 
 // New returns the probe.
 func New(env probes.Env, cfg Config) probes.Probe {
 	return &probe{
-		host:      env.Host,
-		storage:   storage{host: env.Host, locator: mounts.Locator{Host: env.Host, KubeletRoot: cfg.KubeletRoot, Paths: cfg.Paths}},
+		host: env.Host,
+		table: tableReader{
+			host:    env.Host,
+			locator: mounts.Locator{Host: env.Host, KubeletRoot: cfg.KubeletRoot, Paths: cfg.Paths},
+			copy:    &storage{},
+		},
 		remounted: map[string]bool{},
 		records:   map[*probes.Reason]uint64{},
+		unjudged:  unjudged{},
 	}
 }
 
-func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
+func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	if errors.Is(req.LogErr, host.ErrNotRecorded) {
 		return probes.Result{Absent: true}, nil
 	}
+	var res probes.Result
+	table, tableErr := p.table.get(ctx, idleMaxAge, checkPatience)
+	var countErr error
+	for _, f := range table.needed {
+		countErr = cmp.Or(countErr, p.countErrors(&res, f))
+	}
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
-
-	var res probes.Result
-	p.storage.refresh(idleMaxAge)
-	if err := p.storage.err; err != nil && (!p.host.Replayed() || !errors.Is(err, fs.ErrNotExist)) {
-		res.Unread("mount table", err)
-	}
-	for _, f := range p.storage.needed {
-		p.countErrors(&res, f)
-	}
+	unjudgedErr := p.judgeWaiting(&res, req, table, tableErr)
 	if req.LogErr != nil {
 		return res, fmt.Errorf("cannot read the kernel log: %w", req.LogErr)
 	}
@@ -81,28 +95,81 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	for _, reason := range Reasons {
 		res.Measure(recordsMetric, float64(p.records[reason]), reason.Name)
 	}
-	return res, nil
+	switch {
+	case tableErr == nil:
+		return res, cmp.Or(unjudgedErr, countErr)
+	case p.host.Replayed() && errors.Is(tableErr, fs.ErrNotExist) && len(p.unjudged.devices(fsFailed, fsError)) == 0:
+		return res, nil // a hand-made replay needs no table until it logs a filesystem's fault
+	}
+	return res, fmt.Errorf("without the mount table, a filesystem's faults cannot be judged: %w", tableErr)
 }
 
 // countErrors reads ext4's own count, which sees errors whose records were
 // lost. Only fsck resets the count, so only its growth matters.
-func (p *probe) countErrors(res *probes.Result, f filesystem) {
+func (p *probe) countErrors(res *probes.Result, f filesystem) error {
 	if f.kind != "ext4" {
-		return
+		return nil
 	}
 	device := f.devices[0]
-	if n, err := p.host.Uint(path.Join("/sys/fs/ext4", device, "errors_count")); err == nil {
-		res.Count(probes.Counter{Finding: f.errorFinding(), Value: n})
-		res.Measure(filesystemErrorsMetric, float64(n), device)
+	n, err := p.host.Uint(path.Join("/sys/fs/ext4", device, "errors_count"))
+	if err != nil {
+		return source.Broken(err)
 	}
+	res.Count(probes.Counter{Finding: f.errorFinding(), Value: n})
+	res.Measure(filesystemErrorsMetric, float64(n), device)
+	return nil
+}
+
+// judgeWaiting tries the unjudged reports again. The caller must hold p.mu.
+func (p *probe) judgeWaiting(res *probes.Result, req probes.Request, table *storage, tableErr error) error {
+	now := p.host.Uptime()
+	if !p.recalled {
+		p.recalled = true
+		for _, device := range unjudgedFailures.Recall(req) {
+			if _, mountedSince := p.unjudged[storageReport{mounted, device}]; !mountedSince && !p.remounted[device] {
+				p.unjudged.add(storageReport{fsFailed, device}, now)
+			}
+		}
+	}
+	for report, at := range p.unjudged {
+		finding, judged := p.judgeStorage(report, table, tableErr)
+		if judged {
+			delete(p.unjudged, report)
+		}
+		if r := finding.Reason; r != nil && (r.Clears != probes.ByQuiet || now-at < r.Quiet) {
+			p.records[r]++
+			res.Add(finding)
+		}
+	}
+	unjudgedFailures.Store(res, p.unjudged.devices(fsFailed))
+	if disks := p.unjudged.devices(diskError); len(disks) > 0 {
+		return fmt.Errorf("I/O failed on %s, and its sysfs does not say whose disk it is", disks[0])
+	}
+	return nil
 }
 
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
+	report, aboutStorage := matchStorage(rec.Text)
+	var table *storage
+	var tableErr error
+	if aboutStorage {
+		maxAge := faultMaxAge
+		if report.event == mounted { // every pod's volume logs this, so do not read the table again for it
+			maxAge = idleMaxAge
+		}
+		table, tableErr = p.table.get(context.Background(), maxAge, lookup.Limit)
+	}
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	finding, found := p.matchEvent(rec.Text)
-	if report, ok := matchStorage(rec.Text); ok {
-		finding, found = p.judgeStorage(report)
+	if aboutStorage {
+		p.unjudged.supersede(report)
+		var judged bool
+		if finding, judged = p.judgeStorage(report, table, tableErr); !judged {
+			p.unjudged.add(report, rec.At)
+		}
+		found = finding.Reason != nil
 	}
 	if !found {
 		return nil
@@ -111,35 +178,38 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	return []probes.Finding{finding}
 }
 
-// judgeStorage decides whether what happened to a device is the node's fault.
-func (p *probe) judgeStorage(r storageReport) (probes.Finding, bool) {
-	if r.event == mounted {
-		// Every pod's volume logs this, so do not read the mount table again for it.
-		p.storage.refresh(idleMaxAge)
-		if f, ok := p.storage.filesystemOn(r.device); ok {
-			p.remounted[f.devices[0]] = true
-		}
-		return probes.Finding{}, false
-	}
-	p.storage.refresh(faultMaxAge)
+// judgeStorage decides whether what happened to a device is the node's fault. The finding is zero
+// if it is not. A table that is out of date can show that a device matters, but not that it does not.
+func (p *probe) judgeStorage(r storageReport, table *storage, tableErr error) (finding probes.Finding, judged bool) {
 	if r.event == diskError || r.event == bufferError {
-		if f, ok := p.storage.filesystemAbove(r.device); ok {
-			return diskIOError.On(r.device, "I/O failed on %s, which holds %s", r.device, f.folderList()), true
-		}
-		if r.event == diskError && p.storage.isOwnDisk(r.device) {
-			return diskIOError.On(r.device, "I/O failed on the local disk %s", r.device), true
-		}
-		return probes.Finding{}, false
+		return p.judgeDisk(r, table, tableErr)
 	}
-	f, ok := p.storage.filesystemOn(r.device)
-	if !ok {
-		return probes.Finding{}, false
-	}
-	if r.event == fsError {
+	f, needed := table.filesystemOn(r.device)
+	switch {
+	case !needed:
+		return probes.Finding{}, tableErr == nil
+	case r.event == mounted:
+		p.remounted[f.devices[0]] = true
+		return probes.Finding{}, true
+	case r.event == fsError:
 		return f.errorFinding(), true
 	}
 	p.remounted[f.devices[0]] = false
 	return filesystemFailed.On(f.devices[0], "%s stopped taking writes after an error; it holds %s", f, f.folderList()), true
+}
+
+func (p *probe) judgeDisk(r storageReport, table *storage, tableErr error) (finding probes.Finding, judged bool) {
+	if f, ok := table.filesystemAbove(r.device); ok {
+		return diskIOError.On(r.device, "I/O failed on %s, which holds %s", r.device, f.folderList()), true
+	}
+	if r.event == bufferError || errors.Is(tableErr, host.ErrHung) {
+		return probes.Finding{}, tableErr == nil
+	}
+	own, err := p.disks.isOwn(p.host, table, r.device)
+	if own {
+		return diskIOError.On(r.device, "I/O failed on the local disk %s", r.device), true
+	}
+	return probes.Finding{}, tableErr == nil && err == nil
 }
 
 func (f filesystem) errorFinding() probes.Finding {

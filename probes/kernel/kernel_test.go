@@ -195,12 +195,6 @@ func TestTheMountTableIsReadSparingly(t *testing.T) {
 	})
 }
 
-func TestAnUnreadableMountTableIsNamed(t *testing.T) {
-	n := probetest.New(t, probetest.Files{"proc/1/mountinfo/": ""})
-	out := n.Check(New(n.Env(), Config{}))
-	assert.Equal(t, []string{"SourceUnreadable mount table"}, out.Notes())
-}
-
 func TestWithoutTheLog(t *testing.T) {
 	n := probetest.New(t, simpleHost)
 	n.Remove("dev/kmsg")

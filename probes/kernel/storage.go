@@ -1,23 +1,14 @@
 package kernel
 
 import (
-	"context"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/blockdev"
+	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/mounts"
-)
-
-// These say how old the copy of the mount table may be. The table grows to
-// megabytes with many pods, so it is rarely read while all is well. A fault is
-// judged by a recent copy, which a flood of faults can share.
-const (
-	faultMaxAge = 5 * time.Second
-	idleMaxAge  = time.Hour
 )
 
 // A filesystem is one that the node needs.
@@ -38,45 +29,9 @@ func (f filesystem) folderList() string { return strings.Join(f.folders, ", ") }
 // storage knows, from the host's mount table, which block devices hold the node's
 // own folders and which hold pods' volumes.
 type storage struct {
-	host    *host.Host
-	locator mounts.Locator
-
-	loaded   bool
-	loadedAt time.Duration
-	// err is from the latest read. The rest is from the latest good one.
-	err    error
 	needed []filesystem
 	// volumes holds the names and numbers of devices that are mounted for pods.
 	volumes map[string]bool
-	// ownDisks caches isOwnDisk's answers until the next read of the table.
-	ownDisks map[string]bool
-}
-
-// refresh reads the mount table, unless that was tried within maxAge.
-func (s *storage) refresh(maxAge time.Duration) {
-	if s.err != nil {
-		maxAge = faultMaxAge
-	}
-	if s.loaded && s.host.Uptime()-s.loadedAt < maxAge {
-		return
-	}
-	s.err = s.load()
-	s.loaded, s.loadedAt, s.ownDisks = true, s.host.Uptime(), map[string]bool{}
-}
-
-func (s *storage) load() error {
-	volumes := map[string]bool{}
-	// Reading the kernel log has no context. Locate has a time limit of its own.
-	folders, err := s.locator.Locate(context.Background(), func(m mounts.Mount, forPod bool) {
-		if forPod {
-			noteVolume(volumes, m)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	s.needed, s.volumes = filesystemsOf(s.host, folders), volumes
-	return nil
 }
 
 // noteVolume adds a pod volume's device to volumes. It copies the strings, which
@@ -128,13 +83,32 @@ func (s *storage) filesystemAbove(device string) (filesystem, bool) {
 	return filesystem{}, false
 }
 
-// isOwnDisk reports whether a disk is the node's hardware, and no pod's volume.
-func (s *storage) isOwnDisk(disk string) bool {
-	own, known := s.ownDisks[disk]
-	if !known {
-		number, _ := blockdev.Number(s.host, disk)
-		own = !s.volumes[disk] && !s.volumes[number] && blockdev.IsLocal(s.host, disk)
-		s.ownDisks[disk] = own
+// isOwnDisk reports whether a disk is the node's hardware, and no pod's volume. It may hang.
+func (s *storage) isOwnDisk(h *host.Host, disk string) bool {
+	number, _ := blockdev.Number(h, disk)
+	return !s.volumes[disk] && !s.volumes[number] && blockdev.IsLocal(h, disk)
+}
+
+// maxSortedDisks bounds what a flood of records about different disks can leave in memory.
+const maxSortedDisks = 1024
+
+// A diskSorter keeps isOwnDisk's answers for as long as the same copy of the table is in use.
+type diskSorter struct {
+	lookups lookup.Set[bool]
+	table   *storage
+	own     map[string]bool
+}
+
+func (d *diskSorter) isOwn(h *host.Host, table *storage, disk string) (bool, error) {
+	if d.table != table || len(d.own) >= maxSortedDisks {
+		d.table, d.own = table, map[string]bool{}
 	}
-	return own
+	if own, known := d.own[disk]; known {
+		return own, nil
+	}
+	own, err := d.lookups.Do(disk, func() bool { return table.isOwnDisk(h, disk) })
+	if err == nil {
+		d.own[disk] = own
+	}
+	return own, err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -213,10 +214,15 @@ func addPart(parts []part, p part) []part {
 	if i < 0 {
 		return append(parts, p)
 	}
-	parts[i].corrected += p.corrected
-	parts[i].uncorrected += p.uncorrected
+	parts[i].errorCounts = parts[i].plus(p.errorCounts)
 	parts[i].unread = parts[i].unread || p.unread
 	return parts
+}
+
+// plus stops at the largest count. A sum that wrapped would look like a reset, or like no errors.
+func (c errorCounts) plus(d errorCounts) errorCounts {
+	room := errorCounts{math.MaxUint64, math.MaxUint64}.minus(c)
+	return errorCounts{c.corrected + min(d.corrected, room.corrected), c.uncorrected + min(d.uncorrected, room.uncorrected)}
 }
 
 func (c errorCounts) minus(d errorCounts) errorCounts {

@@ -64,14 +64,14 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	if sizeErr != nil && p.config.Expect.GiB > 0 {
 		return res, fmt.Errorf("cannot compare memory with expect.gib: %w", sizeErr)
 	}
-	if sizeErr != nil && sizeRecorded {
-		res.Unread("memory size", sizeErr)
+	if !sizeRecorded {
+		sizeErr = nil
 	}
 
 	logRecorded := !errors.Is(req.LogErr, host.ErrNotRecorded)
 	switch {
 	case edacErr != nil:
-		res.Unread("EDAC", edacErr)
+		return res, fmt.Errorf("cannot read the ECC counters: %w", edacErr)
 	case len(controllers) > 0:
 	case !sizeRecorded && !logRecorded:
 		res.Absent = true
@@ -80,6 +80,9 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	}
 	if len(controllers) == 0 && req.LogErr != nil && logRecorded {
 		return res, fmt.Errorf("no ECC counters and no kernel log, so a memory error would go unseen: %w", req.LogErr)
+	}
+	if sizeErr != nil {
+		return res, fmt.Errorf("cannot tell whether memory has been lost: %w", sizeErr)
 	}
 	return res, nil
 }

@@ -3,6 +3,7 @@ package memory
 import (
 	"fmt"
 	"io/fs"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,13 +70,17 @@ func TestEDACLayouts(t *testing.T) {
 		{"fifty in a year", twoDIMMs(50, 0).With(files{"proc/uptime": "31536000 0"}), nil},
 		{"fifty since a reset an hour ago", twoDIMMs(50, 0).With(files{"proc/uptime": "31536000 0"}, edacController(files{"mc0/seconds_since_reset": "3600"})),
 			[]string{"CorrectedMemoryErrors DIMM_A1"}},
+		{"ranks whose sum would wrap", edacController(files{
+			"mc0/rank0/dimm_label": "DIMM_A1", "mc0/rank0/dimm_ue_count": "9223372036854775808",
+			"mc0/rank1/dimm_label": "DIMM_A1", "mc0/rank1/dimm_ue_count": "9223372036854775808",
+		}), []string{"UncorrectedMemoryError DIMM_A1"}},
 		{"an unreadable controller hides no other", twoDIMMs(0, 1).With(edacController(files{"mc1/ce_count": "junk"})), []string{"UncorrectedMemoryError DIMM_A1"}},
 		{"nor does an unreadable count hide the rest", twoDIMMs(0, 1).With(edacController(files{"mc0/dimm1/dimm_ce_count": ""})), []string{"UncorrectedMemoryError DIMM_A1"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			node := probetest.New(t, tc.files)
 			out := node.Check(newProbe(node.Env(), 0))
-			require.NoError(t, out.Err)
+			require.Equal(t, strings.Contains(tc.name, "unreadable"), out.Err != nil, out.Err)
 			assert.Equal(t, tc.want, out.Problems())
 		})
 	}
@@ -123,7 +128,7 @@ func TestAFailedReadIsNotAReset(t *testing.T) {
 		node.Ack()
 		node.Write(edacController(files{file: "junk"}))
 		out := node.Check(probe)
-		assert.Contains(t, out.Notes(), "SourceUnreadable EDAC", file)
+		assert.Equal(t, probetest.Unknown, out.Status, file)
 		assert.Empty(t, out.Problems(), file)
 		node.Write(twoDIMMs(0, 1))
 		assert.Empty(t, node.Check(probe).Problems(), file)

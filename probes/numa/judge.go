@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 func judge(l layout, config Config) (probes.Result, error) {
@@ -22,7 +23,7 @@ func judge(l layout, config Config) (probes.Result, error) {
 		r.Add(unexpectedLayout.On("cpus", "%d CPUs are online, and %d are expected", have, want))
 	}
 
-	errs := []error{l.cpus.err, l.err}
+	errs := []error{l.cpus.err, source.Broken(l.cpus.presentErr), l.err}
 	countKnown := l.err == nil && (!l.withoutNUMA() || l.cpus.err == nil)
 	var withCPUs []node
 	for _, n := range l.nodes {

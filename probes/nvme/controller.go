@@ -1,6 +1,7 @@
 package nvme
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/blockdev"
+	"nodefit.io/nodefit/probes/internal/source"
 	"nodefit.io/nodefit/probes/internal/volume"
 )
 
@@ -39,6 +41,8 @@ type identity struct {
 	// fabric and cloud mark volumes that come and go with pods.
 	fabric, cloud bool
 	bytes         uint64
+	// err is from the first file that is there and could not be read.
+	err error
 }
 
 // live is also true if the state cannot be read, so that the drive is still asked
@@ -102,7 +106,7 @@ func (l *controllerLister) controllers() ([]controller, error) {
 		}
 		// Cache a local drive's identity only if it is live and has a size: namespaces appear a
 		// moment after their controller, and a reset may activate new firmware.
-		if c.fabric || c.cloud || c.live() && c.bytes > 0 {
+		if c.err == nil && (c.fabric || c.cloud || c.live() && c.bytes > 0) {
 			known[name] = c.identity
 		}
 		controllers = append(controllers, c)
@@ -113,8 +117,10 @@ func (l *controllerLister) controllers() ([]controller, error) {
 
 func (l *controllerLister) identify(name string) identity {
 	dir := path.Join(classDir, name)
+	var broken error
 	text := func(file string) string {
-		value, _ := l.host.Text(path.Join(dir, file))
+		value, err := l.host.Text(path.Join(dir, file))
+		broken = cmp.Or(broken, source.Broken(err))
 		return value
 	}
 	if isFabric(text("transport")) {
@@ -124,7 +130,7 @@ func (l *controllerLister) identify(name string) identity {
 	if volume.IsCloud(model, l.volumeModels...) {
 		return identity{model: model, cloud: true}
 	}
-	return identity{
+	id := identity{
 		model:    model,
 		serial:   text("serial"),
 		firmware: text("firmware_rev"),
@@ -132,6 +138,8 @@ func (l *controllerLister) identify(name string) identity {
 		port:     text("cntlid"),
 		bytes:    l.capacity(dir),
 	}
+	id.err = broken
+	return id
 }
 
 func isFabric(transport string) bool {

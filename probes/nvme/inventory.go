@@ -16,7 +16,7 @@ func judgeInventory(res *probes.Result, local []controller, known probes.Invento
 	gone := goneParts(known[inventoryKind], present)
 	// A controller with no state may be a volume that is still being added to sysfs. Do not store
 	// it, or it would later be reported as a missing drive.
-	settled := !slices.ContainsFunc(local, func(c controller) bool { return c.stateErr != nil })
+	settled := !slices.ContainsFunc(local, func(c controller) bool { return c.stateErr != nil || c.err != nil })
 	if settled {
 		res.Remember(inventoryKind, slices.Concat(present, gone))
 	}

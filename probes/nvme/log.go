@@ -9,6 +9,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lazy"
+	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/volume"
 )
 
@@ -18,10 +19,26 @@ var timedOut = lazy.Regexp(`^I/O (?:tag )?\d+ .*QID \d+ timeout, (?:aborting|res
 
 var queuesSetUp = lazy.Regexp(`^\d+/\d+/\d+ default/read/poll queues`)
 
+// maxControllers bounds what a flood of records about different controllers can leave in memory.
+const maxControllers = 4096
+
+// A driveKind is what sysfs says of a controller.
+type driveKind int
+
+const (
+	unidentified driveKind = iota // it has gone, or its sysfs fails or hangs
+	inNode
+	inCloud
+	onFabric
+)
+
 // A logReader finds evidence about local drives in the kernel log.
 type logReader struct {
 	host         *host.Host
 	volumeModels []string
+
+	// lookups belongs to read, which does not hold mu while it waits for one.
+	lookups lookup.Set[driveKind]
 
 	mu sync.Mutex
 	// volumes says of each controller, as last seen, whether it is a cloud or fabric volume. Its
@@ -37,9 +54,6 @@ func (l *logReader) read(text string) []probes.Finding {
 	if !ok {
 		return nil
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-
 	var finding probes.Finding
 	switch {
 	case strings.HasPrefix(message, "Removing after probe failure"), strings.HasPrefix(message, "Disabling device after reset failure"):
@@ -52,7 +66,7 @@ func (l *logReader) read(text string) []probes.Finding {
 		finding = controllerTimeout.On(name, "a command to %s timed out", name)
 	default:
 		if queuesSetUp().MatchString(message) {
-			l.restarted[name] = true
+			l.setRestarted(name, true)
 		}
 		return nil
 	}
@@ -60,7 +74,7 @@ func (l *logReader) read(text string) []probes.Finding {
 		return nil
 	}
 	if finding.Reason == resetFailed {
-		l.restarted[name] = false
+		l.setRestarted(name, false)
 	}
 	return []probes.Finding{finding}
 }
@@ -79,27 +93,62 @@ func splitRecord(text string) (controller, message string, ok bool) {
 	return "nvme" + number, message, true
 }
 
-func (l *logReader) isVolume(name string) bool {
-	if transport, _ := l.host.Text(path.Join(classDir, name, "transport")); isFabric(transport) {
-		return true
-	}
-	if cloud, ok := l.readModel(name); ok {
-		l.volumes[name] = cloud
-	} else if _, seen := l.volumes[name]; !seen {
-		// The controller was removed before any check saw it. Cloud volumes come and go like that,
-		// so assume that it was one if the node has others.
-		others, _ := l.host.Numbered(classDir, "nvme")
-		l.volumes[name] = slices.ContainsFunc(others, func(other string) bool {
-			cloud, _ := l.readModel(other)
-			return cloud
-		})
-	}
-	return l.volumes[name]
+func (l *logReader) setRestarted(name string, restarted bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	setBounded(l.restarted, name, restarted)
 }
 
-func (l *logReader) readModel(name string) (cloud, ok bool) {
-	model, _ := l.host.Text(path.Join(classDir, name, "model"))
-	return volume.IsCloud(model, l.volumeModels...), model != ""
+func setBounded(m map[string]bool, name string, value bool) {
+	if _, known := m[name]; known || len(m) < maxControllers {
+		m[name] = value
+	}
+}
+
+func (l *logReader) isVolume(name string) bool {
+	kind, _ := l.lookups.Do(name, func() driveKind { return l.readKind(name) })
+	if kind == unidentified {
+		if was, seen := l.lastSeenAsVolume(name); seen {
+			return was
+		}
+		// The controller was removed before any check saw it. Cloud volumes come and go like that,
+		// so assume that it was one if the node has others.
+		kind, _ = l.lookups.Do(classDir, func() driveKind { return l.kindOfOthers(name) })
+	}
+	isVolume := kind == inCloud || kind == onFabric
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	setBounded(l.volumes, name, isVolume)
+	return isVolume
+}
+
+func (l *logReader) lastSeenAsVolume(name string) (was, seen bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	was, seen = l.volumes[name]
+	return was, seen
+}
+
+func (l *logReader) readKind(name string) driveKind {
+	if transport, _ := l.host.Text(path.Join(classDir, name, "transport")); isFabric(transport) {
+		return onFabric
+	}
+	switch model, _ := l.host.Text(path.Join(classDir, name, "model")); {
+	case model == "":
+		return unidentified
+	case volume.IsCloud(model, l.volumeModels...):
+		return inCloud
+	}
+	return inNode
+}
+
+// kindOfOthers is inCloud if any controller but the named one is that.
+func (l *logReader) kindOfOthers(name string) driveKind {
+	all, _ := l.host.Numbered(classDir, "nvme")
+	if slices.ContainsFunc(all, func(other string) bool { return other != name && l.readKind(other) == inCloud }) {
+		return inCloud
+	}
+	return inNode
 }
 
 // reconcile takes note of the controllers that a check saw, and returns the

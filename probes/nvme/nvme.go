@@ -3,11 +3,13 @@
 package nvme
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 // Config is the probe's settings.
@@ -86,12 +88,17 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if req.LogErr == nil {
 		res.Repairs = repairs
 	}
+	var broken error
+	for _, c := range all {
+		broken = cmp.Or(broken, c.err, source.Broken(c.stateErr))
+	}
 	local := slices.DeleteFunc(all, func(c controller) bool { return !c.local() })
 	health := p.poller.poll(ctx, local)
 	before, troubled := troubledDrives.Recall(req), map[driveID]wear{}
 	for i, c := range local {
 		judgeController(&res, c)
 		judgeHealth(&res, c, health[i], p.cfg)
+		broken = cmp.Or(broken, health[i].broken())
 		w := before[c.id()]
 		if page := health[i].page; page != nil {
 			w = page.wear()
@@ -103,7 +110,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 	troubledDrives.Store(&res, troubled)
 	judgeInventory(&res, local, req.Known, p.cfg.Expect)
-	return res, nil
+	return res, broken
 }
 
 func judgeController(res *probes.Result, c controller) {

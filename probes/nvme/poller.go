@@ -2,9 +2,13 @@ package nvme
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 const (
@@ -22,6 +26,15 @@ type health struct {
 	// waiting is the age of a request that is still unanswered.
 	waiting time.Duration
 	err     error
+}
+
+// broken is err if asking for the page failed in the kernel. A refusal by the drive itself does
+// not count, because a healthy virtual drive may have no such page.
+func (h health) broken() error {
+	if _, inKernel := errors.AsType[unix.Errno](h.err); inKernel {
+		return source.Broken(h.err)
+	}
+	return nil
 }
 
 // A poller asks all drives for their pages at once. A request cannot be

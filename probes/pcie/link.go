@@ -1,6 +1,7 @@
 package pcie
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -9,6 +10,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/pci"
+	"nodefit.io/nodefit/probes/internal/source"
 )
 
 // A link joins a GPU, NIC or NVMe drive to the port above it.
@@ -37,11 +39,19 @@ func roleOf(class uint32) string {
 // validWidth is false for the 0, 63 and 255 of virtual and unreachable devices.
 func validWidth(lanes uint64) bool { return lanes >= 1 && lanes <= 32 }
 
-// findLinks returns each link once, under the first of the functions that share it.
-func findLinks(h *host.Host, devices []pci.Device) []link {
-	var links []link
+// findLinks returns each link once, under the first of the functions that share it. The
+// error is from the first file that may have hidden one.
+func findLinks(h *host.Host, devices []pci.Device) (links []link, broken error) {
+	number := func(name string) uint64 {
+		n, err := h.Uint(name)
+		broken = cmp.Or(broken, source.Broken(err))
+		return n
+	}
 	seen := map[string]bool{}
 	for _, d := range devices {
+		if d.Class == 0 { // it may have failed to read
+			d.Class = uint32(number(d.Path("class")))
+		}
 		role := roleOf(d.Class)
 		if role == "" {
 			continue
@@ -52,31 +62,35 @@ func findLinks(h *host.Host, devices []pci.Device) []link {
 			continue // on a root bus, with no link; or a further function
 		}
 		seen[port] = true
-		own, _ := h.Uint(d.Path("max_link_width"))
-		above, _ := h.Uint(path.Join(path.Dir(d.Path("")), path.Dir(target), "max_link_width"))
+		own := number(d.Path("max_link_width"))
+		above := number(path.Join(path.Dir(d.Path("")), path.Dir(target), "max_link_width"))
 		if validWidth(own) && validWidth(above) {
 			links = append(links, link{device: d, role: role, allowed: min(own, above)})
 		}
 	}
-	return links
+	return links, broken
 }
 
 // check judges the link's width. It does not judge the speed, because idle devices lower it.
-func (l link) check(res *probes.Result, h *host.Host, cfg Config) {
+func (l link) check(res *probes.Result, h *host.Host, cfg Config) error {
 	address := l.device.Address
 	lanes, err := h.Uint(l.device.Path("current_link_width"))
+	if source.Broken(err) != nil {
+		return err
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		res.Unread(address+" link", err)
 	}
 	if !validWidth(lanes) {
-		return
+		return nil
 	}
 	res.Measure(widthMetric, float64(lanes), address)
 	res.Measure(allowedMetric, float64(l.allowed), address)
 	if lanes >= l.allowed || slices.Contains(cfg.NarrowLinks, address) {
-		return
+		return nil
 	}
 	if power, _ := h.Text(l.device.Path("power/runtime_status")); power != "suspended" {
 		res.Add(linkNarrow.On(address, "the link to the %s at %s is x%d, though both ends allow x%d", l.role, address, lanes, l.allowed))
 	}
+	return nil
 }

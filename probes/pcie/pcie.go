@@ -3,6 +3,7 @@
 package pcie
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,22 +93,21 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	now := p.host.Uptime()
 	// Without the log, or on a replayed host, nothing says when a counter has changed.
 	alwaysRead := req.LogErr != nil || p.host.Replayed()
-	if p.stale.Swap(false) || alwaysRead || now-p.last.at > snapshotMaxAge || !slices.Equal(devices, p.last.devices) {
-		p.last = snapshot{at: now, devices: devices, links: findLinks(p.host, devices)}
-		p.last.counters, p.last.err = readCounters(p.host, devices)
-	}
-	if p.last.err != nil {
-		res.Unread("AER counters", p.last.err)
+	if p.stale.Swap(false) || alwaysRead || p.last.err != nil || now-p.last.at > snapshotMaxAge || !slices.Equal(devices, p.last.devices) {
+		links, linksErr := findLinks(p.host, devices)
+		counters, countersErr := readCounters(p.host, devices)
+		p.last = snapshot{at: now, devices: devices, counters: counters, links: links, err: cmp.Or(countersErr, linksErr)}
 	}
 	res.Counters = slices.Grow(res.Counters, len(p.last.counters))
 	for _, c := range p.last.counters {
 		c.judge(&res, p.cfg, now)
 	}
+	err = p.last.err
 	for _, l := range p.last.links {
-		l.check(&res, p.host, p.cfg)
+		err = cmp.Or(err, l.check(&res, p.host, p.cfg))
 	}
-	if len(p.last.counters) > 0 || len(p.last.links) > 0 || req.LogErr == nil {
-		return res, nil
+	if err != nil || len(p.last.counters) > 0 || len(p.last.links) > 0 || req.LogErr == nil {
+		return res, err
 	}
 	if errors.Is(req.LogErr, host.ErrNotRecorded) {
 		res.Absent = true

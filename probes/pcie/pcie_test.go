@@ -127,7 +127,7 @@ func TestOneUnreadableCounterHidesNoOther(t *testing.T) {
 	n := probetest.New(t, device(port, "aer_dev_fatal=garbage").With(counted(fatal, 1)))
 	out := n.Check(New(n.Env(), defaults()))
 	assert.Equal(t, []string{"PCIeFatalError " + card}, out.Problems())
-	assert.Equal(t, []string{"SourceUnreadable AER counters"}, out.Notes())
+	assert.ErrorContains(t, out.Err, "aer_dev_fatal has no total")
 }
 
 func TestALiveHostsCountersAreReadWhenTheyMayHaveMoved(t *testing.T) {

@@ -75,6 +75,17 @@ func (l *Locator) Locate(ctx context.Context, visit func(m Mount, forPod bool)) 
 	return folders, nil
 }
 
+// Root returns the root folder alone. It needs no lookup, so it works while Locate's hangs.
+func Root(h *host.Host) (Folder, error) {
+	root := Folder{Name: "/", Resolved: "/", Exists: true}
+	err := Scan(h, func(m Mount) {
+		if m.Point == "/" {
+			root.Mount = m
+		}
+	})
+	return root, err
+}
+
 func (l *Locator) lookUpWithinLimit(ctx context.Context, lookUp func() []Folder) ([]Folder, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupLimit)
 	defer cancel()

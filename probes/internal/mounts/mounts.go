@@ -3,6 +3,7 @@
 package mounts
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 
 // tablePath is the table of the host's first process. The agent's own would be its container's.
 const tablePath = "/proc/1/mountinfo"
+
+// errNoMounts is an error because every host has a root filesystem.
+var errNoMounts = errors.New(tablePath + " lists no mounts")
 
 // A Mount is one line of the mount table. Its strings share that line's memory:
 // to keep one field of many mounts, use [strings.Clone].
@@ -46,12 +50,18 @@ func (o Options) Has(option string) bool {
 // it cannot parse. The table grows to megabytes on a node with many pods, so
 // read it rarely. Scan touches none of the mounted filesystems.
 func Scan(h *host.Host, visit func(Mount)) error {
-	return h.Scan(tablePath, func(line string) bool {
+	empty := true
+	err := h.Scan(tablePath, func(line string) bool {
 		if m, ok := parse(line); ok {
+			empty = false
 			visit(m)
 		}
 		return true
 	})
+	if err == nil && empty {
+		return errNoMounts
+	}
+	return err
 }
 
 // parse reads "id parent major:minor root point options [tags...] - type source superoptions".
