@@ -18,6 +18,9 @@ const (
 	maxQueued = 1 << 20
 	// maxFound is how many bytes of findings may wait for Poll before the follower does.
 	maxFound = 256 << 10
+	// foundDelay is how long findings may wait for more while the probe is still reading. Each
+	// signal costs the Runner's goroutine a whole step, which in a flood would slow the reading.
+	foundDelay = 50 * time.Millisecond
 	// stuckAfter is how long a probe may take to be built, or to read one chunk.
 	stuckAfter = 5 * time.Second
 	// catchUpLimit is how long a check waits for a log that floods faster than it is read.
@@ -47,7 +50,8 @@ type follower struct {
 	// under beforePass come again in the feed's present pass, and those under readAlone may yet
 	// come from the feed.
 	shown, beforePass, readAlone mark
-	watchdog                     *time.Timer
+	// These signal the Runner: watchdog after stuckAfter, and flush after foundDelay.
+	watchdog, flush *time.Timer
 
 	mu     sync.Mutex // guards the rest
 	queue  []*chunk
@@ -75,8 +79,9 @@ func newFollower(m *matcher, reader probes.LogReader, feed *logFeed) *follower {
 
 // run follows the log until ctx ends and ReadLog has returned.
 func (f *follower) run(ctx context.Context) {
-	f.watchdog = time.AfterFunc(stuckAfter, f.feed.signal)
+	f.watchdog, f.flush = time.AfterFunc(stuckAfter, f.feed.signal), time.AfterFunc(foundDelay, f.feed.signal)
 	f.watchdog.Stop()
+	f.flush.Stop()
 	f.feed.join(ctx, f)
 	for ctx.Err() == nil {
 		switch c, overflowed := f.next(); {
@@ -199,21 +204,25 @@ func (f *follower) reachedEnd() {
 	case !f.overflowed:
 		f.behindSince = time.Time{}
 	}
-	if f.awaited {
+	if f.awaited || len(f.found) > 0 && len(f.queue) == 0 {
 		f.awaited = false
+		f.flush.Stop()
 		f.feed.signal()
 	}
 }
 
-// addFound hands a sighting over at once, since the probe may hang on the next record.
+// addFound makes sure that the Runner hears of a sighting, even if the probe hangs on the next record.
 func (f *follower) addFound(ctx context.Context, s verdict.Sighting) {
 	f.mu.Lock()
 	f.found = append(f.found, s)
 	f.foundSize += 2*overhead + len(s.Finding.Subject) + len(s.Finding.Message)
-	full := f.foundSize >= maxFound
+	first, full := len(f.found) == 1, f.foundSize >= maxFound
 	f.mu.Unlock()
-	f.feed.signal()
+	if first {
+		f.flush.Reset(foundDelay)
+	}
 	if full {
+		f.feed.signal()
 		select {
 		case <-f.taken:
 		case <-ctx.Done():
