@@ -1,6 +1,7 @@
 package reporter
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -12,11 +13,11 @@ import (
 )
 
 var (
-	gpuSlot = slot{name: "nodefit.gpu.3", gate: "gpu", taintKey: failedTaint.Key, uid: "lease-3"}
+	gpuSlot = lease{name: "nodefit.gpu.3", gate: "gpu", taintKey: failedTaint.Key, uid: "lease-3"}
 
-	gotSlot  = attempt{slot: gpuSlot.name, setSize: 5}
-	allTaken = attempt{setSize: 5}
-	noAnswer = attempt{err: errNoResponse}
+	gotSlot  = attempt{slots: []string{gpuSlot.name}, limit: nodeapi.MaxTainted}
+	allTaken = attempt{limit: nodeapi.MaxTainted, full: &fullSet{slotSet: gpuSet, size: 5}}
+	noAnswer = attempt{limit: nodeapi.MaxTainted, err: errNoResponse}
 )
 
 // budgetAfter returns the budget of a closed gpu gate after some attempts, and their Events.
@@ -58,7 +59,7 @@ func TestWhatAttemptsDecide(t *testing.T) {
 			node := newNode(c.onNode...)
 			b, events := budgetAfter(node, c.attempts...)
 			assert.Equal(t, c.wantTaints, b.allowedTaints(closedPlan(), node))
-			assert.Equal(t, c.wantWithheld, b.withheld("gpu"))
+			assert.Equal(t, c.wantWithheld, withheldOf(b, "gpu"))
 			assert.Equal(t, c.wantEvents, reasonsOf(events))
 		})
 	}
@@ -67,7 +68,7 @@ func TestWhatAttemptsDecide(t *testing.T) {
 func TestBudgetEventsGiveTheCause(t *testing.T) {
 	_, events := budgetAfter(newNode(), allTaken, noAnswer, noAnswer, noAnswer)
 	assert.Equal(t, []verdict.Event{
-		{Type: verdict.Warning, Reason: "BudgetSpent", Message: "gate gpu is closed, but its taint is withheld: no free slot was found in its budget of 5 (maxTainted: 10%)"},
+		{Type: verdict.Warning, Reason: "BudgetSpent", Message: "gate gpu is closed, but its taint is withheld: no slot is free for it in the budget of 5 (maxTainted: 10%)"},
 		{Type: verdict.Warning, Reason: "BudgetUnavailable", Message: "gate gpu is closed, but its taint is withheld: the budget cannot be consulted: connection reset"},
 	}, events)
 }
@@ -95,7 +96,7 @@ func TestEachGateHasItsOwnClaim(t *testing.T) {
 	b.recordAttempt(start, claims[0], node, allTaken)
 	b.recordAttempt(start, claims[1], node, gotSlot)
 	assert.Equal(t, []nodeapi.Taint{failedTaint}, b.allowedTaints(plan, node))
-	assert.Equal(t, nodeapi.BudgetSpent, b.withheld("clock"))
+	assert.Equal(t, nodeapi.BudgetSpent, withheldOf(b, "clock"))
 	assertDelay(t, b.nextRetry(), time.Second, 2*time.Second)
 }
 
@@ -104,12 +105,16 @@ func TestWhenTheNextAttemptIsDue(t *testing.T) {
 		attempts    []attempt
 		least, most time.Duration
 	}{
-		"the first is at once":          {},
-		"the second is soon":            {[]attempt{allTaken}, time.Second, 2 * time.Second},
-		"the delay doubles":             {[]attempt{allTaken, noAnswer, allTaken}, 4 * time.Second, 8 * time.Second},
-		"the delay has a limit":         {make([]attempt, 20), time.Minute, 2 * time.Minute},
-		"a slot resets the delay":       {[]attempt{allTaken, allTaken, gotSlot, allTaken}, time.Second, 2 * time.Second},
-		"Retry-After extends the delay": {[]attempt{{err: errThrottled}}, 60 * time.Second, 66 * time.Second},
+		"the first is at once":             {},
+		"the second is soon":               {[]attempt{allTaken}, time.Second, 2 * time.Second},
+		"the delay doubles":                {[]attempt{allTaken, noAnswer, allTaken}, 4 * time.Second, 8 * time.Second},
+		"the delay has a limit":            {slices.Repeat([]attempt{allTaken}, 20), time.Minute, 2 * time.Minute},
+		"a slot resets the delay":          {[]attempt{allTaken, allTaken, gotSlot, allTaken}, time.Second, 2 * time.Second},
+		"the front of the line asks often": {slices.Repeat([]attempt{{full: &fullSet{nearFront: true}}}, 20), 15 * time.Second, 17 * time.Second},
+		"a long list slows a waiter":       {[]attempt{{full: &fullSet{nearFront: true}, rows: 2000}}, 100 * time.Second, 110 * time.Second},
+		"a slot is confirmed":              {[]attempt{gotSlot}, time.Minute, 66 * time.Second},
+		"a long list slows that too":       {[]attempt{{slots: gotSlot.slots, rows: 2400}}, 10 * time.Minute, 11 * time.Minute},
+		"Retry-After extends the delay":    {[]attempt{{err: errThrottled}}, 60 * time.Second, 66 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, _ := budgetAfter(newNode(), c.attempts...)
@@ -121,17 +126,17 @@ func TestWhenTheNextAttemptIsDue(t *testing.T) {
 	}
 }
 
-func TestAGrantedClaimIsConfirmedOnlyAtARecheck(t *testing.T) {
-	node, later := newNode(failedTaint), start.Add(time.Hour)
+func TestARecheckConfirmsAGrantedClaimAtOnce(t *testing.T) {
+	node, later := newNode(failedTaint), start.Add(time.Second)
 	b, _ := budgetAfter(node, gotSlot)
-	b.held.recordList([]slot{gpuSlot})
+	b.held.recordList([]lease{gpuSlot})
 	b.clusterSize = nodeCount{nodes: 50, countedAt: later}
 	assert.False(t, b.claims["gpu"].attemptDue(later))
 
 	b.recheck(later)
 	assert.True(t, b.claims["gpu"].attemptDue(later))
 	assert.False(t, b.held.listed, "the Lease may have been deleted")
-	assert.True(t, b.clusterSize.neededFor(later, b.claims["gpu"].set.limit), "the cluster may have shrunk")
+	assert.True(t, b.clusterSize.stale(later), "the cluster may have shrunk")
 	assert.Equal(t, []nodeapi.Taint{failedTaint}, b.allowedTaints(closedPlan(), node))
 }
 
@@ -152,6 +157,7 @@ func TestAClaimStartsAgainOnlyWhenItsSlotsMayDiffer(t *testing.T) {
 		"the effect":    {func(t *verdict.PlannedTaint, _ *corev1.Node) { t.Effect = "NoExecute" }, false},
 		"the limit":     {func(t *verdict.PlannedTaint, _ *corev1.Node) { t.Budget.Max.N = 1 }, true},
 		"the taint key": {func(t *verdict.PlannedTaint, _ *corev1.Node) { t.Key = "example.com/gpu" }, true},
+		"damage":        {func(t *verdict.PlannedTaint, _ *corev1.Node) { t.Damaged = true }, true},
 		"the pool":      {func(_ *verdict.PlannedTaint, n *corev1.Node) { n.Labels["pool"] = "b" }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -164,7 +170,7 @@ func TestAClaimStartsAgainOnlyWhenItsSlotsMayDiffer(t *testing.T) {
 			c.change(&plan.Taints[0], node)
 			b.updateClaims(start, plan, node)
 			assert.Equal(t, c.wantAgain, b.claims["gpu"].state() == claimUndecided)
-			assert.Equal(t, c.wantAgain, b.clusterSize.neededFor(start, plan.Taints[0].Budget.Max))
+			assert.Equal(t, c.wantAgain, b.clusterSize.stale(start))
 		})
 	}
 }
@@ -175,68 +181,22 @@ func TestAfterARestartATaintIsWithheldOnlyIfItIsNotOn(t *testing.T) {
 	for want, node := range map[nodeapi.Withheld]*corev1.Node{nodeapi.BudgetSpent: newNode(), "": newNode(failedTaint)} {
 		node.Annotations[nodeapi.StateAnnotation] = toJSON(t, summary)
 		b, _ := budgetAfter(node)
-		assert.Equal(t, want, b.withheld("gpu"))
+		assert.Equal(t, want, withheldOf(b, "gpu"))
 		assert.True(t, b.claims["gpu"].attemptDue(start))
 	}
 }
 
-func TestHowManySlotsAnAttemptTries(t *testing.T) {
-	c := &claim{taintKey: failedTaint.Key}
-	assert.Equal(t, 3, c.slotsToTry(newNode(pendingTaint), 5000))
-	assert.Equal(t, 12, c.slotsToTry(newNode(failedTaint), 5000), "a tainted node tries harder")
-	assert.Equal(t, 2, c.slotsToTry(newNode(), 2), "no slot is tried twice")
-	assert.Equal(t, 2, c.slotsToTry(newNode(failedTaint), 2), "no slot is tried twice")
+func TestTheSetThatWasFullIsAskedFirst(t *testing.T) {
+	b, node := newBudget(), newNode()
+	b.updateClaims(start, pooledPlan(), node)
+	c := b.claims["gpu"]
+	assert.Equal(t, nodeapi.MaxTainted, c.setsInOrder()[0].name)
+	events := b.recordAttempt(start, c, node, attempt{limit: nodeapi.PoolMaxTainted, full: &fullSet{slotSet: c.sets[1], size: 2}})
+	assert.Equal(t, nodeapi.PoolMaxTainted, c.setsInOrder()[0].name)
+	assert.Contains(t, events[0].Message, "budget of 2 (pools.maxTainted: 50%, among the nodes with no pool label)")
 }
 
-func TestWhichSlotsAreReleased(t *testing.T) {
-	second := slot{name: "nodefit.gpu.4", gate: "gpu", taintKey: failedTaint.Key}
-	oldKey := slot{name: "nodefit.gpu.1", gate: "gpu", taintKey: "example.com/gpu"}
-	for name, c := range map[string]struct {
-		node       *corev1.Node
-		attempts   []attempt
-		recovered  bool
-		held, want []slot
-	}{
-		"not the one that was granted":              {node: newNode(), attempts: []attempt{gotSlot}, held: []slot{gpuSlot}},
-		"not one that the next attempt may use":     {node: newNode(), held: []slot{gpuSlot}},
-		"a second slot for the same taint":          {node: newNode(failedTaint), attempts: []attempt{gotSlot}, held: []slot{second, gpuSlot}, want: []slot{second}},
-		"after recovery, not while the taint is on": {node: newNode(failedTaint), attempts: []attempt{gotSlot}, recovered: true, held: []slot{gpuSlot}},
-		"after recovery, once the taint is off":     {node: newNode(), attempts: []attempt{gotSlot}, recovered: true, held: []slot{gpuSlot}, want: []slot{gpuSlot}},
-		"when withheld, not while the taint is on":  {node: newNode(failedTaint), attempts: []attempt{allTaken}, held: []slot{gpuSlot}},
-		"when withheld, once the taint is off":      {node: newNode(), attempts: []attempt{allTaken}, held: []slot{gpuSlot}, want: []slot{gpuSlot}},
-		"for an old key, not while its taint is on": {node: newNode(nodeapi.Taint{Key: oldKey.taintKey}), attempts: []attempt{gotSlot}, held: []slot{oldKey}},
-		"for an old key, once its taint is off":     {node: newNode(failedTaint), held: []slot{oldKey}, want: []slot{oldKey}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b, _ := budgetAfter(c.node, c.attempts...)
-			b.held.recordList(c.held)
-			if c.recovered {
-				b.updateClaims(start, openPlan(), c.node)
-			}
-			assert.ElementsMatch(t, c.want, b.unneededSlots(c.node))
-		})
-	}
-}
-
-func TestAFailedReleaseIsRetriedWithGrowingDelays(t *testing.T) {
-	b := newBudget()
-	assert.True(t, b.releaseDue(start))
-	assert.True(t, b.recordRelease(start, errNoResponse), "the first failure is logged")
-	assert.False(t, b.recordRelease(start, errNoResponse), "the second is not")
-	assertDelay(t, b.nextRetry(), time.Second, 2*time.Second)
-	assert.False(t, b.releaseDue(start))
-	assert.True(t, b.releaseDue(b.nextRetry()))
-
-	b.recordRelease(start, nil)
-	assert.Zero(t, b.nextRetry())
-	assert.True(t, b.recordRelease(start, errNoResponse), "a success starts the count again")
-}
-
-func TestAnAnsweredAttemptEndsTheWaitForARelease(t *testing.T) {
-	b, _ := budgetAfter(newNode())
-	b.recordRelease(start, errNoResponse)
-	b.recordAttempt(start, b.claims["gpu"], newNode(), noAnswer)
-	assert.False(t, b.releaseDue(start))
-	b.recordAttempt(start, b.claims["gpu"], newNode(), allTaken)
-	assert.True(t, b.releaseDue(start))
+func withheldOf(b *budget, gate string) nodeapi.Withheld {
+	reason, _ := b.outcome(gate)
+	return reason
 }

@@ -183,7 +183,7 @@ func (d diff) ownedAfter(edits []edit) (owned nodeapi.Owned) {
 // annotation returns the edit that writes summary to the state annotation, or
 // no edit if only its time would change.
 func (d diff) annotation(summary nodeapi.Summary) ([]edit, error) {
-	withoutTime, err := json.Marshal(summary)
+	summary, withoutTime, err := fit(summary, roomForState(d.node))
 	if err != nil {
 		return nil, err
 	}

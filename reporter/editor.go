@@ -19,6 +19,8 @@ type editor struct {
 	recordEvents func(...verdict.Event)
 	budget       *budget
 	writeBackoff writeBackoff
+	// rateLimited is set while the limit on writes is being hit.
+	rateLimited bool
 
 	// owned lists our entries, in case someone deletes the annotation that does.
 	owned nodeapi.Owned
@@ -105,8 +107,9 @@ func (e *editor) withAnnotation(d diff, edits []edit) ([]edit, error) {
 func (e *editor) summary(plan *verdict.Plan) nodeapi.Summary {
 	summary := *plan.Summary
 	summary.Agent, summary.InPod, summary.Gates = version.String(), e.inPod, slices.Clone(summary.Gates)
+	summary.RateLimited = e.rateLimited
 	for i, g := range summary.Gates {
-		summary.Gates[i].Withheld = e.budget.withheld(g.Name)
+		summary.Gates[i].Withheld, summary.Gates[i].Limit = e.budget.outcome(g.Name)
 		if g.Taint != nil && summary.Mode == nodeapi.Enforce && e.writeBackoff.denied(taintEntry(g.Taint.Key), g.Taint.String()) {
 			summary.Gates[i].Withheld = nodeapi.WriteDenied
 		}

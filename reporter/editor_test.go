@@ -198,7 +198,7 @@ func TestAPlanWithoutAConfigLeavesTheAnnotationAlone(t *testing.T) {
 func TestAWithheldTaintLeavesTheRestTrueAndSaysWhy(t *testing.T) {
 	e, plan := newTestEditor(t, newNode(pendingTaint)), closedPlan()
 	e.publish(plan)
-	e.finishAttempt(attempt{})
+	e.finishAttempt(allTaken)
 	e.publish(plan)
 
 	assert.Empty(t, e.node.Spec.Taints)
@@ -224,14 +224,14 @@ func TestADeniedTaintIsShownAsWithheldOnlyInEnforceMode(t *testing.T) {
 func TestADeniedTaintGivesUpItsSlot(t *testing.T) {
 	e, plan := newTestEditor(t, newNode()), closedPlan()
 	e.publish(plan)
-	e.budget.held.recordList([]slot{gpuSlot})
-	e.finishAttempt(attempt{slot: gpuSlot.name})
+	e.budget.held.recordList([]lease{gpuSlot})
+	e.finishAttempt(gotSlot)
 	e.withholdDeniedTaints(e.now, plan)
-	assert.Empty(t, e.budget.unneededSlots(e.node))
+	assert.Empty(t, e.budget.unneededLeases(e.node))
 
 	e.denyFailedTaint()
 	e.withholdDeniedTaints(e.now, plan)
-	assert.Equal(t, []slot{gpuSlot}, e.budget.unneededSlots(e.node))
+	assert.Equal(t, []lease{gpuSlot}, e.budget.unneededLeases(e.node))
 	assertDelay(t, e.budget.nextRetry(), 5*time.Minute, 5*time.Minute+30*time.Second)
 }
 

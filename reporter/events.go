@@ -34,16 +34,20 @@ func (r *Reporter) Tell(events ...verdict.Event) { r.RecordEvents(events...) }
 // if the queue is full, the log is their only record.
 func (r *Reporter) RecordEvents(events ...verdict.Event) {
 	for _, e := range events {
-		level := slog.LevelInfo
-		if e.Type == verdict.Warning {
-			level = slog.LevelWarn
-		}
-		slog.Log(context.Background(), level, e.Reason, "message", e.Message)
-		select {
-		case r.events <- e:
-		default:
-			r.updateStatus(func(s *Status) { s.EventsDropped++ })
-		}
+		r.queueEvent(r.events, e)
+	}
+}
+
+func (r *Reporter) queueEvent(queue chan<- verdict.Event, e verdict.Event) {
+	level := slog.LevelInfo
+	if e.Type == verdict.Warning {
+		level = slog.LevelWarn
+	}
+	slog.Log(context.Background(), level, e.Reason, "message", e.Message)
+	select {
+	case queue <- e:
+	default:
+		r.updateStatus(func(s *Status) { s.EventsDropped++ })
 	}
 }
 
@@ -51,15 +55,15 @@ func warning(reason, format string, args ...any) verdict.Event {
 	return verdict.Event{Type: verdict.Warning, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))}
 }
 
-func (r *Reporter) writeEvents(ctx context.Context) {
+func (r *Reporter) writeEvents(ctx context.Context, queue <-chan verdict.Event) {
 	limiter := rate.NewLimiter(rate.Every(eventInterval), eventBurst)
 	history := eventHistory{}
 	for {
-		wasIdle := len(r.events) == 0
+		wasIdle := len(queue) == 0
 		select {
 		case <-ctx.Done():
 			return
-		case e := <-r.events:
+		case e := <-queue:
 			if wasIdle {
 				time.Sleep(eventDelay)
 			}

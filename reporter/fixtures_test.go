@@ -118,3 +118,17 @@ func assertDelay(t *testing.T, got time.Time, least, most time.Duration) {
 	t.Helper()
 	assert.WithinRange(t, got, start.Add(least), start.Add(most))
 }
+
+// pooledPlan is closedPlan under the default budget of ruleset 2.
+func pooledPlan() *verdict.Plan {
+	plan := closedPlan()
+	b := plan.Taints[0].Budget
+	b.MaxDamaged, b.MaxInPool, b.ExcuseAbsent = &nodeapi.Limit{N: 10, Percent: true}, &nodeapi.Limit{N: 50, Percent: true}, true
+	return plan
+}
+
+func takenOver(node *corev1.Node) *corev1.Node {
+	node.Spec.Unschedulable = true
+	node.Annotations[nodeapi.MaintenanceAnnotation] = `{"reason":"RMA","phase":"drained"}`
+	return node
+}

@@ -40,6 +40,7 @@ var (
 	nodeSynced    = metric("node_synced", "0 while the Node cannot be read or written.")
 	nodeWrites    = metric("node_writes_total", "Requests to change the Node, by outcome: ok, conflict or error.", "result")
 	nodeUnwritten = metric("node_entries_unwritten", "Entries of the Node that are not as planned: denied, contested, or a conflict with another's label.", "cause")
+	rateLimited   = metric("writes_rate_limited", "1 while the limit on the agent's writes is being hit, and for two minutes after.")
 	eventsDropped = metric("events_dropped_total", "Events that only reached the log.")
 )
 
@@ -48,7 +49,7 @@ func Series() []*probes.Metric {
 	return []*probes.Metric{
 		probeStatus, probeFindings, probeFlapping, probeScore, probeSilenced, probeChecks, probeErrors, probeDuration, logFindings, logLost,
 		gateState, gateTainted, gateWithheld, joinTainted, enforcing, featureLabel,
-		buildInfo, configValid, stateSaved, nodeSynced, nodeWrites, nodeUnwritten, eventsDropped,
+		buildInfo, configValid, stateSaved, nodeSynced, nodeWrites, nodeUnwritten, rateLimited, eventsDropped,
 	}
 }
 
@@ -71,6 +72,7 @@ func measureAgent(r *probes.Result, process Process, status Status) {
 	r.Measure(nodeUnwritten, float64(len(status.Denied)), "denied")
 	r.Measure(nodeUnwritten, float64(len(status.Contested)), "contested")
 	r.Measure(nodeUnwritten, float64(len(status.Conflicts)), "conflict")
+	r.Measure(rateLimited, oneIf(status.RateLimited))
 	r.Measure(eventsDropped, float64(status.EventsDropped))
 }
 

@@ -29,7 +29,7 @@ func trimNode(node *corev1.Node) *corev1.Node {
 				return e.Manager != nodeapi.FieldManager || e.FieldsV1 == nil
 			}),
 		},
-		Spec: corev1.NodeSpec{Taints: node.Spec.Taints},
+		Spec: corev1.NodeSpec{Taints: node.Spec.Taints, Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{
 			Conditions:       node.Status.Conditions,
 			DeclaredFeatures: node.Status.DeclaredFeatures,

@@ -132,14 +132,14 @@ func TestATaintAlwaysHasASlot(t *testing.T) {
 				node = newNode(b.allowedTaints(plan, node)...)
 			case 2:
 				if c != nil && c.attemptDue(now) {
-					a := pick(r, attempt{}, attempt{err: errNoResponse}, attempt{slot: gpuSlot.name})
-					if a.slot != "" {
-						b.held.recordList([]slot{gpuSlot})
+					a := pick(r, allTaken, noAnswer, gotSlot)
+					if a.slots != nil {
+						b.held.recordList([]lease{gpuSlot})
 					}
 					b.recordAttempt(now, c, node, a)
 				}
 			case 3:
-				for _, s := range b.unneededSlots(node) {
+				for _, s := range b.unneededLeases(node) {
 					require.NoError(t, b.held.recordDelete(s, nil))
 				}
 			case 4:
@@ -149,7 +149,7 @@ func TestATaintAlwaysHasASlot(t *testing.T) {
 			}
 			if hasTaint(node, failedTaint.Key) {
 				stepsTainted++
-				require.NotEmpty(t, b.held.slots, "seed %d, step %d", seed, step)
+				require.NotEmpty(t, b.held.leases, "seed %d, step %d", seed, step)
 			}
 		}
 	}

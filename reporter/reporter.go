@@ -6,10 +6,10 @@
 // pass that brings the Node in line with the plan. Decisions are kept apart from
 // requests, and take the time as an argument:
 //
-//	Decides                                Makes the requests
-//	editor, diff, writeBackoff, heartbeat  sync.go
-//	budget, slotSet, heldSlots             budgetsync.go, leases.go
-//	eventHistory                           events.go
+//	Decides                                           Makes the requests
+//	editor, diff, writeBackoff, writeRate, heartbeat  sync.go
+//	budget, claim, occupancy, placeInLine             budgetsync.go, attempt.go
+//	eventHistory                                      events.go
 package reporter
 
 import (
@@ -41,6 +41,8 @@ type Reporter struct {
 
 	plan   atomic.Pointer[verdict.Plan]
 	events chan verdict.Event
+	// alerts is a second queue, for the Event that reports a flood. That flood may have filled the first.
+	alerts chan verdict.Event
 	// wake starts a sync, and changes tells the agent that the Node has changed.
 	wake    signal
 	changes signal
@@ -65,6 +67,7 @@ func New(config *rest.Config, node, namespace string) (*Reporter, error) {
 		pods:      newWatchCache(api.core.rest, "pods", "spec.nodeName", node, &corev1.Pod{}, podForProbes),
 		starts:    make(chan func(context.Context), 3),
 		events:    make(chan verdict.Event, eventQueueSize),
+		alerts:    make(chan verdict.Event, 1),
 		wake:      newSignal(),
 		changes:   newSignal(),
 		status:    Status{Err: errStarting},
@@ -84,7 +87,8 @@ func (r *Reporter) Run(ctx context.Context) {
 	defer running.Wait()
 	defer r.nodes.listen(func() { r.wake.notify(); r.changes.notify() })()
 	startWatch(r, r.nodes)
-	running.Go(func() { r.writeEvents(ctx) })
+	running.Go(func() { r.writeEvents(ctx, r.events) })
+	running.Go(func() { r.writeEvents(ctx, r.alerts) })
 	running.Go(func() { r.keepInSync(ctx) })
 	for {
 		select {

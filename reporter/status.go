@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -19,10 +20,15 @@ type Status struct {
 	Err error
 	// Withheld says, for each gate, why its taint is withheld; empty if it is not.
 	Withheld map[string]nodeapi.Withheld
+	// Limits says, for each gate, which limit allows or withholds its taint.
+	Limits map[string]nodeapi.LimitName
 	// These name the entries that are not as planned. The API server denies those
 	// in Denied, another writer keeps undoing those in Contested, and Conflicts are
 	// labels that someone else has set.
 	Denied, Contested, Conflicts []string
+
+	// RateLimited is set while the limit on writes is being hit.
+	RateLimited bool
 
 	Writes, WriteConflicts, WriteErrors, EventsDropped uint64
 }
@@ -36,22 +42,27 @@ var errStarting = errors.New("nothing has been published yet")
 
 // recordSync shows the outcome of a sync in the Status, the log and Events.
 func (s *syncer) recordSync(plan *verdict.Plan, err error) {
-	withheld := map[string]nodeapi.Withheld{}
+	withheld, limits := map[string]nodeapi.Withheld{}, map[string]nodeapi.LimitName{}
 	if plan.Summary != nil {
 		for _, g := range s.editor.summary(plan).Gates {
-			withheld[g.Name] = g.Withheld
+			withheld[g.Name], limits[g.Name] = g.Withheld, g.Limit
 		}
 	}
 	denied, contested, _ := s.editor.writeBackoff.delayed()
 	var before error
+	var wasLimited bool
+	limited := s.rate.limited(time.Now())
 	s.updateStatus(func(status *Status) {
-		before = status.Err
-		status.Err, status.Withheld = err, withheld
+		before, wasLimited = status.Err, status.RateLimited
+		status.Err, status.Withheld, status.Limits, status.RateLimited = err, withheld, limits, limited
 		status.Denied, status.Contested, status.Conflicts = denied, contested, s.editor.labelConflicts
-		if err == nil {
+		if err == nil && s.rate.retryAt.IsZero() {
 			status.Plan = plan
 		}
 	})
+	if limited && !wasLimited {
+		s.queueEvent(s.alerts, warning("WriteRateLimited", "something keeps changing, such as the %s, so the Node is now written about once in %v", s.heldBack, writeInterval))
+	}
 	switch working := before == nil || errors.Is(before, errStarting); {
 	case errors.Is(err, context.Canceled):
 	case err == nil && before != nil:

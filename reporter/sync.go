@@ -28,6 +28,9 @@ type syncer struct {
 	editor    *editor
 	budget    *budget
 	heartbeat heartbeat
+	rate      writeRate
+	// heldBack is an entry of the last write that the rate limit held back.
+	heldBack entry
 	// writeUnconfirmed is set after a write that may or may not have been made.
 	writeUnconfirmed bool
 	// deniedSyncs counts the syncs in a row in which the API server allowed no write at all.
@@ -58,10 +61,12 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	}
 	now := time.Now()
 	s.editor.startSync(now, plan, node)
+	s.rate.startSync(now, summaryOf(plan))
+	s.editor.rateLimited = s.rate.limited(now)
 	s.heartbeat.setPeriod(now, plan.Heartbeat, node)
 	heartbeatDue := s.heartbeat.due(now)
 
-	statusErr := s.write(ctx, plan, func(d diff) ([]edit, error) { return s.editor.statusEdits(d, heartbeatDue) })
+	statusErr := s.write(ctx, plan, heartbeatDue, func(d diff) ([]edit, error) { return s.editor.statusEdits(d, heartbeatDue) })
 	if statusErr == nil && heartbeatDue {
 		s.heartbeat.recordWrite(time.Now())
 		s.budget.recheck(time.Now())
@@ -69,14 +74,14 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 		return next, statusErr
 	}
 	// Write taints before asking for slots, so that removing a taint never waits for the budget.
-	if err := s.write(ctx, plan, s.editor.taintEdits); err != nil {
+	if err := s.write(ctx, plan, false, s.editor.taintEdits); err != nil {
 		return next, err
 	}
 	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
 	if s.acquireSlots(ctx, node) {
-		if err := s.write(ctx, plan, s.editor.taintEdits); err != nil {
+		if err := s.write(ctx, plan, false, s.editor.taintEdits); err != nil {
 			return next, err
 		}
 	}
@@ -84,9 +89,9 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
-	s.releaseSlots(ctx, node)
+	s.releaseLeases(ctx, node)
 	_, _, retry := s.editor.writeBackoff.delayed()
-	return earliest(s.heartbeat.next, retry, s.budget.nextRetry()), statusErr
+	return earliest(s.heartbeat.next, retry, s.budget.nextRetry(), s.rate.nextChange(time.Now())), statusErr
 }
 
 // cachedNode returns the Node as last seen, unless it has been deleted or replaced.
@@ -106,8 +111,9 @@ func (s *syncer) freshNode(ctx context.Context) (*corev1.Node, error) {
 }
 
 // write sends the edits that compute returns, in one request if it can. After a
-// conflict it reads the Node and computes them again.
-func (s *syncer) write(ctx context.Context, plan *verdict.Plan, compute func(diff) ([]edit, error)) error {
+// conflict it reads the Node and computes them again. Edits that are over the rate
+// limit are left for a later sync, unless the write is a heartbeat.
+func (s *syncer) write(ctx context.Context, plan *verdict.Plan, isHeartbeat bool, compute func(diff) ([]edit, error)) error {
 	for try := 0; ; try++ {
 		node, err := s.cachedNode()
 		if err != nil {
@@ -118,8 +124,16 @@ func (s *syncer) write(ctx context.Context, plan *verdict.Plan, compute func(dif
 		if err != nil || len(edits) == 0 {
 			return err
 		}
+		if !isHeartbeat && !s.rate.admit(time.Now(), classify(d, edits)) {
+			s.editor.recordFailure(d)
+			s.heldBack = edits[len(edits)-1].entry
+			return nil
+		}
 		if err = s.sendEdits(ctx, d.node, edits); isDenied(err) {
 			err = s.sendOneByOne(ctx, edits, err)
+		}
+		if err == nil && !isHeartbeat {
+			s.rate.spend(time.Now())
 		}
 		if err != nil && !isDenied(err) {
 			s.editor.recordFailure(d)

@@ -25,3 +25,9 @@ func TestALimitIsAWholeCountOrPercentage(t *testing.T) {
 		assert.Error(t, new(nodeapi.Limit).UnmarshalText([]byte(text)), text)
 	}
 }
+
+func TestAPercentageOfAPoolAllowsItsOnlyNode(t *testing.T) {
+	half := nodeapi.Limit{N: 50, Percent: true}
+	assert.Equal(t, []int{1, 1, 2, 2}, []int{half.OfPool(1), half.OfPool(2), half.OfPool(3), half.OfPool(4)})
+	assert.Zero(t, nodeapi.Limit{Percent: true}.OfPool(1))
+}

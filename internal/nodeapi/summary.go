@@ -52,6 +52,8 @@ type Summary struct {
 	// Displaced names the built-in probes that do not run, because one of the
 	// user's own probes has their name or their condition.
 	Displaced []string `json:"displaced,omitempty"`
+	// RateLimited is set while the agent holds writes back, because something keeps changing.
+	RateLimited bool `json:"rateLimited,omitempty"`
 	// Shortened is set if details were left out, because the whole would not fit on the Node.
 	Shortened bool    `json:"shortened,omitempty"`
 	Gates     []Gate  `json:"gates"`

@@ -19,7 +19,7 @@ func (e *Engine) adopt(now Moment) {
 			e.adoptConditionsAndTaints(now)
 		}
 	case summary.BootID == e.state.BootID:
-		if noStateFile || summary.At >= nodeapi.SecondsOf(e.storedUptime) {
+		if noStateFile || summary.At >= nodeapi.SecondsOf(e.storedUptime) && !summary.Shortened {
 			e.merge(now, restore(summary))
 		}
 	case noStateFile:

@@ -1,14 +1,12 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -21,7 +19,7 @@ import (
 	"nodefit.io/nodefit/test/lab"
 )
 
-// Every node has one probe, "sensor", in one gate, "power".
+// Every node has a gate, "power". Its probe "sensor" stands for a threshold, and "memory" for damage.
 const (
 	sensorCondition = "nodefit.io/SensorReady"
 	gateLabel       = "nodefit.io/gate.power"
@@ -32,7 +30,22 @@ const (
 func tainted(node *corev1.Node) bool { return lab.HasTaint(node, failedTaint) }
 
 func failing(node *corev1.Node) bool {
-	return lab.Condition(node, sensorCondition).Status == corev1.ConditionFalse
+	return lab.Condition(node, sensorCondition).Status == corev1.ConditionFalse || damaged(node)
+}
+
+func damaged(node *corev1.Node) bool {
+	return lab.Condition(node, "nodefit.io/MemoryReady").Reason == "UncorrectedMemoryError"
+}
+
+// summaryOf returns an empty summary for a Node that has none.
+func summaryOf(node *corev1.Node) *nodeapi.Summary {
+	summary, _ := nodeapi.ReadSummary(node.Annotations)
+	return cmp.Or(summary, &nodeapi.Summary{})
+}
+
+func gateOf(node *corev1.Node, name string) nodeapi.Gate {
+	gate, _ := summaryOf(node).Gate(name)
+	return gate
 }
 
 func healthy(node *corev1.Node) bool {
@@ -47,12 +60,7 @@ func recovered(node *corev1.Node) bool {
 // withheld matches a Node that says why it has no taint.
 func withheld(reason nodeapi.Withheld) func(*corev1.Node) bool {
 	return func(node *corev1.Node) bool {
-		summary, _ := nodeapi.ReadSummary(node.Annotations)
-		if summary == nil {
-			return false
-		}
-		gate, _ := summary.Gate("power")
-		return gate.Withheld == reason && failing(node) && node.Labels[gateLabel] == "closed" && !tainted(node)
+		return gateOf(node, "power").Withheld == reason && failing(node) && node.Labels[gateLabel] == "closed" && !tainted(node)
 	}
 }
 
@@ -122,8 +130,13 @@ func (g *group) register(t testing.TB, name string, taints ...corev1.Taint) {
 	require.NoError(t, g.cluster.AddNode(t.Context(), lab.Node(name, map[string]string{"group": g.name}, taints...)))
 }
 
+// leases returns the gates' slots.
 func (g *group) leases(ctx context.Context) ([]coordinationv1.Lease, error) {
-	list, err := g.cluster.Client.CoordinationV1().Leases(g.name).List(ctx, metav1.ListOptions{})
+	return g.leasesWith(ctx, nodeapi.SlotGateLabel)
+}
+
+func (g *group) leasesWith(ctx context.Context, selector string) ([]coordinationv1.Lease, error) {
+	list, err := g.cluster.Client.CoordinationV1().Leases(g.name).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +151,10 @@ func (g *group) settle(t testing.TB, failures, taints int) (names []string) {
 		if f, n := nodes.count(failing), nodes.count(tainted); f != failures || n != taints {
 			return fmt.Errorf("%d nodes are failing and %d tainted, not %d and %d", f, n, failures, taints)
 		}
-		leases, err := g.leases(t.Context())
+		if all, err := g.leasesWith(t.Context(), ""); err != nil || failures == 0 && len(all) > 0 {
+			return errors.Join(err, fmt.Errorf("%d Leases are left", len(all)))
+		}
+		leases, err := g.leasesWith(t.Context(), nodeapi.SlotGateLabel+"=power")
 		names = nil
 		for _, lease := range leases {
 			holder := nodes[*lease.Spec.HolderIdentity]
@@ -153,117 +169,6 @@ func (g *group) settle(t testing.TB, failures, taints int) (names []string) {
 		return err
 	})
 	return names
-}
-
-// A node has a real agent behind a proxy, and a sensor that a test can break.
-type node struct {
-	*lab.Agent
-	*group
-	t     *testing.T
-	proxy *proxy
-	// status is what the sensor answers.
-	status atomic.Int32
-	sensor *httptest.Server
-}
-
-// newNode returns a healthy node that has neither a Node nor an agent yet.
-func (g *group) newNode(t *testing.T) *node {
-	n := &node{group: g, t: t}
-	n.heal()
-	n.sensor = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(n.status.Load())) }))
-	t.Cleanup(n.sensor.Close)
-	return n
-}
-
-// start starts the agent, behind a proxy unless it is given another way in.
-func (n *node) start(name, config string, as *lab.Access) {
-	if as == nil {
-		n.proxy, as = newProxy(n.t, n.user)
-	}
-	n.Agent = n.cluster.NewAgent(n.t, lab.AgentOptions{
-		Node: name, Host: lab.NewHost(n.t, nil), Config: config, As: as, Flags: []string{"--namespace", n.name},
-	})
-}
-
-// addNodes returns nodes that have been published as healthy. gate holds the gate's settings.
-func (g *group) addNodes(t *testing.T, count int, gate string) (nodes []*node) {
-	for i := range count {
-		n, name := g.newNode(t), fmt.Sprintf("%s-%d", g.name, i)
-		g.register(t, name)
-		n.start(name, n.config(gate), nil)
-		nodes = append(nodes, n)
-	}
-	for _, n := range nodes {
-		n.await(recovered)
-	}
-	return nodes
-}
-
-func (n *node) config(gate string) string {
-	return fmt.Sprintf(`
-mode: enforce
-damping: {failAfter: 500ms, recoverAfter: 500ms, flap: {maxHold: 0s}}
-custom:
-  sensor: {interval: 500ms, timeout: 1m, http: {url: %q}}
-gates:
-  power: {probes: [sensor], %s}
-`, n.sensor.URL, gate)
-}
-
-func (n *node) reconfigure(config string) { require.NoError(n.t, n.WriteConfig(config)) }
-
-func (n *node) fail() { n.status.Store(http.StatusInternalServerError) }
-func (n *node) heal() { n.status.Store(http.StatusOK) }
-
-func (n *node) alive() bool {
-	select {
-	case <-n.Done():
-		return false
-	default:
-		return true
-	}
-}
-
-func (n *node) await(wanted func(*corev1.Node) bool) *corev1.Node {
-	n.t.Helper()
-	got, err := n.cluster.AwaitNode(n.t.Context(), n.Node, wanted)
-	require.NoError(n.t, err)
-	return got
-}
-
-func (n *node) update(change func(*corev1.Node)) {
-	require.NoError(n.t, n.cluster.UpdateNode(n.t.Context(), n.Node, change))
-}
-
-// awaitPage waits until one of the agent's pages, whatever its HTTP status, has a text.
-func (n *node) awaitPage(page, text string) {
-	n.t.Helper()
-	require.NoError(n.t, n.Await(n.t.Context(), func(ctx context.Context) error {
-		if body, _ := n.Get(ctx, page); !strings.Contains(body, text) {
-			return fmt.Errorf("%s lacks %q: %.2000s", page, text, body)
-		}
-		return nil
-	}))
-}
-
-func (n *node) events(ctx context.Context, reason string) ([]corev1.Event, error) {
-	selector := "involvedObject.name=" + n.Node + ",reason=" + reason
-	list, err := n.cluster.Client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: selector})
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
-}
-
-func (n *node) awaitEvent(reason, text string) {
-	n.t.Helper()
-	require.NoError(n.t, lab.Await(n.t.Context(), func(ctx context.Context) error {
-		events, err := n.events(ctx, reason)
-		if err == nil && !slices.ContainsFunc(events, func(e corev1.Event) bool { return strings.Contains(e.Message, text) }) {
-			err = fmt.Errorf("none of %d %s Events says %q", len(events), reason, text)
-		}
-		return err
-	}))
 }
 
 // together runs scenarios at once, each in the group that its key names.

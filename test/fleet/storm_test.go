@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -36,15 +37,18 @@ var (
 
 // The URL is never asked: a member makes its results up.
 const stormConfig = `
+ruleset: 2
 mode: enforce
 damping: {failAfter: 2s, recoverAfter: 2s}
 custom:
   sensor: {http: {url: "http://127.0.0.1:1"}}
 gates:
-  power: {probes: [sensor]}
+  hardware: {enabled: false}
+  power: {probes: [sensor, memory]}
 `
 
-// TestStorm fails every node in the same second, under the default budget.
+// TestStorm fails every node in the same second, under the default budget. Once that is spent,
+// one node in fifty that is still untainted has an uncorrected memory error.
 func TestStorm(t *testing.T) {
 	size := *stormSize
 	require.True(t, size > 0 && size <= 5000 && size%10 == 0, "-nodes must be a multiple of 10, up to 5000")
@@ -52,7 +56,16 @@ func TestStorm(t *testing.T) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	g := newGroup(t, lab.New(t, lab.Options{NoScheduler: true, Audit: true}), "storm")
 	g.patience += size / 200
-	g.always(atMost(size / 10))
+	g.always(func(nodes census) error {
+		// Parsing every annotation in every state would be too slow.
+		forThreshold := func(n *corev1.Node) bool {
+			return tainted(n) && !strings.Contains(n.Annotations[nodeapi.StateAnnotation], `"limit":"maxDamaged"`)
+		}
+		if n := nodes.count(forThreshold); n > size/10 {
+			return fmt.Errorf("%d nodes are tainted for a threshold, under a budget of %d", n, size/10)
+		}
+		return nil
+	})
 	for i := range size {
 		g.register(t, fmt.Sprint("node-", i))
 	}
@@ -68,6 +81,7 @@ func TestStorm(t *testing.T) {
 	setBroken := func(to bool) {
 		broken.Store(to)
 		for _, m := range members {
+			m.damaged.Store(false)
 			m.check <- struct{}{}
 		}
 	}
@@ -88,19 +102,39 @@ func TestStorm(t *testing.T) {
 
 	assert.Zero(t, g.measure(t, "idle", 0, func() {}).others)
 
+	damagedNodes := max(1, size/50)
+	var waiting []*member
 	cost = g.measure(t, "storm", *stormLength, func() {
+		start := time.Now()
 		setBroken(true)
-		g.settle(t, size, size/10)
-		g.awaitCount(t, size-size/10, func(n *corev1.Node) bool {
+		g.awaitCount(t, size/10, tainted)
+		g.see(func() {
+			waiting = slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return tainted(g.nodes[m.name]) })
+		})
+		spent := time.Now()
+		for _, m := range waiting[:damagedNodes] {
+			m.damaged.Store(true)
+			m.check <- struct{}{}
+		}
+		g.awaitCount(t, damagedNodes, func(n *corev1.Node) bool { return damaged(n) && tainted(n) })
+		t.Logf("the budget was spent after %.1f s, and %d damaged nodes were tainted %.1f s after that",
+			spent.Sub(start).Seconds(), damagedNodes, time.Since(spent).Seconds())
+		g.settle(t, size, size/10+damagedNodes)
+		g.awaitCount(t, size-size/10-damagedNodes, func(n *corev1.Node) bool {
 			return strings.Contains(n.Annotations[nodeapi.StateAnnotation], string(nodeapi.BudgetSpent))
 		})
 	})
 	assert.LessOrEqual(t, cost.others, 12.0)
-	// Three slots an attempt, with waits that double from one second to one minute or more.
-	assert.LessOrEqual(t, cost.slotTries, 3*(2+math.Log2(cost.took.Seconds())+cost.took.Minutes()))
+	// Three requests an attempt, with waits that double from one second to one minute or more.
+	// The nodes at the front of the line ask more often, which shows in a small cluster.
+	front := 3.0 / float64(size) * 5 * cost.took.Minutes()
+	assert.LessOrEqual(t, cost.budget, 3*(3+math.Log2(cost.took.Seconds())+cost.took.Minutes()+front))
 
 	cost = g.measure(t, "recovery", 0, func() {
 		setBroken(false)
+		for _, m := range waiting[:damagedNodes] {
+			require.NoError(t, g.cluster.Annotate(t.Context(), m.name, nodeapi.AckPrefix+"memory", "1"))
+		}
 		g.awaitCount(t, size, recovered)
 		g.settle(t, 0, 0)
 	})
@@ -119,8 +153,8 @@ func (g *group) awaitCount(t *testing.T, want int, matches func(*corev1.Node) bo
 
 // A cost is in requests for each node, leaving out those that had to be made again.
 type cost struct {
-	slotTries, others float64
-	took              time.Duration
+	budget, others float64
+	took           time.Duration
 }
 
 // measure logs the agents' requests during a phase, and for a while after it.
@@ -138,9 +172,11 @@ func (g *group) measure(t *testing.T, name string, least time.Duration, phase fu
 	counts := map[string]int{}
 	for _, r := range requests {
 		counts[fmt.Sprint(r.Verb, " ", r.Resource, " ", r.Code)]++
-		if r.Verb == "create" && r.Resource == "leases" {
-			c.slotTries += perNode(1)
-		} else if r.Code < 300 {
+		switch {
+		case r.Code == http.StatusTooManyRequests:
+		case r.Resource == "leases", r.Resource == "nodes" && r.Verb == "list":
+			c.budget += perNode(1)
+		case r.Code < 300:
 			c.others += perNode(1)
 		}
 	}
@@ -154,6 +190,8 @@ func (g *group) measure(t *testing.T, name string, least time.Duration, phase fu
 // A member is an agent without its process and probes: a real engine, and a
 // real reporter with a connection of its own.
 type member struct {
+	name     string
+	damaged  atomic.Bool
 	policy   verdict.Policy
 	reporter *reporter.Reporter
 	check    chan struct{}
@@ -164,10 +202,13 @@ func newMember(t *testing.T, g *group, name string, policy verdict.Policy) *memb
 	access.Dial = new(net.Dialer).DialContext // keeps client-go from sharing the connection
 	r, err := reporter.New(access, name, g.name)
 	require.NoError(t, err)
-	return &member{policy: policy, reporter: r, check: make(chan struct{}, 2)}
+	return &member{name: name, policy: policy, reporter: r, check: make(chan struct{}, 2)}
 }
 
-var powerLost = &probes.Reason{Name: "PowerLost", Severity: probes.Fail}
+var (
+	powerLost = &probes.Reason{Name: "PowerLost", Severity: probes.Fail}
+	dataLost  = &probes.Reason{Name: "UncorrectedMemoryError", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot}
+)
 
 func (m *member) run(ctx context.Context, broken *atomic.Bool) {
 	booted := time.Now().Add(-time.Hour)
@@ -178,9 +219,12 @@ func (m *member) run(ctx context.Context, broken *atomic.Bool) {
 			engine.ObserveNode(now(), node)
 		}
 		for _, p := range m.policy.Probes {
-			result := probes.Result{Absent: p.Name != "sensor"}
-			if !result.Absent && broken.Load() {
+			result := probes.Result{Absent: p.Name != "sensor" && p.Name != "memory"}
+			if p.Name == "sensor" && broken.Load() {
 				result.Add(powerLost.On("psu0", "no input"))
+			}
+			if p.Name == "memory" && m.damaged.Load() {
+				result.Add(dataLost.On("DIMM_A1", "lost data"))
 			}
 			engine.Record(now(), verdict.Report{Probe: p.Name, Started: now().Uptime, Result: result})
 		}

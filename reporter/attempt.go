@@ -1,0 +1,197 @@
+package reporter
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodefit.io/nodefit/internal/nodeapi"
+)
+
+// An attempter makes the requests of one attempt.
+type attempter struct {
+	*syncer
+	claim *claim
+	node  *corev1.Node
+	// rows counts the Leases and Nodes that it has read.
+	rows int
+}
+
+// run gets one slot of each of the claim's sets. It stops at the first set that has none, and
+// waits in that line. The slot that it took before is then released: a node that waits holds none.
+func (a *attempter) run(ctx context.Context) attempt {
+	c := a.claim
+	if err := a.loadHeldLeases(ctx, a.node); err != nil {
+		return attempt{limit: c.setsInOrder()[0].name, err: err}
+	}
+	c.findArrival(a.node, a.budget.held.leases)
+	var slots []string
+	for _, set := range c.setsInOrder() {
+		slot, full, err := a.takeSlot(ctx, set)
+		switch {
+		case err != nil:
+			return attempt{limit: set.name, err: err}
+		case full != nil:
+			return a.wait(ctx, full)
+		}
+		slots = append(slots, slot)
+	}
+	c.line.ticket = ""
+	return attempt{slots: slots, limit: c.sets[0].name, rows: a.rows}
+}
+
+// takeSlot uses a slot of the set that the node already holds, or else tries to take one.
+func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, full *fullSet, err error) {
+	c := a.claim
+	o, err := a.readOccupancy(ctx, set)
+	if err != nil {
+		return "", nil, err
+	}
+	if name, found := a.budget.held.findUsable(o, c.taintKey); found {
+		return name, nil, nil
+	}
+	full = &fullSet{slotSet: set, size: o.size(), hasLine: o.limit > 0}
+	if !full.hasLine {
+		return "", full, nil
+	}
+	// A node that has the taint already adds none by taking a slot, so it does not wait in line.
+	ids := o.candidates(slotsPerAttemptTainted, &c.search)
+	if len(ids) == 0 || !hasTaint(a.node, c.taintKey) {
+		ourTurn, err := a.isOurTurn(ctx, o, full)
+		if err != nil || !ourTurn {
+			return "", full, err
+		}
+		ids = o.candidates(slotsPerAttempt, &c.search)
+	}
+	for _, id := range ids {
+		if id.takeovers > 0 && !a.lookAt(ctx, o.taken[id.number].holder) {
+			continue // it has come back since the last look
+		}
+		created, err := a.createLease(ctx, newSlot(a.node, set, id, c.taintKey))
+		if ours, err := a.recordCreate(created, err); ours || err != nil {
+			return created.name, nil, err
+		}
+	}
+	return "", full, nil
+}
+
+// readOccupancy finds out how many slots a set has, and who holds them.
+func (a *attempter) readOccupancy(ctx context.Context, set slotSet) (occupancy, error) {
+	size, members, err := a.readSize(ctx, set)
+	if err != nil || size == 0 {
+		return occupancy{set: set}, err
+	}
+	key, value := set.label()
+	leases, err := a.listLeases(ctx, key, value, 0)
+	if err != nil {
+		return occupancy{}, err
+	}
+	a.rows += len(members) + len(leases)
+	// The list comes from a cache. Where it disagrees about this node's own slots, ask properly.
+	held, isOurs := &a.budget.held, func(l leaseRow) bool { return l.holder == a.name }
+	missing := slices.ContainsFunc(held.rowsIn(set, a.name), func(l leaseRow) bool { return !slices.Contains(leases, l) })
+	unknown := slices.ContainsFunc(leases, func(l leaseRow) bool { return isOurs(l) && !held.holds(l.name) })
+	if missing || unknown {
+		held.listed = false
+	}
+	if err := a.loadHeldLeases(ctx, a.node); err != nil {
+		return occupancy{}, err
+	}
+	absent := func(holder string) bool { return a.claim.absent.has(time.Now(), holder) }
+	o := newOccupancy(set, size, slices.Concat(leases, held.rowsIn(set, a.name)), absent)
+	if set.name == nodeapi.PoolMaxTainted {
+		o.pool = members
+	}
+	return o, nil
+}
+
+// readSize returns a limit as a number of nodes, and the pool if that had to be read.
+func (a *attempter) readSize(ctx context.Context, set slotSet) (size int, members poolMembers, err error) {
+	switch {
+	case set.limit.N == 0, !set.limit.Percent && set.name != nodeapi.PoolMaxTainted:
+		return set.limit.N, nil, nil
+	case set.perPool():
+		members, err = a.listPool(ctx, set.pool, a.node)
+		return set.limit.OfPool(len(members)), members, err
+	}
+	nodes, err := a.countNodes(ctx)
+	return set.limit.Of(nodes), nil, err
+}
+
+// isOurTurn reports whether the set has a free slot that the nodes ahead in its line do not need.
+func (a *attempter) isOurTurn(ctx context.Context, o occupancy, full *fullSet) (bool, error) {
+	c := a.claim
+	room := o.room(a.name)
+	tickets, err := a.listLeases(ctx, nodeapi.TicketLabel, o.set.id(), room+max(lineFront, maxTurns)+1)
+	if err != nil {
+		return false, err
+	}
+	a.rows += len(tickets)
+	ahead := nodesAhead(tickets, leaseRow{c.ticketName(o.set, a.node), a.name})
+	full.nearFront = len(ahead) < room+lineFront
+	if room <= len(ahead) && c.excuseAbsent {
+		a.lookAtHolders(ctx, o, full.nearFront)
+		room = o.room(a.name)
+	}
+	if room > 0 && room <= len(ahead) && full.nearFront {
+		ahead = a.withoutAbsent(ctx, ahead)
+	}
+	return c.line.mayTake(time.Now(), len(ahead), room, a.rows), nil
+}
+
+// lookAtHolders reads a few holders' Nodes, to find the slots that can be taken over.
+func (a *attempter) lookAtHolders(ctx context.Context, o occupancy, nearFront bool) {
+	if isAbsent(time.Now(), a.node, 0) {
+		return // nodes whose kubelets are down and whose agents are up would take a slot from each other for ever
+	}
+	for _, holder := range a.claim.absent.toLookAt(time.Now(), o.otherHolders(a.name), nearFront) {
+		a.lookAt(ctx, holder)
+	}
+}
+
+// lookAt reports whether a holder is absent. One whose Node cannot be read is not.
+func (a *attempter) lookAt(ctx context.Context, holder string) bool {
+	node, err := a.otherNode(ctx, holder)
+	absent := err == nil && isAbsent(time.Now(), node, absentAfter)
+	a.claim.absent.record(time.Now(), holder, absent)
+	return absent
+}
+
+// withoutAbsent drops those of the first few nodes of a line that cannot use their turn now.
+func (a *attempter) withoutAbsent(ctx context.Context, ahead []string) []string {
+	first := slices.Clone(ahead[:min(len(ahead), lineFront)])
+	return slices.DeleteFunc(ahead, func(name string) bool {
+		if !slices.Contains(first, name) {
+			return false
+		}
+		node, err := a.otherNode(ctx, name)
+		return err == nil && isAbsent(time.Now(), node, 0)
+	})
+}
+
+// wait takes a ticket for a set that is full.
+func (a *attempter) wait(ctx context.Context, full *fullSet) attempt {
+	c, held := a.claim, &a.budget.held
+	result := attempt{limit: full.name, full: full}
+	c.line.ticket = ""
+	if full.hasLine {
+		c.line.ticket = c.ticketName(full.slotSet, a.node)
+		if !held.holds(c.line.ticket) {
+			// Without its ticket the node only risks being overtaken, and the next attempt tries again.
+			_, _ = a.recordCreate(a.createLease(ctx, newTicket(a.node, full.slotSet, c.line.ticket, c.gate)))
+		}
+	}
+	if c.fallback != (slotSet{}) && len(held.rowsIn(c.fallback, a.name)) > 0 {
+		o, err := a.readOccupancy(ctx, c.fallback)
+		if err != nil {
+			return attempt{limit: full.name, err: err}
+		}
+		if name, found := held.findUsable(o, c.taintKey); found {
+			result.slots, result.limit = append(held.namesOf(poolSlot), name), c.fallback.name
+		}
+	}
+	result.rows = a.rows
+	return result
+}
