@@ -57,7 +57,7 @@ func setDefaults(v reflect.Value) {
 func Decode[T any](t *Tree, out *T) error { return decode(t, reflect.ValueOf(out).Elem()) }
 
 func decode(t *Tree, v reflect.Value) error {
-	if t.null() {
+	if t.Null() {
 		return nil
 	}
 	switch out := v.Addr().Interface().(type) {
@@ -98,18 +98,18 @@ func newWithDefaults(t reflect.Type) reflect.Value {
 }
 
 func (t *Tree) scalar(want string, parse func(string) error) error {
-	if t.node.Kind != yaml.ScalarNode {
+	if t.kind != yaml.ScalarNode {
 		return t.mismatch(want)
 	}
-	if err := parse(t.node.Value); err != nil {
+	if err := parse(t.text); err != nil {
 		return t.Errorf("%v", err)
 	}
 	return nil
 }
 
 func (t *Tree) mismatch(want string) error {
-	got := fmt.Sprintf("%.40q", t.node.Value)
-	switch t.node.Kind {
+	got := fmt.Sprintf("%.40q", t.text)
+	switch t.kind {
 	case yaml.MappingNode:
 		got = "keys and values"
 	case yaml.SequenceNode:
@@ -150,8 +150,8 @@ func decodePlain(t *Tree, v reflect.Value) error {
 		want = "a whole number of 0 or more"
 	}
 	// Quotes are ignored, since templates and JSON keys add them.
-	plain := yaml.Node{Kind: yaml.ScalarNode, Value: t.node.Value}
-	if t.node.Kind != yaml.ScalarNode || plain.ShortTag() == "!!null" || plain.ShortTag() == "!!float" && !v.CanFloat() ||
+	plain := yaml.Node{Kind: yaml.ScalarNode, Value: t.text}
+	if t.kind != yaml.ScalarNode || plain.ShortTag() == "!!null" || plain.ShortTag() == "!!float" && !v.CanFloat() ||
 		plain.Decode(v.Addr().Interface()) != nil || v.CanFloat() && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)) {
 		return t.mismatch(want)
 	}
@@ -159,12 +159,16 @@ func decodePlain(t *Tree, v reflect.Value) error {
 }
 
 func decodeList(t *Tree, v reflect.Value) error {
-	if t.node.Kind != yaml.SequenceNode {
+	if t.kind != yaml.SequenceNode {
 		return t.mismatch("a list such as [a, b]")
+	}
+	// Whoever takes the items as Trees sets a limit of its own.
+	if len(t.values) > maxEntries && v.Type() != reflect.TypeFor[[]*Tree]() {
+		return t.Errorf("has %d items, and the limit is %d", len(t.values), maxEntries)
 	}
 	list := reflect.MakeSlice(v.Type(), 0, len(t.values))
 	for _, item := range t.values {
-		if item.null() {
+		if item.Null() {
 			return item.Errorf("is empty")
 		}
 		element := newWithDefaults(v.Type().Elem())
@@ -185,17 +189,16 @@ func decodeMap(t *Tree, v reflect.Value) error {
 	for key, value := range v.Seq2() {
 		merged.SetMapIndex(key, value)
 	}
-	for i, name := range t.keys {
-		value := t.values[i]
+	for _, value := range t.values {
 		key, element := newWithDefaults(v.Type().Key()), newWithDefaults(v.Type().Elem())
-		if err := decode(&Tree{line: value.line, path: value.path, node: &yaml.Node{Kind: yaml.ScalarNode, Value: name}}, key); err != nil {
+		if err := decode(&Tree{parent: value.parent, key: value.key, line: value.line, kind: yaml.ScalarNode, text: value.key}, key); err != nil {
 			return err
 		}
 		old := merged.MapIndex(key)
 		switch {
 		case old.IsValid():
 			element.Set(old)
-		case value.null() && element.Type() != reflect.TypeFor[*Tree]():
+		case value.Null() && element.Type() != reflect.TypeFor[*Tree]():
 			return value.Errorf("needs a value")
 		}
 		if err := decode(value, element); err != nil {
@@ -212,12 +215,12 @@ func decodeStruct(t *Tree, v reflect.Value) error {
 		return t.mismatch("keys and values")
 	}
 	fields := fieldsOf(v)
-	for i, key := range t.keys {
-		field, ok := fields[key]
+	for _, value := range t.values {
+		field, ok := fields[value.key]
 		if !ok {
-			return t.values[i].Errorf("unknown key%s", Suggest(key, slices.Collect(maps.Keys(fields))))
+			return value.Errorf("unknown key%s", Suggest(value.key, slices.Collect(maps.Keys(fields))))
 		}
-		if err := decode(t.values[i], field); err != nil {
+		if err := decode(value, field); err != nil {
 			return err
 		}
 	}

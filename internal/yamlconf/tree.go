@@ -3,13 +3,10 @@
 package yamlconf
 
 import (
-	"bytes"
-	"errors"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -33,121 +30,30 @@ func (e *Error) Error() string {
 // A Tree is a YAML value with its aliases expanded. A nil Tree is a value that
 // the file does not give. Trees are never modified.
 type Tree struct {
-	line int
-	path string
-	// node is the value as parsed; its content is replaced by the fields below.
-	node   *yaml.Node
-	keys   []string
+	// parent, with key or index, is the value's place in the file. A path for each value would
+	// cost far more memory than the file does.
+	parent *Tree
+	key    string
+	line   int
+	index  int32
+
+	kind yaml.Kind
+	null bool
+	text string
+	// values are the items of a list, or the values of a mapping.
 	values []*Tree
 }
 
-// These bound what aliases can expand to.
-const (
-	maxValues = 200_000
-	maxDepth  = 32
-)
-
-// Parse reads one YAML or JSON document.
-func Parse(data []byte) (*Tree, error) {
-	var tree *Tree
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	valuesLeft := maxValues
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return tree, nil
-		case err != nil:
-			return nil, syntaxError(data, err)
-		}
-		next, err := expand(document.Content[0], "", document.Content[0].Line, 0, &valuesLeft)
-		switch {
-		case err != nil:
-			return nil, err
-		case next.null():
-		case tree != nil:
-			return nil, next.Errorf("a second document starts here; the file must hold one")
-		default:
-			tree = next
-		}
+func (t *Tree) path() string {
+	switch {
+	case t.parent == nil:
+		return ""
+	case t.parent.kind == yaml.SequenceNode:
+		return fmt.Sprintf("%s[%d]", t.parent.path(), t.index)
+	case t.key == "": // a merge with "<<"
+		return t.parent.path()
 	}
-}
-
-func syntaxError(data []byte, err error) error {
-	e := &Error{Line: 1, Problem: strings.TrimPrefix(err.Error(), "yaml: ")}
-	if m := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(e.Problem); m != nil {
-		e.Line, _ = strconv.Atoi(m[1])
-		e.Problem = m[2]
-	}
-	// The parser's words for white space of the wrong kind are obscure, and its line is often off by one.
-	noBreakSpace := regexp.MustCompile(`^( *|[^#"']*[:-])\x{a0}`)
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n") {
-		text := strings.TrimLeft(line, " \t")
-		tabbed := strings.Contains(line[:len(line)-len(text)], "\t")
-		if tabbed && i+1 >= e.Line && (strings.Contains(e.Problem, "tab") || strings.Contains(e.Problem, "cannot start any token") && i+1 == e.Line) {
-			return &Error{Line: i + 1, Problem: "indented with a tab; YAML needs spaces"}
-		}
-		if i <= e.Line && noBreakSpace.MatchString(line) {
-			return &Error{Line: i + 1, Problem: "holds a no-break space, as text from a web page may; YAML needs a plain one"}
-		}
-	}
-	e.Problem = "not valid YAML: " + e.Problem
-	return e
-}
-
-func expand(node *yaml.Node, path string, line, depth int, valuesLeft *int) (*Tree, error) {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	t := &Tree{line: line, path: path, node: node}
-	*valuesLeft--
-	if *valuesLeft < 0 || depth > maxDepth {
-		return nil, &Error{Line: line, Problem: "the file nests or repeats itself too much"}
-	}
-	if node.Kind == yaml.SequenceNode {
-		for i, item := range node.Content {
-			value, err := expand(item, fmt.Sprintf("%s[%d]", path, i), item.Line, depth+1, valuesLeft)
-			if err != nil {
-				return nil, err
-			}
-			t.values = append(t.values, value)
-		}
-		return t, nil
-	}
-	var inherited []*Tree
-	lines := map[string]int{}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, merges := pair[0], pair[0].Tag == "!!merge"
-		keyPath := strings.TrimPrefix(path+"."+printable(key.Value), ".")
-		if merges {
-			keyPath = path
-		}
-		value, err := expand(pair[1], keyPath, key.Line, depth+1, valuesLeft)
-		switch {
-		case err != nil:
-			return nil, err
-		case key.Kind != yaml.ScalarNode:
-			return nil, value.Errorf("a key must be plain text")
-		case merges && value.node.Kind == yaml.SequenceNode:
-			inherited = append(inherited, value.values...)
-		case merges:
-			inherited = append(inherited, value)
-		case lines[key.Value] != 0:
-			return nil, value.Errorf("already set on line %d", lines[key.Value])
-		default:
-			lines[key.Value] = key.Line
-			t.keys, t.values = append(t.keys, key.Value), append(t.values, value)
-		}
-	}
-	for _, parent := range inherited {
-		for i, key := range parent.keys {
-			if lines[key] == 0 {
-				lines[key] = parent.line
-				t.keys, t.values = append(t.keys, key), append(t.values, parent.values[i])
-			}
-		}
-	}
-	return t, nil
+	return strings.TrimPrefix(t.parent.path()+"."+printable(t.key), ".")
 }
 
 // printable escapes what a terminal would act on or hide.
@@ -156,60 +62,149 @@ func printable(text string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func (t *Tree) null() bool { return t == nil || t.node.Tag == "!!null" }
+// Null reports whether the file gives no value here.
+func (t *Tree) Null() bool { return t == nil || t.null }
 
-func (t *Tree) mapping() bool { return t != nil && t.node.Kind == yaml.MappingNode }
+func (t *Tree) mapping() bool { return t != nil && t.kind == yaml.MappingNode }
+
+// entries returns the values of a mapping.
+func (t *Tree) entries() []*Tree {
+	if !t.mapping() {
+		return nil
+	}
+	return t.values
+}
 
 // Keys lists a mapping's keys in the order written.
 func (t *Tree) Keys() []string {
-	if t == nil {
-		return nil
+	keys := make([]string, len(t.entries()))
+	for i, value := range t.entries() {
+		keys[i] = value.key
 	}
-	return t.keys
+	return keys
+}
+
+func (t *Tree) indexOf(key string) int {
+	return slices.IndexFunc(t.entries(), func(value *Tree) bool { return value.key == key })
 }
 
 // Get returns the value of a key, or nil.
 func (t *Tree) Get(key string) *Tree {
-	if i := slices.Index(t.Keys(), key); i >= 0 {
+	if i := t.indexOf(key); i >= 0 {
 		return t.values[i]
 	}
 	return nil
 }
 
+// Items returns the items of a list, and nil for any other value.
+func (t *Tree) Items() []*Tree {
+	if t == nil || t.mapping() {
+		return nil
+	}
+	return t.values
+}
+
 // Item returns an item of a list, or the list itself if there is no such item.
 func (t *Tree) Item(i int) *Tree {
-	if t == nil || t.mapping() || i >= len(t.values) {
+	if i >= len(t.Items()) {
 		return t
 	}
 	return t.values[i]
 }
 
+// Text returns a single value as it is written, and "" for any other.
+func (t *Tree) Text() string {
+	if t.Null() {
+		return ""
+	}
+	return t.text
+}
+
+// Line is where the value, or its key, starts.
+func (t *Tree) Line() int { return t.line }
+
+// Last returns the innermost value with which the tree ends.
+func (t *Tree) Last() *Tree {
+	if t == nil || len(t.values) == 0 {
+		return t
+	}
+	return t.values[len(t.values)-1].Last()
+}
+
+// Find takes a value of another file, and returns what this file has in the same place, or nil.
+func (t *Tree) Find(other *Tree) *Tree {
+	if other.parent == nil {
+		return t
+	}
+	parent := t.Find(other.parent)
+	if other.parent.mapping() {
+		return parent.Get(other.key)
+	}
+	if items := parent.Items(); int(other.index) < len(items) {
+		return items[other.index]
+	}
+	return nil
+}
+
+// Size is the bytes of all keys and values, and 16 more for each value.
+func (t *Tree) Size() int {
+	if t == nil {
+		return 0
+	}
+	size := 16 + len(t.key) + len(t.text)
+	for _, value := range t.values {
+		size += value.Size()
+	}
+	return size
+}
+
+// A Digest is the same for trees that have the same content, wherever they are in a file.
+type Digest [sha256.Size]byte
+
+// Digest returns the tree's Digest.
+func (t *Tree) Digest() Digest { return sha256.Sum256(t.appendContent(nil)) }
+
+func (t *Tree) appendContent(b []byte) []byte {
+	if t.Null() {
+		return append(b, 0)
+	}
+	appendText := func(text string) { b = append(binary.AppendUvarint(b, uint64(len(text))), text...) }
+	b = binary.AppendUvarint(append(b, byte(t.kind)), uint64(len(t.values)))
+	appendText(t.text)
+	for _, value := range t.values {
+		appendText(value.key)
+		b = value.appendContent(b)
+	}
+	return b
+}
+
 // Without returns a copy of a mapping without one key.
 func (t *Tree) Without(key string) *Tree {
-	i := slices.Index(t.Keys(), key)
+	i := t.indexOf(key)
 	if i < 0 {
 		return t
 	}
 	rest := *t
-	rest.keys, rest.values = slices.Concat(t.keys[:i], t.keys[i+1:]), slices.Concat(t.values[:i], t.values[i+1:])
+	rest.values = slices.Concat(t.values[:i], t.values[i+1:])
 	return &rest
 }
 
 // Merge lays one tree over another. Mappings merge by key; any other value replaces.
+// What over does not mention is shared with under, and not copied.
 func Merge(under, over *Tree) *Tree {
-	if over.null() {
+	if over.Null() {
 		return under
 	}
 	if !under.mapping() || !over.mapping() {
 		return over
 	}
 	merged := *over
-	merged.keys, merged.values = slices.Clone(under.keys), slices.Clone(under.values)
-	for i, key := range over.keys {
-		if j := slices.Index(under.keys, key); j >= 0 {
-			merged.values[j] = Merge(under.values[j], over.values[i])
+	merged.values = slices.Clone(under.values)
+	for _, value := range over.values {
+		if i := under.indexOf(value.key); i >= 0 {
+			merged.values[i] = Merge(under.values[i], value)
 		} else {
-			merged.keys, merged.values = append(merged.keys, key), append(merged.values, over.values[i])
+			merged.values = append(merged.values, value)
 		}
 	}
 	return &merged
@@ -222,7 +217,7 @@ func (t *Tree) errorf(format string, args ...any) *Error {
 	if t == nil {
 		return &Error{Line: 1, Problem: fmt.Sprintf(format, args...)}
 	}
-	return &Error{Line: t.line, Path: t.path, Problem: fmt.Sprintf(format, args...)}
+	return &Error{Line: t.line, Path: t.path(), Problem: fmt.Sprintf(format, args...)}
 }
 
 // KeyErrorf is Errorf for a key below this value, with dots between levels. If the
