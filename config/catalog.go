@@ -21,6 +21,8 @@ type catalog struct {
 	reserved []probes.Definition
 	// displaced are the built-ins that are left out in favour of a probe that main adds.
 	displaced []displacement
+	// cache is set only while a file's variants are checked.
+	cache probeCache
 }
 
 func newCatalog(builtins, extra []probes.Definition) (catalog, error) {

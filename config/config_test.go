@@ -124,6 +124,8 @@ func TestEachMistakeGetsOneMessageWithItsLine(t *testing.T) {
 		"overrides:\n- mode: enforce":                                            `line 2: overrides[0]: needs a nodeSelector with at least one label`,
 		"overrides:\n- nodeSelector: {a: b}\n  mdoe: x":                          `line 3: overrides[0].mdoe: unknown key; did you mean "mode"?`,
 		"overrides:\n- nodeSelector: {a: b}\n  gates:\n    gpu: {maxTainted: 9}": `line 4: overrides[0].gates.gpu.maxTainted: cannot be set in an override, since all agents must agree on a budget`,
+		"overrides:\n- nodeSelector: {a: b}\n  gates:\n    gpu: {maxDamaged: 9}": `line 4: overrides[0].gates.gpu.maxDamaged: cannot be set in an override, since all agents must agree on a budget`,
+		"overrides:\n- nodeSelector: {a: b}\n  pools: {label: rack}":             `line 3: overrides[0].pools: cannot be set in an override, since all agents must agree on a budget`,
 		"a: &a [*a]": `line 1: the file nests or repeats itself too much`,
 	} {
 		_, err := Parse([]byte(text))
@@ -192,11 +194,13 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		data = data[:min(len(data), maxSize)]
 		if file, err := Parse(data); err != nil {
 			require.Regexp(t, `^line \d+: `, err.Error())
 		} else {
 			_, err := file.For(nil)
 			require.NoError(t, err)
+			_ = file.CheckComplete(nil) // it must not panic
 		}
 	})
 }

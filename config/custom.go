@@ -61,31 +61,35 @@ func (c conditionSettings) policy(probe string) verdict.ConditionPolicy {
 }
 
 // readCustom reads the entries under "custom".
-func readCustom(c catalog, entries *yamlconf.Tree, damping verdict.Damping) (list []Probe, _ error) {
-	for _, name := range entries.Keys() {
+func readCustom(c catalog, entries *yamlconf.Tree, damping verdict.Damping) ([]Probe, error) {
+	taken := map[string]bool{nodeapi.ReadyCondition: true}
+	for _, d := range c.reserved {
+		taken[conditionType(d)] = true
+	}
+	names := entries.Keys()
+	list := make([]Probe, 0, len(names))
+	for _, name := range names {
 		tree := entries.Get(name)
-		if err := checkName(tree, name); err != nil {
-			return nil, err
-		}
 		if slices.ContainsFunc(c.reserved, func(d probes.Definition) bool { return d.Name == name }) {
 			return nil, tree.Errorf("is the name of a built-in probe")
 		}
-		p, err := readOneCustom(name, tree, damping)
+		p, err := c.cache.read(cacheKey{name: name, custom: true}, tree, damping, func() (Probe, error) { return readOneCustom(name, tree, damping) })
 		if err != nil {
 			return nil, err
 		}
-		taken := p.condition() == nodeapi.ReadyCondition ||
-			slices.ContainsFunc(c.reserved, func(d probes.Definition) bool { return conditionType(d) == p.condition() }) ||
-			slices.ContainsFunc(list, func(earlier Probe) bool { return earlier.condition() == p.condition() })
-		if taken {
+		if taken[p.condition()] {
 			return nil, tree.KeyErrorf("condition.type", "%s is already taken", p.condition())
 		}
+		taken[p.condition()] = true
 		list = append(list, p)
 	}
 	return list, nil
 }
 
 func readOneCustom(name string, tree *yamlconf.Tree, damping verdict.Damping) (Probe, error) {
+	if err := checkName(tree, name); err != nil {
+		return Probe{}, err
+	}
 	d := probes.Definition{
 		Name: name,
 		New:  probes.Using(func(env probes.Env, s customSettings) probes.Probe { return custom.New(env, name, s.Checks) }),

@@ -36,5 +36,6 @@ func (l Loader) Default() (string, error) {
 	for _, g := range c.Policy.Gates {
 		fmt.Fprintf(&gates, "  %s: {probes: [%s]}\n", g.Name, strings.Join(g.Probes, ", "))
 	}
-	return strings.NewReplacer("{{.Ruleset}}", fmt.Sprint(l.Ruleset), "{{.Probes}}", list.String(), "{{.Gates}}", gates.String()).Replace(defaultTemplate), nil
+	text := strings.NewReplacer("{{.Ruleset}}", fmt.Sprint(l.Ruleset), "{{.Probes}}", list.String(), "{{.Gates}}", gates.String()).Replace(defaultTemplate)
+	return beginMark + "\n# With the line above, the file is refused if its end mark is cut off.\n\n" + text + "\n" + endMark + "\n", nil
 }

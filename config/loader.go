@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +11,10 @@ import (
 )
 
 // maxSize is also the most that a ConfigMap holds.
-const maxSize = 1 << 20
+const (
+	maxSize  = 1 << 20
+	tooLarge = "larger than 1 MiB, the most that a config may be"
+)
 
 // A Loader reads config files. The zero value knows the built-in probes, and
 // gives a file that names no ruleset the first.
@@ -46,7 +50,7 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB, the most that a config may be", path)
+		return nil, fmt.Errorf("%s is %s", path, tooLarge)
 	}
 	return data, nil
 }
@@ -73,6 +77,9 @@ func (l Loader) Load(path string) (*File, error) {
 
 // Parse reads YAML or JSON, and checks the whole of it: on its own, and under
 // each of its overrides. An error names the line.
+//
+// Empty data gives the defaults. To tell whether the agent would take a file as
+// complete, call [File.CheckComplete].
 func (l Loader) Parse(data []byte) (*File, error) {
 	c, err := newCatalog(Builtins(), l.Extra)
 	if err != nil {
@@ -82,8 +89,15 @@ func (l Loader) Parse(data []byte) (*File, error) {
 }
 
 func parse(data []byte, c catalog, defaultRuleset probes.Ruleset) (*File, error) {
+	if len(data) > maxSize {
+		return nil, errors.New("the file is " + tooLarge)
+	}
 	tree, err := yamlconf.Parse(data)
 	if err != nil {
+		return nil, err
+	}
+	f := &File{catalog: c, text: yamlconf.Text(data), whole: tree, base: tree.Without("overrides")}
+	if err := checkLimits(f.base); err != nil {
 		return nil, err
 	}
 	top := yamlconf.Defaults[settings]()
@@ -91,19 +105,12 @@ func parse(data []byte, c catalog, defaultRuleset probes.Ruleset) (*File, error)
 	if err := yamlconf.Decode(tree, &top); err != nil {
 		return nil, err
 	}
-	f := &File{catalog: c, ruleset: max(top.Ruleset, probes.FirstRuleset), base: tree.Without("overrides")}
-	if _, err := f.resolve(f.base); err != nil {
+	f.ruleset = max(top.Ruleset, probes.FirstRuleset)
+	if f.overrides, err = parseOverrides(tree.Get("overrides")); err != nil {
 		return nil, err
 	}
-	for _, entry := range top.Overrides {
-		o, err := parseOverride(entry)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := f.resolve(yamlconf.Merge(f.base, o.tree)); err != nil {
-			return nil, err
-		}
-		f.overrides = append(f.overrides, o)
+	if err := f.checkVariants(); err != nil {
+		return nil, err
 	}
 	return f, nil
 }

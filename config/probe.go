@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"nodefit.io/nodefit/internal/probeconf"
+	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
@@ -80,38 +81,45 @@ func resolveProbes(c catalog, tree *yamlconf.Tree, s settings) (*probeSet, error
 	if err != nil {
 		return nil, err
 	}
-	set := &probeSet{displaced: slices.Clone(c.displaced)}
+	set := &probeSet{all: make([]Probe, 0, len(c.definitions)+1+len(custom)), displaced: slices.Clone(c.displaced)}
 	for _, d := range c.definitions {
 		if i := slices.IndexFunc(custom, func(p Probe) bool { return clashes(d, p.Name, p.condition()) }); i >= 0 {
 			set.displaced = append(set.displaced, displacement{name: d.Name, by: custom[i].Name})
 			continue
 		}
-		e, err := probeconf.Read(d, s.Probes[d.Name], s.Damping)
+		entry := s.Probes[d.Name]
+		p, err := c.cache.read(cacheKey{name: d.Name}, entry, s.Damping, func() (Probe, error) { return readBuiltin(d, entry, s.Damping) })
 		if err != nil {
 			return nil, err
 		}
-		if err := probeconf.CheckSeverities(s.Probes[d.Name], d.Reasons); err != nil {
-			return nil, err
-		}
-		set.all = append(set.all, newProbe(d, e))
+		set.all = append(set.all, p)
 	}
 	if err := set.checkNames(tree.Get("probes")); err != nil {
 		return nil, err
 	}
-	set.all = slices.Concat(set.all, []Probe{s.Labels.featureFilesProbe()}, custom)
+	set.all = append(append(set.all, s.Labels.featureFilesProbe()), custom...)
 	return set, nil
+}
+
+func readBuiltin(d probes.Definition, tree *yamlconf.Tree, damping verdict.Damping) (Probe, error) {
+	e, err := probeconf.Read(d, tree, damping)
+	if err != nil {
+		return Probe{}, err
+	}
+	return newProbe(d, e), probeconf.CheckSeverities(tree, d.Reasons)
 }
 
 // checkNames refuses settings for a probe that is not in the set.
 func (s *probeSet) checkNames(entries *yamlconf.Tree) error {
+	known := names(s.all)
 	for _, name := range entries.Keys() {
-		if slices.Contains(names(s.all), name) {
+		if slices.Contains(known, name) {
 			continue
 		}
 		if d, ok := s.displacementOf(name); ok {
 			return entries.Get(name).Errorf("%v", d)
 		}
-		return entries.Get(name).Errorf("unknown probe%s", yamlconf.Suggest(name, names(s.all)))
+		return entries.Get(name).Errorf("unknown probe%s", yamlconf.Suggest(name, known))
 	}
 	return nil
 }

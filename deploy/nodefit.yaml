@@ -19,7 +19,9 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 data:
   config.yaml: |
+    # nodefit: begin
     mode: observe
+    # nodefit: end
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

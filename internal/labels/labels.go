@@ -15,6 +15,8 @@ const (
 	defaultPrefix = "declared.feature.node.kubernetes.io/"
 	classPrefix   = "class."
 	customPrefix  = "custom."
+	// maxRules bounds the patterns and the classes, which are tried whenever a feature changes.
+	maxRules = 256
 )
 
 // Config is the "labels" section of the config file.
@@ -34,6 +36,12 @@ func (c *Config) SetDefaults() { c.Prefix = defaultPrefix }
 func (c *Config) Validate() error {
 	if !validDomain(c.domain()) {
 		return probes.Invalid("prefix", "%q is not a lower-case DNS name such as %s", c.Prefix, defaultPrefix)
+	}
+	if len(c.Exclude) > maxRules {
+		return probes.Invalid("exclude", "has %d patterns, and the limit is %d", len(c.Exclude), maxRules)
+	}
+	if len(c.Classes) > maxRules {
+		return probes.Invalid("classes", "has %d classes, and the limit is %d", len(c.Classes), maxRules)
 	}
 	for _, pattern := range c.Exclude {
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {

@@ -1,8 +1,8 @@
 package app
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -38,26 +38,18 @@ func validateCommand(loader config.Loader) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			variants, err := file.Variants()
-			if err != nil {
-				return err
+			if err := file.CheckComplete(nil); errors.Is(err, config.ErrEmpty) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "note: the agent refuses this:", err)
+			} else if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			for _, note := range notesOf(variants) {
+			for _, note := range file.Notes() {
 				fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", args[0])
 			return nil
 		},
 	}
-}
-
-// notesOf returns each of the configs' notes once.
-func notesOf(configs []*config.Config) (notes []string) {
-	for _, c := range configs {
-		notes = append(notes, c.Notes...)
-	}
-	slices.Sort(notes)
-	return slices.Compact(notes)
 }
 
 func defaultCommand(loader config.Loader) *cobra.Command {

@@ -7,7 +7,9 @@ metadata:
     {{- include "nodefit.labels" . | nindent 4 }}
 data:
   config.yaml: |
+    # nodefit: begin
     {{- include "nodefit.config" . | nindent 4 }}
+    # nodefit: end
 {{- with .Values.scripts }}
 {{- if not $.Values.allowExec }}{{ fail "scripts need allowExec: true" }}{{ end }}
 ---
