@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/version"
 )
@@ -20,8 +18,9 @@ import (
 const (
 	// stuckAfter is how long the loop may go without a step before the agent should be
 	// restarted.
-	stuckAfter     = 4 * idleStepInterval
-	maxConnections = 64
+	stuckAfter = 4 * idleStepInterval
+	// maxStatusReaders bounds the copies of /status that slow clients can hold in memory.
+	maxStatusReaders = 8
 )
 
 func (a *agent) serve(ctx context.Context, listener net.Listener) {
@@ -29,17 +28,36 @@ func (a *agent) serve(ctx context.Context, listener net.Listener) {
 	mux.Handle("GET /metrics", a.metrics.Handler())
 	mux.Handle("GET /healthz", healthPage(a.alive))
 	mux.Handle("GET /readyz", healthPage(a.ready))
-	mux.HandleFunc("GET /status", a.serveStatus)
+	mux.Handle("GET /status", limitReaders(a.serveStatus))
+	serveHTTP(ctx, listener, mux)
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) {
 	server := &http.Server{
-		Handler:        mux,
+		Handler:        handler,
 		ReadTimeout:    10 * time.Second,
 		WriteTimeout:   30 * time.Second,
-		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: 16 << 10,
 	}
+	// With one request for each connection, no client holds one while it is idle, and none can
+	// send requests faster than the listener accepts connections.
+	server.SetKeepAlivesEnabled(false)
 	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(&evictingListener{Listener: listener}); !errors.Is(err, http.ErrServerClosed) {
 		slog.Error("the HTTP server has stopped", "err", err)
+	}
+}
+
+func limitReaders(page http.HandlerFunc) http.HandlerFunc {
+	readers := make(chan struct{}, maxStatusReaders)
+	return func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case readers <- struct{}{}:
+			defer func() { <-readers }()
+			page(w, r)
+		default:
+			http.Error(w, "too many clients are reading this page; try again", http.StatusServiceUnavailable)
+		}
 	}
 }
 
