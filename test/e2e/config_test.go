@@ -161,3 +161,24 @@ func TestBadConfigWithNoGoodOneStrandsNoNode(t *testing.T) {
 		n.always(failing, memoryFailed, hasTaint(failedTaint("hardware")))
 	})
 }
+
+func TestAnEmptyOrCutOffFileLiftsNoTaint(t *testing.T) {
+	t.Parallel()
+	const whole = observing + "heartbeat: 1h30m\nmode: enforce\n"
+	n := healthyNode(t, whole)
+	n.damageMemory()
+	failing := n.await(memoryTainted)
+
+	n.configure(observing + "heartbeat: 1h")
+	n.awaitEvent("ConfigInvalid", "cut off")
+	n.configure("# nothing was rendered\n")
+	n.awaitEvent("ConfigInvalid", "empty")
+	n.restart()
+	n.letRun()
+
+	n.Kill()
+	n.loseState()
+	n.restart()
+	n.await(condition("KernelReady", "Unknown", "ConfigInvalid"))
+	n.always(failing, memoryTainted)
+}

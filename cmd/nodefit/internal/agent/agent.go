@@ -38,14 +38,18 @@ type Options struct {
 	AllowExec  bool
 }
 
-// An agent holds what lives as long as the process. A loop holds what lives for one boot.
+// An agent holds what lives as long as the process. A loop holds what lives for one boot at most.
 type agent struct {
 	Options
-	metrics  *reporter.Metrics
-	saver    *statefile.Saver
-	settings *settings
-	// reloads carries what the config file holds each time it changes.
-	reloads chan fileContent
+	metrics *reporter.Metrics
+	saver   *statefile.Saver
+	chooser *chooser
+	// choice is the chooser's latest; nil until its first.
+	choice *choice
+	// stateRead is set once the state file has been read, and may be replaced. If that does not
+	// happen at the start, lateState carries the file.
+	stateRead bool
+	lateState latest[lateState]
 	// lastStep is the result of the loop's latest step, for the HTTP pages.
 	lastStep atomic.Pointer[stepResult]
 }
@@ -56,54 +60,65 @@ type stepResult struct {
 	configErr error
 }
 
+// lateState is the result of statefile.Folder.OpenLate.
+type lateState struct {
+	statefile.Opened
+	err error
+}
+
 // Run works until ctx ends. It leaves the Node as it is, taints included.
 func Run(ctx context.Context, options Options) error {
-	a := &agent{Options: options, metrics: reporter.NewMetrics(options.Reporter), reloads: make(chan fileContent)}
+	a := &agent{
+		Options:   options,
+		metrics:   reporter.NewMetrics(options.Reporter),
+		saver:     statefile.NewSaver(),
+		chooser:   newChooser(options.Loader, options.ConfigPath),
+		lateState: newLatest[lateState](),
+	}
 	defer func() { a.Host.Close() }()
-	// Take the lock before the port: an agent that is being replaced holds both until it ends.
-	switch unlock, err := statefile.Lock(ctx, a.StateDir); {
-	case ctx.Err() != nil:
-		return nil
-	case err != nil:
-		slog.Warn("cannot lock the state folder", "err", err)
-	default:
-		defer unlock()
-	}
-	listener, err := net.Listen("tcp", a.Listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	slog.Info("starting", "version", version.String(), "listen", listener.Addr().String())
-
-	file, stored, err := statefile.Open(a.StateDir)
-	if err != nil {
-		a.warn("StateUnreadable", "starting from what the Node says: %v", err)
-	}
-	stored = stored.For(a.NodeName)
-	a.saver = statefile.NewSaver(file)
-	a.settings = newSettings(a.Loader, a.ConfigPath, stored)
-	a.lastStep.Store(&stepResult{at: time.Now()})
-	first := readConfig(a.ConfigPath)
-	a.Reporter.RecordEvents(a.settings.update(first)...)
+	folder := statefile.NewFolder(a.StateDir, a.NodeName)
+	defer folder.Close()
 
 	// These goroutines stop after the loop does, so that its last state is saved.
 	helpersCtx, stopHelpers := context.WithCancel(context.WithoutCancel(ctx))
 	var helpers sync.WaitGroup
 	defer waitUpToStopLimit(&helpers)
 	defer stopHelpers()
+	helpers.Go(func() { watchConfig(helpersCtx, a.ConfigPath, a.chooser.files) })
+
+	// Take the lock before the port: an agent that is being replaced holds both until it ends.
+	opened, err := folder.Open(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", a.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	slog.Info("starting", "version", version.String(), "listen", listener.Addr().String())
+	a.takeState(opened)
+	a.lastStep.Store(&stepResult{at: time.Now()})
+
 	helpers.Go(func() { a.Reporter.Run(helpersCtx) })
 	helpers.Go(func() { a.serve(helpersCtx, listener) })
-	helpers.Go(func() { watchConfig(helpersCtx, a.ConfigPath, first, a.reloads) })
-	helpers.Go(func() {
-		a.saver.Run(helpersCtx, func(err error) {
-			a.warn("StateNotSaved", "after a restart only what the Node says will be known: %v", err)
-		})
-	})
+	helpers.Go(func() { a.keepState(helpersCtx, folder, opened.File) })
+	// Nothing waits for the chooser, which holds nothing and may be in the middle of a large file.
+	go a.chooser.run(helpersCtx, a.Reporter.RecordEvents)
+	return a.runLoops(ctx, opened.Content.Verdicts)
+}
 
-	for state := stored.Verdicts; ; {
-		state = a.runBoot(ctx, state)
-		if ctx.Err() != nil {
-			return nil
+// runLoops runs one loop after another, until ctx ends.
+func (a *agent) runLoops(ctx context.Context, state verdict.State) (err error) {
+	for {
+		state, err = a.runLoop(ctx, state)
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		if !a.Host.Replayed() || !a.Host.Rebooted() {
+			continue
 		}
 		slog.Info("the replayed host has rebooted")
 		rebooted, err := a.OpenHost()
@@ -113,6 +128,30 @@ func Run(ctx context.Context, options Options) error {
 		a.Host.Close()
 		a.Host = rebooted
 	}
+}
+
+// takeState acts on what the state folder held, apart from the verdicts.
+func (a *agent) takeState(opened statefile.Opened) {
+	if opened.Unreadable != nil {
+		a.warn("StateUnreadable", "starting from what the Node says: %v", opened.Unreadable)
+	}
+	a.stateRead = opened.File != nil
+	a.chooser.stored.put(opened.Content)
+}
+
+// keepState saves the state until ctx ends. If file is nil, it first waits for the folder.
+func (a *agent) keepState(ctx context.Context, folder *statefile.Folder, file *statefile.File) {
+	if file == nil {
+		opened, err := folder.OpenLate(ctx)
+		a.lateState.put(lateState{opened, err})
+		if err != nil {
+			return
+		}
+		file = opened.File
+	}
+	a.saver.Run(ctx, file, func(err error) {
+		a.warn("StateNotSaved", "after a restart only what the Node says will be known: %v", err)
+	})
 }
 
 func waitUpToStopLimit(group *sync.WaitGroup) {

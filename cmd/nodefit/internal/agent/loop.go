@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -47,10 +48,15 @@ type loop struct {
 	// unless every probe has been checked.
 	launchAt, publishAt time.Time
 	savedAt             time.Time
+	// unsaved is set if the state file lacks something that is not the engine's.
+	unsaved bool
+	// nodeHeldBack is set while the latest Node waits for the config that fits it.
+	nodeHeldBack bool
 }
 
-// runBoot runs until ctx ends or a replayed host reboots, and returns the state to carry on from.
-func (a *agent) runBoot(ctx context.Context, stored verdict.State) verdict.State {
+// runLoop runs until ctx ends, a replayed host reboots, or the state file is read late. It
+// returns the state to carry on from.
+func (a *agent) runLoop(ctx context.Context, stored verdict.State) (verdict.State, error) {
 	l := &loop{agent: a, stored: stored, checked: map[string]bool{}, launchAt: time.Now().Add(nodeWait)}
 	l.runner = runner.New(ctx, probes.Env{Host: a.Host, Cluster: a.Reporter, AllowExec: a.AllowExec})
 	defer l.runner.Stop()
@@ -69,13 +75,28 @@ func (a *agent) runBoot(ctx context.Context, stored verdict.State) verdict.State
 		case <-l.runner.Ready():
 		case <-a.Reporter.Changes():
 			nodeChanged = true
-		case r := <-a.reloads:
-			a.Reporter.RecordEvents(a.settings.update(r)...)
+			if node, ok := a.Reporter.Current(); ok {
+				a.chooser.nodes.put(node)
+			}
+		case a.choice = <-a.chooser.choices:
+			l.unsaved = true
+		case late := <-a.lateState:
+			if late.err != nil {
+				return verdict.State{}, fmt.Errorf("%s answers again: %w", a.StateDir, late.err)
+			}
+			slog.Info("the state folder answers again", "dir", a.StateDir)
+			a.takeState(late.Opened)
+			l.unsaved = true
+			// Start again from the file, as after a restart. What has been published since it
+			// was written is adopted from the Node, and the log is read again.
+			if stored := late.Content.Verdicts; stored.BootID != "" {
+				return stored, nil
+			}
 		case l.shutdown.logindShuttingDown = <-l.shutdown.logind:
 		case <-rebooted:
-			return l.save()
+			return l.save(), nil
 		case <-ctx.Done():
-			return l.save()
+			return l.save(), nil
 		}
 	}
 }
@@ -91,21 +112,24 @@ func (l *loop) now() verdict.Moment { return verdict.Moment{Uptime: l.Host.Uptim
 
 // step runs the loop once, and returns the longest time to wait before the next step.
 func (l *loop) step(nodeChanged bool) time.Duration {
-	if nodeChanged {
+	if nodeChanged || l.nodeHeldBack {
 		nodeChanged = l.readNode()
+	}
+	if l.choice == nil || l.engine == nil && l.nodeHeldBack {
+		return idleStepInterval // the chooser is about to answer
 	}
 	if wait := time.Until(l.launchAt); wait > 0 {
 		return wait
 	}
-	if l.settings.config == nil {
-		l.reportPlan(verdict.PlanWithoutConfig(l.node, config.DefaultHeartbeat, l.settings.err.Error()), true)
+	if l.choice.config == nil {
+		l.reportPlan(verdict.PlanWithoutConfig(l.node, config.DefaultHeartbeat, l.choice.err.Error()), true)
 		return idleStepInterval
 	}
 	reconfigured := l.configure()
 	if (reconfigured || nodeChanged) && l.node.UID != "" {
 		l.engine.ObserveNode(l.now(), l.node)
 	}
-	l.engine.SetConfigError(l.settings.err)
+	l.engine.SetConfigError(l.choice.err)
 	l.engine.SetHostShuttingDown(l.shutdown.goingDown())
 	l.runner.Poll(l)
 	plan := l.engine.Step(l.now())
@@ -123,18 +147,22 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 	}
 	l.Reporter.RecordEvents(l.engine.TakeEvents()...)
 
-	if wait := saveGap - time.Since(l.savedAt); l.engine.Unsaved() && wait > 0 {
+	l.unsaved = l.unsaved || l.engine.Unsaved()
+	if wait := saveGap - time.Since(l.savedAt); l.unsaved && wait > 0 {
 		delay = min(delay, wait)
-	} else if l.engine.Unsaved() {
+	} else if l.unsaved {
 		l.save()
 	}
 	return delay
 }
 
-// readNode takes the latest Node from the reporter, and reports whether there is one.
+// readNode takes the latest Node from the reporter, and reports whether there is one. A Node
+// that may select other overrides is held back until they are in force, so that nothing is done
+// for it under the wrong ones. Verdicts go on meanwhile.
 func (l *loop) readNode() bool {
 	node, ok := l.Reporter.Current()
-	if !ok {
+	l.nodeHeldBack = ok && !l.choice.fits(node)
+	if !ok || l.nodeHeldBack {
 		return false
 	}
 	if l.node.UID == "" {
@@ -147,16 +175,15 @@ func (l *loop) readNode() bool {
 	}
 	l.node = node
 	l.shutdown.observeNode(node)
-	l.Reporter.RecordEvents(l.settings.setNodeLabels(node.Labels)...)
 	return true
 }
 
 // configure applies the config in force, and reports whether it had changed.
 func (l *loop) configure() bool {
-	if l.config == l.settings.config {
+	if l.config == l.choice.config {
 		return false
 	}
-	l.config = l.settings.config
+	l.config = l.choice.config
 	if l.engine == nil {
 		l.engine = verdict.New(l.now(), l.Host.BootID(), l.config.Policy, l.stored)
 		l.publishAt = time.Now().Add(firstChecksWait)
@@ -176,8 +203,8 @@ func (l *loop) reportPlan(plan *verdict.Plan, publish bool) {
 	if publish {
 		l.Reporter.Publish(plan)
 	}
-	l.lastStep.Store(&stepResult{at: time.Now(), plan: plan, configErr: l.settings.err})
-	process := reporter.Process{ConfigValid: l.settings.err == nil, StateSaved: !l.saver.Failing(), LostRecords: l.runner.LostRecords()}
+	l.lastStep.Store(&stepResult{at: time.Now(), plan: plan, configErr: l.choice.err})
+	process := reporter.Process{ConfigValid: l.choice.err == nil, StateSaved: l.stateRead && !l.saver.Failing(), LostRecords: l.runner.LostRecords()}
 	l.metrics.ObservePlan(plan, l.engine.FlapScore, process)
 }
 
@@ -186,8 +213,12 @@ func (l *loop) save() verdict.State {
 		return l.stored
 	}
 	state := l.engine.Save()
-	l.savedAt = time.Now()
-	data, err := statefile.Content{Node: l.NodeName, Config: l.settings.lastValid, NodeLabels: l.settings.labels, Verdicts: state}.Encode()
+	l.savedAt, l.unsaved = time.Now(), false
+	if !l.stateRead {
+		return state
+	}
+	c := l.choice
+	data, err := statefile.Content{Node: l.NodeName, Config: c.lastValid(), NodeLabels: c.nodeLabels, Held: c.held, Verdicts: state}.Encode()
 	if err != nil {
 		slog.Error("cannot encode the state", "err", err)
 		return state

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"nodefit.io/nodefit/config"
@@ -13,12 +12,16 @@ import (
 )
 
 const (
-	// A change counts once two reads this far apart agree. The reason is that a file which is
-	// half written, or still empty, is often a valid config.
+	// A change counts once two reads this far apart agree, so that a file which is being
+	// written is neither applied nor reported.
 	settleTime      = 200 * time.Millisecond
 	emptySettleTime = 2 * time.Second
 	// pollEvery covers what inotify misses, such as a network filesystem.
 	pollEvery = time.Minute
+	// readLimit is how long a read may take before the folder counts as hung. The first
+	// verdicts wait for the first read, which therefore gets less.
+	readLimit      = 10 * time.Second
+	firstReadLimit = 2 * time.Second
 )
 
 // A fileContent is what the config file held at one moment.
@@ -27,65 +30,88 @@ type fileContent struct {
 	err  error
 }
 
-func readConfig(path string) fileContent {
-	if path == "" {
-		return fileContent{}
-	}
-	data, err := config.Read(path)
-	return fileContent{data, err}
-}
-
 func (r fileContent) equal(other fileContent) bool {
 	return bytes.Equal(r.data, other.data) && fmt.Sprint(r.err) == fmt.Sprint(other.err)
 }
 
-// watchConfig sends the file's content each time it changes. It watches the folder and not the
-// file, since a ConfigMap changes by swapping a symlink.
-func watchConfig(ctx context.Context, path string, last fileContent, changes chan<- fileContent) {
+// A configWatcher follows the config file, whose folder may hang at any moment.
+type configWatcher struct {
+	path string
+	call host.Call[[]byte]
+	// touched receives a value when the file may have changed.
+	touched latest[struct{}]
+}
+
+// watchConfig gives out the file's content, at once and then each time it changes.
+func watchConfig(ctx context.Context, path string, contents latest[fileContent]) {
 	if path == "" {
+		contents.put(fileContent{})
 		return
 	}
-	touched := make(chan struct{}, 1)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	if local, err := host.Live("/"); err == nil {
-		watcher.Go(func() {
-			local.WatchFiles(ctx, func() {
-				select {
-				case touched <- struct{}{}:
-				default:
-				}
-			}, foldersOf(path)...)
-		})
+	w := &configWatcher{path: path, touched: newLatest[struct{}]()}
+	// Nothing waits for this goroutine: it ends with ctx, unless it hangs in the folder.
+	go w.watchFolders(ctx)
+	for last := w.read(ctx, firstReadLimit); ctx.Err() == nil; last = w.awaitChange(ctx, last) {
+		contents.put(last)
 	}
-	candidate, delay := last, pollEvery
-	for {
-		wake := touched
-		if delay != pollEvery {
-			wake = nil // wait out the settle time, even if files in the folder keep changing
-		}
-		select {
-		case <-wake:
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return
-		}
-		now := readConfig(path)
-		delay = pollEvery
-		switch {
-		case now.equal(last):
-		case !now.equal(candidate) && len(now.data) == 0:
-			delay = emptySettleTime
-		case !now.equal(candidate):
-			delay = settleTime
-		default:
+}
+
+// watchFolders watches folders and not the file, since a ConfigMap changes by swapping a symlink.
+func (w *configWatcher) watchFolders(ctx context.Context) {
+	if local, err := host.Live("/"); err == nil {
+		local.WatchFiles(ctx, w.touch, foldersOf(w.path)...)
+	}
+}
+
+func (w *configWatcher) touch() { w.touched.put(struct{}{}) }
+
+// read returns the file's content, or an error if that takes too long. The read then goes on,
+// and no other is started until it has ended.
+func (w *configWatcher) read(ctx context.Context, limit time.Duration) fileContent {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	w.call.Collect() // a late answer is out of date
+	w.call.Start(func() ([]byte, error) { return config.Read(w.path) }, nil)
+	if w.call.Wait(ctx) != nil {
+		return fileContent{err: fmt.Errorf("read %s: %w", w.path, host.ErrHung)}
+	}
+	answer, _ := w.call.Collect()
+	return fileContent{answer.Value, answer.Err}
+}
+
+// awaitChange returns the next content that differs from last and has settled, unless ctx ends.
+func (w *configWatcher) awaitChange(ctx context.Context, last fileContent) fileContent {
+	for ctx.Err() == nil {
+		w.awaitTouch(ctx)
+		for candidate := w.read(ctx, readLimit); !candidate.equal(last) && ctx.Err() == nil; {
+			delay := settleTime
+			if len(candidate.data) == 0 {
+				delay = emptySettleTime
+			}
 			select {
-			case changes <- now:
-				last = now
+			case <-time.After(delay):
 			case <-ctx.Done():
 			}
+			again := w.read(ctx, readLimit)
+			if again.equal(candidate) {
+				return again
+			}
+			candidate = again
 		}
-		candidate = now
+	}
+	return last
+}
+
+// awaitTouch returns when it is worth reading the file again.
+func (w *configWatcher) awaitTouch(ctx context.Context) {
+	if !w.call.Idle() {
+		_ = w.call.Wait(ctx) // the end of the read that hangs is the sign that the folder is back
+		return
+	}
+	select {
+	case <-w.touched:
+	case <-time.After(pollEvery):
+	case <-ctx.Done():
 	}
 }
 

@@ -1,41 +1,51 @@
 package statefile
 
 import (
-	"context"
+	"crypto/sha256"
 	"errors"
-	"log/slog"
+	"fmt"
+	"io"
+	"net"
 	"os"
-	"time"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
 
-// Lock waits until no other agent is using the folder, so that two agents on
-// one node, as in an upgrade, take turns. The lock is on the folder itself,
-// which works on a read-only disk too, and ends with the process or unlock.
-func Lock(ctx context.Context, dir string) (unlock func(), err error) {
+// Two agents on one node, as in an upgrade, take turns. Each takes two locks, which end when
+// they are closed or the process does.
+
+// ErrInUse says that another agent holds a lock.
+var ErrInUse = errors.New("another agent is using the state folder")
+
+// lockFolder takes the lock that every release takes. It is on the folder itself, which works on
+// a read-only disk too.
+func lockFolder(dir string) (io.Closer, error) {
 	_ = os.MkdirAll(dir, 0o700) // if this fails, Open below reports it
 	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	for waited := false; ; waited = true {
-		err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return func() { folder.Close() }, nil
+	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		folder.Close()
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, ErrInUse
 		}
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			folder.Close()
-			return nil, &os.PathError{Op: "lock", Path: dir, Err: err}
-		}
-		if !waited {
-			slog.Info("another agent is using the state folder; waiting for it to stop", "dir", dir)
-		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
-			folder.Close()
-			return nil, ctx.Err()
-		}
+		return nil, &os.PathError{Op: "lock", Path: dir, Err: err}
 	}
+	return folder, nil
+}
+
+// lockName takes a lock that needs no disk, and so works while the folder hangs: the name of an
+// abstract socket. It reaches the agents that share a network namespace.
+func lockName(dir, node string) (io.Closer, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := net.ListenPacket("unixgram", fmt.Sprintf("@nodefit-%x", sha256.Sum256([]byte(node+" "+dir))))
+	if errors.Is(err, unix.EADDRINUSE) {
+		return nil, ErrInUse
+	}
+	return socket, err
 }

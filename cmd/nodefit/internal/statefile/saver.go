@@ -2,22 +2,26 @@ package statefile
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 )
 
-// retryEvery is how often a write that failed is tried again.
-const retryEvery = 10 * time.Second
+const (
+	// retryEvery is how often an access that failed is tried again.
+	retryEvery = 10 * time.Second
+	// writeLimit is how long a write may take before it is reported. A busy disk needs seconds.
+	writeLimit = 10 * time.Second
+)
 
 // A Saver writes a File in the background, so that a slow disk delays no verdict.
 type Saver struct {
-	file    *File
 	pending chan []byte
 	failing atomic.Bool
 }
 
 // NewSaver returns a Saver that does nothing until it is run.
-func NewSaver(file *File) *Saver { return &Saver{file: file, pending: make(chan []byte, 1)} }
+func NewSaver() *Saver { return &Saver{pending: make(chan []byte, 1)} }
 
 // Save replaces whatever is still waiting to be written. Only one goroutine may call it.
 func (s *Saver) Save(data []byte) {
@@ -28,12 +32,12 @@ func (s *Saver) Save(data []byte) {
 	s.pending <- data
 }
 
-// Failing reports whether the latest write failed.
+// Failing reports whether the latest write failed, or hangs.
 func (s *Saver) Failing() bool { return s.failing.Load() }
 
 // Run writes until ctx ends, and then once more if something is waiting. It calls failed when
 // a write fails, unless the write before it failed too.
-func (s *Saver) Run(ctx context.Context, failed func(error)) {
+func (s *Saver) Run(ctx context.Context, file *File, failed func(error)) {
 	var data []byte
 	var retry <-chan time.Time
 	for ended := false; !ended; {
@@ -50,14 +54,30 @@ func (s *Saver) Run(ctx context.Context, failed func(error)) {
 		if data == nil {
 			continue
 		}
-		err := s.file.Write(data)
-		if wasFailing := s.failing.Swap(err != nil); err != nil && !wasFailing {
-			failed(err)
-		}
-		if err != nil {
+		if s.write(file, data, failed) != nil {
 			retry = time.After(retryEvery)
 		} else {
 			data, retry = nil, nil
+		}
+	}
+}
+
+// write returns when the write does. If that takes too long, it reports a failure meanwhile.
+func (s *Saver) write(file *File, data []byte, failed func(error)) error {
+	report := func(err error) {
+		if wasFailing := s.failing.Swap(err != nil); err != nil && !wasFailing {
+			failed(err)
+		}
+	}
+	done := make(chan error, 1)
+	go func() { done <- file.Write(data) }()
+	for limit := time.After(writeLimit); ; {
+		select {
+		case <-limit:
+			report(fmt.Errorf("write %s: no answer in %v", file.path, writeLimit))
+		case err := <-done:
+			report(err)
+			return err
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 )
 
@@ -35,7 +36,9 @@ type Content struct {
 	Config *[]byte `json:"config,omitempty"`
 	// NodeLabels choose its overrides while the API server is away.
 	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
-	Verdicts   verdict.State     `json:"verdicts"`
+	// Held are labels of nodefit's own that keep choosing overrides, whatever the Node has now.
+	Held     nodeapi.HeldLabels `json:"held,omitzero"`
+	Verdicts verdict.State      `json:"verdicts"`
 }
 
 // Encode returns the file's bytes.
@@ -56,24 +59,23 @@ func (c Content) For(node string) Content {
 }
 
 // A File is state.json in one folder.
-type File struct {
-	path string
-	// unreadable is set while the path holds a file that must not be overwritten.
-	unreadable bool
-}
+type File struct{ path string }
 
-// Open reads the file. If that fails the Content is empty and the error says
-// why, but the File is still of use.
+// Open reads the file. If that fails the Content is empty and the error says why. The file is
+// then moved aside. If that fails too the File is nil, since the file must not be overwritten.
 func Open(dir string) (*File, Content, error) {
 	f := &File{path: filepath.Join(dir, fileName)}
 	content, err := read(f.path)
+	if err != nil {
+		// A read that hung often fails at the moment when its folder comes back.
+		content, err = read(f.path)
+	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return f, content, nil
 	}
-	f.unreadable = true
 	aside, asideErr := f.setAside()
 	if asideErr != nil {
-		return f, Content{}, fmt.Errorf("%s: %w; it is left in place: %w", f.path, err, asideErr)
+		return nil, Content{}, fmt.Errorf("%s: %w; it is left in place: %w", f.path, err, asideErr)
 	}
 	return f, Content{}, fmt.Errorf("%s: %w; it is kept as %s", f.path, err, filepath.Base(aside))
 }
@@ -107,7 +109,6 @@ func (f *File) setAside() (string, error) {
 	if err := os.Rename(f.path, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	f.unreadable = false
 	dir, newest := filepath.Split(aside)
 	older, _ := fs.Glob(os.DirFS(filepath.Clean(dir)), fileName+asideMark+"*") // sorted, so the oldest come first
 	older = slices.DeleteFunc(older, func(name string) bool { return name == newest })
@@ -119,11 +120,6 @@ func (f *File) setAside() (string, error) {
 
 // Write replaces the file, so that a crash leaves either the old one or the new.
 func (f *File) Write(data []byte) error {
-	if f.unreadable {
-		if _, err := f.setAside(); err != nil {
-			return err
-		}
-	}
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}

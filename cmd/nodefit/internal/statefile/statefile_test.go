@@ -112,8 +112,8 @@ func TestAFailedSaveIsToldOnceAndRetried(t *testing.T) {
 		obstacle := filepath.Join(dir, fileName+".next")
 		require.NoError(t, os.Mkdir(obstacle, 0o700))
 
-		saver, told := NewSaver(file), 0
-		go saver.Run(t.Context(), func(error) { told++ })
+		saver, told := NewSaver(), 0
+		go saver.Run(t.Context(), file, func(error) { told++ })
 		saver.Save([]byte("old"))
 		time.Sleep(time.Minute)
 		saver.Save([]byte("new"))
@@ -133,30 +133,12 @@ func TestWhatIsWaitingIsSavedOnTheWayOut(t *testing.T) {
 	dir := t.TempDir()
 	file, _, err := Open(dir)
 	require.NoError(t, err)
-	saver := NewSaver(file)
+	saver := NewSaver()
 	saver.Save([]byte("last"))
 	ended, end := context.WithCancel(t.Context())
 	end()
-	saver.Run(ended, func(err error) { t.Error(err) })
+	saver.Run(ended, file, func(err error) { t.Error(err) })
 	assert.Equal(t, []string{"last"}, contents(t, dir))
-}
-
-func TestTheLockIsHeldByOneAtATime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir := filepath.Join(t.TempDir(), "state")
-		unlock, err := Lock(t.Context(), dir)
-		require.NoError(t, err)
-
-		impatient, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		_, err = Lock(impatient, dir)
-		require.ErrorIs(t, err, context.DeadlineExceeded)
-
-		time.AfterFunc(time.Minute, unlock)
-		unlockSecond, err := Lock(t.Context(), dir)
-		require.NoError(t, err)
-		unlockSecond()
-	})
 }
 
 func FuzzOpen(f *testing.F) {
