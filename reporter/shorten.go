@@ -59,7 +59,8 @@ func dropFindings(p *nodeapi.Probe, severity string) {
 	p.Findings = slices.DeleteFunc(p.Findings, func(f nodeapi.Finding) bool { return f.Severity == severity })
 }
 
-// fit shortens a summary until its JSON is no longer than room, or nothing more can go. It returns both.
+// fit shortens a summary until its JSON is no longer than room, or nothing more can go.
+// Probes that have nothing to judge go first. It returns the summary and its JSON.
 func fit(summary nodeapi.Summary, room int) (nodeapi.Summary, []byte, error) {
 	text, err := json.Marshal(summary)
 	for _, shorten := range shortenings {
@@ -71,6 +72,7 @@ func fit(summary nodeapi.Summary, room int) (nodeapi.Summary, []byte, error) {
 			summary.Probes[i].Findings = slices.Clone(summary.Probes[i].Findings)
 			shorten(&summary.Probes[i])
 		}
+		summary.Probes = slices.DeleteFunc(summary.Probes, func(p nodeapi.Probe) bool { return p.Status == nodeapi.Absent })
 		text, err = json.Marshal(summary)
 	}
 	return summary, text, err

@@ -124,7 +124,11 @@ func (s *syncer) write(ctx context.Context, plan *verdict.Plan, isHeartbeat bool
 		if err != nil || len(edits) == 0 {
 			return err
 		}
-		if !isHeartbeat && !s.rate.admit(time.Now(), classify(d, edits)) {
+		class := classify(d, edits)
+		if s.editor.rateLimited && d.recorded != nil && !d.recorded.RateLimited {
+			class = urgentWrite // the annotation must be able to say that it is behind
+		}
+		if !isHeartbeat && !s.rate.admit(time.Now(), class) {
 			s.editor.recordFailure(d)
 			s.heldBack = edits[len(edits)-1].entry
 			return nil
