@@ -85,6 +85,9 @@ func reportedProblems(s *nodeapi.Summary) (problems []Problem) {
 		}
 		problems = append(problems, p)
 	}
+	if s.RateLimited {
+		problems = append(problems, Problem{State: Warn, Reason: "RateLimited", Message: "something keeps changing, so the agent's writes are delayed"})
+	}
 	if s.ConfigError != "" {
 		problems = append(problems, Problem{State: Warn, Reason: "ConfigInvalid", Message: s.ConfigError})
 	}

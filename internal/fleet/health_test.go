@@ -21,6 +21,7 @@ func TestAssessListsProblemsWorstFirst(t *testing.T) {
 		"a failure in no gate":            {closedNode("a"), func(n Node) { n.Summary.Gates = nil }, []string{"failing Uncorrected"}},
 		"a gate that no probe explains":   {closedNode("a"), func(n Node) { n.Summary.Probes = nil }, []string{"closed GateClosed"}},
 		"a probe that has not measured":   {healthyNode("a"), func(n Node) { n.Summary.Probes[0].Status = nodeapi.Unknown }, []string{"unknown NotMeasured"}},
+		"writes that are held back":       {healthyNode("a"), func(n Node) { n.Summary.RateLimited = true }, []string{"warn RateLimited"}},
 		"a maintenance that has finished": {healthyNode("a"), func(n Node) { Maintenance{Phase: Released}.Record(n.Node) }, nil},
 		"silence, maintenance and a bad config": {healthyNode("a"), func(n Node) {
 			n.Summary.Probes[0].Silence, n.Summary.ConfigError = &nodeapi.Silence{}, "line 3"

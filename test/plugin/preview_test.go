@@ -192,11 +192,13 @@ func TestDoctorRefusesAConfigInTheAgentsWords(t *testing.T) {
 		configFile(t, "mode: enforce\nprobes: {gpu: {expect: {cuont: 8}}}"),
 		configFile(t, "overrides: [{nodeSelector: {pool: a}, mode: enfroce}]"),
 		configFile(t, strings.Repeat("#", 2<<20)),
+		configFile(t, "# nodefit: begin\nmode: enforce"),
 		filepath.Join(t.TempDir(), "missing.yaml"),
 	} {
 		refusal, err := exec.CommandContext(t.Context(), agentBinary, "config", "validate", path).CombinedOutput()
 		require.Error(t, err)
 		assert.Equal(t, "error: "+strings.TrimPrefix(string(refusal), "nodefit: "), viewer.fails(t, "doctor", "--config", path))
 	}
+	assert.Contains(t, viewer.fails(t, "doctor", "--config", configFile(t, "")), "the file is empty")
 	assert.Contains(t, viewer.fails(t, "doctor", "--config", ""), "needs the name of a file")
 }

@@ -81,7 +81,7 @@ func blockedDeployments(deployments []deployment, daemonSets []*appsv1.DaemonSet
 		if keys := untolerated(d.tolerations, pending); i >= 0 && len(keys) > 0 {
 			found.add(fmt.Sprintf("Gate %s waits for Deployment %s, which does not tolerate %s. If all nodes are new or rebooted at once, it has nowhere to run.",
 				everywhere[i].name, d.name, strings.Join(keys, ", ")),
-				`Add {key: KEY, operator: Exists} for each to the tolerations of its pod template, and keep those that it has.`)
+				`Add {key: KEY, operator: Exists} for each to the tolerations of its pod template, and keep those that it has; "nodefit config snippets" prints them.`)
 		}
 	}
 	return found

@@ -26,7 +26,8 @@ type File struct {
 	// base has the keys that no override may set.
 	base verdict.Policy
 	// newerKey is a key of the file that the first release does not know, if it has any.
-	newerKey string
+	newerKey     string
+	selectorKeys []string
 	// cache is by the list of overrides that match.
 	cache map[string]*nodeConfig
 }
@@ -57,6 +58,9 @@ func parse(data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := file.CheckComplete(nil); err != nil {
+		return nil, err
+	}
 	base, err := file.For(nil)
 	if err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func parse(data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{file: file, base: base.Policy, newerKey: newerKey(tree), cache: map[string]*nodeConfig{}}, nil
+	return &File{file: file, base: base.Policy, newerKey: newerKey(tree), selectorKeys: selectorKeys(tree), cache: map[string]*nodeConfig{}}, nil
 }
 
 func newerKey(tree *yamlconf.Tree) string {
@@ -84,21 +88,25 @@ func newerKey(tree *yamlconf.Tree) string {
 }
 
 // Ruleset is 1 for a file that names none.
-func (f *File) Ruleset() int { return int(f.base.Ruleset) }
+func (f *File) Ruleset() int { return int(f.file.Ruleset()) }
 
 // Notes are those of "nodefit config validate".
-func (f *File) Notes() []string { return nil }
+func (f *File) Notes() []string { return f.file.Notes() }
 
 // Forecast says what the file would do to a node.
 func (f *File) Forecast(n fleet.Node, agentProblem *fleet.AgentProblem) preview.Forecast {
 	var forecast preview.Forecast
-	switch c := f.configFor(n.Labels); {
+	labels, ownLabels := n.Labels, f.selectsOnOwnLabels(n)
+	if ownLabels {
+		labels = f.labelsUnderFile(n)
+	}
+	switch c := f.configFor(labels); {
 	case c.err != nil:
 		forecast.Refused = c.err.Error()
 	case n.FirstRelease() && f.newerKey != "":
 		forecast.Refused = fmt.Sprintf("it is of the first release, which does not know the key %q", f.newerKey)
 	default:
-		forecast = forecastNode(c, n, agentProblem)
+		forecast = forecastNode(c, n, agentProblem, ownLabels && min(n.Ruleset(), f.Ruleset()) > 1)
 	}
 	forecast.Pool = pool.Of(n.Labels, f.base.Pools.Label)
 	return forecast

@@ -24,10 +24,12 @@ type forecaster struct {
 	policy verdict.Policy
 	node   fleet.Node
 	today  *nodeapi.Summary
+	// mayHoldLabels is set if the agent may go on choosing an override by a label that the Node has lost.
+	mayHoldLabels bool
 }
 
-func forecastNode(c *nodeConfig, n fleet.Node, agentProblem *fleet.AgentProblem) preview.Forecast {
-	f := forecaster{policy: c.policy, node: n, today: n.Verdicts(agentProblem)}
+func forecastNode(c *nodeConfig, n fleet.Node, agentProblem *fleet.AgentProblem, mayHoldLabels bool) preview.Forecast {
+	f := forecaster{policy: c.policy, node: n, today: n.Verdicts(agentProblem), mayHoldLabels: mayHoldLabels}
 	switch {
 	case agentProblem != nil:
 		return f.withoutReport(string(agentProblem.Reason) + ": there is no report to trust")
@@ -50,7 +52,9 @@ func forecastNode(c *nodeConfig, n fleet.Node, agentProblem *fleet.AgentProblem)
 }
 
 func (f *forecaster) cannotTell(what, why string) {
-	f.Untold = append(f.Untold, preview.Untold{What: what, Why: why})
+	if untold := (preview.Untold{What: what, Why: why}); !slices.Contains(f.Untold, untold) {
+		f.Untold = append(f.Untold, untold)
+	}
 }
 
 // withoutReport is the forecast for a node whose annotation cannot be used. It keeps today's failures in view.
@@ -89,9 +93,12 @@ func (f *forecaster) addProbe(p probeConfig) {
 		f.addFinding(p, today, finding, finding.Message)
 	}
 	for _, finding := range today.Findings {
-		judgedAgain := slices.ContainsFunc(expected, sameAs(finding))
-		// What today's "expect" raises stands only as long as the file's cannot be judged.
-		if lapses := allTold && p.expectation.raised != nil && p.expectation.raised(today, finding); !judgedAgain && !lapses {
+		switch fromExpect := p.expectation.raised != nil && p.expectation.raised(today, finding); {
+		case slices.ContainsFunc(expected, sameAs(finding)):
+		case !fromExpect, !allTold:
+			f.addFinding(p, today, finding, "")
+		case f.mayHoldLabels && finding.Severity != string(probes.Info):
+			f.cannotTell(key+".expect", "an override may still apply by a label that the node has lost")
 			f.addFinding(p, today, finding, "")
 		}
 	}

@@ -53,6 +53,10 @@ func features(name string, pairs ...string) change {
 	return probe(p)
 }
 
+func forOwnLabel(label string) string {
+	return "overrides: [{nodeSelector: {declared.feature.node.kubernetes.io/" + label + "}, probes: {memory: {expect: {gib: 512}}}}]"
+}
+
 func TestThePoolIsTheFilesOwnLabel(t *testing.T) {
 	n := healthyNode()
 	n.Labels["rack"] = "r7"
@@ -111,6 +115,12 @@ func TestForecast(t *testing.T) {
 		"an override that matches": {"overrides: [{nodeSelector: {pool: db}, probes: {memory: {expect: {gib: 64}}}}]", []change{features("memory", "memory.gib", "32")},
 			"new MemoryBelowExpected [hardware] no taint"},
 		"an override that does not": {"overrides: [{nodeSelector: {pool: web}, probes: {memory: {expect: {gib: 64}}}}]", []change{features("memory", "memory.gib", "32")}, ""},
+		"an override on a class that the file brings": {
+			"labels: {classes: {small: memory.gib < 64}}\n" + forOwnLabel("class.small: 'true'"), []change{features("memory", "memory.gib", "32")},
+			"new MemoryBelowExpected [hardware] no taint"},
+		"an override on a label that the fault took away": {"ruleset: 2\n" + forOwnLabel("memory.gib: '512'"), []change{
+			func(n fleet.Node) { n.Summary.Ruleset = 2 }, finding("memory", "MemoryBelowExpected", "fail"), gateClosed,
+		}, "old MemoryBelowExpected [hardware] no taint; untold probes.memory.expect"},
 		"overrides that are invalid together": {
 			"overrides: [{nodeSelector: {pool: db}, damping: {flap: {holdAt: 2}}}, {nodeSelector: {pool: db}, damping: {flap: {releaseAt: 3}}}]", nil, "refused"},
 
