@@ -67,7 +67,7 @@ func (nc *nodeChecks) add(n fleet.Node) {
 	agentProblem := nc.agents.Problem(n, time.Now())
 	for _, slot := range nc.slots {
 		if slot.LeakedBy(n, agentProblem) {
-			nc.leakedSlots.add(fmt.Sprintf("A slot of the %s budget is held by %s, which has no such taint and no agent.", slot.Gate, n.Name), advice.ForLeakedSlot(slot))
+			nc.leakedSlots.add(fmt.Sprintf("A slot of the %s budget is held by %s, which has no such taint and no agent.", slot.BudgetName(), n.Name), advice.ForLeakedSlot(slot))
 		}
 	}
 	if n.Summary != nil {

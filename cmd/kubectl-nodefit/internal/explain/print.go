@@ -149,16 +149,29 @@ func (p page) describeTaint(g nodeapi.Gate) string {
 		return "is on the node"
 	case taintState == fleet.WouldTaint:
 		return "would be added in enforce mode"
-	case g.Withheld == nodeapi.BudgetSpent && g.PoolLabel != "":
-		return fmt.Sprintf("is withheld: the budget of %s for each %s is spent", g.MaxTainted, g.PoolLabel)
 	case g.Withheld == nodeapi.BudgetSpent:
-		return fmt.Sprintf("is withheld: the budget of %s is spent", g.MaxTainted)
+		return "is withheld: " + describeSpent(g)
 	case g.Withheld == nodeapi.BudgetUnavailable:
 		return "is withheld: the agent cannot reach the budget's Leases; see its log"
 	case g.Withheld == nodeapi.WriteDenied:
 		return "is withheld: the API server refuses it; see the Events"
 	}
 	return "is not on the node yet"
+}
+
+// describeSpent says which limit withholds a gate's taint.
+func describeSpent(g nodeapi.Gate) string {
+	limit := g.MaxTainted
+	switch g.Limit {
+	case nodeapi.PoolMaxTainted:
+		return fmt.Sprintf("its pool has as many tainted nodes as it can spare (pools.maxTainted: %s)", g.Pools.MaxTainted)
+	case nodeapi.MaxDamaged:
+		limit = g.MaxDamaged + " for damaged nodes"
+	}
+	if g.PoolLabel != "" {
+		limit += " for each " + g.PoolLabel
+	}
+	return "the budget of " + limit + " is spent"
 }
 
 func (p page) shouldShow(probe nodeapi.Probe) bool {

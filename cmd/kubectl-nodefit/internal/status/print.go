@@ -65,10 +65,10 @@ func (r *Report) budgetTable() [][]string {
 	table := [][]string{{"BUDGET", "POOL", "USED", "LIMIT", "CLOSED BUT UNTAINTED"}}
 	for _, b := range r.Budgets {
 		limit := b.MaxTainted
-		if b.Limit != nil && strings.HasSuffix(limit, "%") {
+		if b.Limit != nil && limit != strconv.Itoa(*b.Limit) {
 			limit = fmt.Sprintf("%d (%s)", *b.Limit, limit)
 		}
-		table = append(table, []string{b.Gate, b.Pool, strconv.Itoa(b.Used), limit, strconv.Itoa(b.Wanted)})
+		table = append(table, []string{b.Name(), b.Pool, strconv.Itoa(b.Used), limit, strconv.Itoa(b.Wanted)})
 	}
 	return table
 }
@@ -145,7 +145,7 @@ func (r *Report) summaryLines(wide bool) (lines []string) {
 		}
 	}
 	for _, slot := range r.Leaked {
-		lines = append(lines, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.Gate, advice.ForLeakedSlot(slot)))
+		lines = append(lines, fmt.Sprintf("%s holds a slot of the %s budget, but has no such taint and no agent. %s", slot.Node, slot.BudgetName(), advice.ForLeakedSlot(slot)))
 	}
 	return lines
 }

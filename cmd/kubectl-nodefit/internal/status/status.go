@@ -77,7 +77,7 @@ type reportBuilder struct {
 	slots   map[string][]fleet.Slot // by node
 	gates   map[string]*GateCount
 	reasons map[ReasonCount]int
-	budgets fleet.Budgets
+	budgets *fleet.Budgets
 	// anyReported is set once a node has been seen on which an agent has reported.
 	anyReported bool
 }
@@ -90,7 +90,7 @@ func newReportBuilder(ctx context.Context, c *cluster.Client, options Options) (
 	b := &reportBuilder{
 		Options: options, now: time.Now(), agents: agents,
 		report: Report{States: map[fleet.State]int{}, Modes: map[nodeapi.Mode]int{}, Nodes: []Row{}},
-		slots:  map[string][]fleet.Slot{}, gates: map[string]*GateCount{}, reasons: map[ReasonCount]int{}, budgets: fleet.Budgets{},
+		slots:  map[string][]fleet.Slot{}, gates: map[string]*GateCount{}, reasons: map[ReasonCount]int{}, budgets: fleet.NewBudgets(),
 	}
 	if agents.Forbidden {
 		b.note(advice.CannotListAgents)
@@ -136,7 +136,11 @@ func (b *reportBuilder) add(n fleet.Node) {
 		b.report.Modes[n.Summary.Mode]++
 		b.report.Rulesets.Add(n)
 	}
-	b.addGates(n, n.Verdicts(agentProblem).Gates)
+	gates := n.Verdicts(agentProblem).Gates
+	b.addGates(n, gates)
+	if b.budgets != nil {
+		b.budgets.AddNode(n, gates)
+	}
 }
 
 func (b *reportBuilder) addGates(n fleet.Node, gates []nodeapi.Gate) {
@@ -149,9 +153,6 @@ func (b *reportBuilder) addGates(n fleet.Node, gates []nodeapi.Gate) {
 		count.States[g.State]++
 		if taintState := n.TaintState(g); taintState != "" {
 			count.Taints[taintState]++
-		}
-		if g.State == nodeapi.Closed && b.budgets != nil {
-			b.budgets.AddClosedGate(n, g)
 		}
 	}
 }
@@ -171,7 +172,10 @@ func (b *reportBuilder) finish(ctx context.Context, c *cluster.Client) (*Report,
 	if !b.anyReported {
 		b.note(fmt.Sprintf("So far, %v.", advice.ErrNotInstalled))
 	}
-	r.Budgets = b.budgets.List(size)
+	r.Budgets = []*fleet.Budget{}
+	if b.budgets != nil {
+		r.Budgets = b.budgets.List(size)
+	}
 	r.Gates = slices.AppendSeq([]*GateCount{}, maps.Values(b.gates))
 	slices.SortFunc(r.Gates, func(a, b *GateCount) int { return cmp.Compare(a.Gate, b.Gate) })
 	r.Reasons = []*ReasonCount{}
