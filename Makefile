@@ -59,8 +59,8 @@ bench-fleet: lab ## Fail 100, then 1,000 nodes at once, and count their requests
 	for n in $(or $(NODES),100 1000); do go test -count=1 -v -timeout 45m -run Storm ./test/fleet -nodes $$n -storm 5m || exit; done
 
 .PHONY: chaos
-chaos: lab ## Cause 1,500 random mishaps among real agents (SEED=1)
-	go test -count=1 -v -timeout 1h -run Chaos ./test/fleet -steps 1500 -seed $(or $(SEED),1)
+chaos: lab ## Cause 3,000 random mishaps among real agents (root; SEED=1)
+	go test -count=1 -v -timeout 1h -run Chaos ./test/fleet -steps 3000 -seed $(or $(SEED),1)
 
 .PHONY: soak
 soak: lab ## Keep an agent busy for an hour, and see whether it grows (SOAK=1h)

@@ -59,7 +59,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The {{ $labels.gate }} gate is closed but untainted on {{ $value }} node(s)"
-          runbook: "More nodes fail than maxTainted allows, and these still take work. Look in 'kubectl nodefit status' for one common cause before you raise the budget."
+          runbook: "More nodes fail than the budget allows, and these still take work. Look in 'kubectl nodefit status' for one common cause before you raise the budget."
 
   - name: nodefit.agents
     rules:
@@ -74,12 +74,12 @@ groups:
       - alert: NodefitCannotWrite
         expr: >-
           count by (node) (nodefit_node_synced == 0 or nodefit_node_entries_unwritten{cause!="conflict"} > 0
-          or nodefit_gate_taint_withheld{reason="BudgetUnavailable"})
+          or nodefit_gate_taint_withheld{reason="BudgetUnavailable"} or nodefit_writes_rate_limited == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "The agent on {{ $labels.node }} cannot keep its Node up to date"
-          runbook: "Its log says what is refused or undone. After a change of prefix, list the old one under the chart's admissionPolicy.alsoAllow."
+          runbook: "Its log says what is refused, is undone or keeps changing. After a change of prefix, list the old one under the chart's admissionPolicy.alsoAllow."
 
       - alert: NodefitAgentDown
         expr: max by (node) (up{job=~".*nodefit"} or up{app_kubernetes_io_name="nodefit"}) == 0

@@ -90,7 +90,7 @@ tests:
           - exp_labels: {gate: clock, severity: critical}
             exp_annotations:
               summary: The clock gate is closed but untainted on 2 node(s)
-              runbook: "More nodes fail than maxTainted allows, and these still take work. Look in 'kubectl nodefit status' for one common cause before you raise the budget."
+              runbook: "More nodes fail than the budget allows, and these still take work. Look in 'kubectl nodefit status' for one common cause before you raise the budget."
 
   - name: agents that cannot write, do not answer or never start
     interval: 1m
@@ -99,6 +99,7 @@ tests:
       - {series: 'nodefit_node_synced{node="a"}', values: 0x40}
       - {series: 'nodefit_node_entries_unwritten{node="b", cause="denied"}', values: 2x40}
       - {series: 'nodefit_gate_taint_withheld{node="c", gate="gpu", reason="BudgetUnavailable"}', values: 1x40}
+      - {series: 'nodefit_writes_rate_limited{node="f"}', values: 1x40}
       - {series: 'up{job="kube-system/nodefit", node="d"}', values: 0x40}
       - {series: 'up{job="kubernetes-pods", app_kubernetes_io_name="nodefit", node="e"}', values: 0x40}
       - {series: 'kube_daemonset_status_number_unavailable{daemonset="nodefit"}', values: 1x40}
@@ -109,6 +110,7 @@ tests:
           - {labels: '{alertname="NodefitCannotWrite", node="a"}', value: 1}
           - {labels: '{alertname="NodefitCannotWrite", node="b"}', value: 1}
           - {labels: '{alertname="NodefitCannotWrite", node="c"}', value: 1}
+          - {labels: '{alertname="NodefitCannotWrite", node="f"}', value: 1}
           - {labels: '{alertname="NodefitAgentDown", node="d"}', value: 1}
           - {labels: '{alertname="NodefitAgentDown", node="e"}', value: 1}
           - {labels: '{alertname="NodefitAgentsMissing"}', value: 1}
