@@ -45,6 +45,8 @@ type Summary struct {
 	ShutdownUntil Seconds `json:"shutdownUntil,omitempty"`
 	// ConfigError says why the config file is not the one in force.
 	ConfigError string `json:"configError,omitempty"`
+	// Held are labels that go on selecting the config's overrides.
+	Held HeldLabels `json:"held,omitzero"`
 	// Ruleset is the one in force. The first release has only ruleset 1, and leaves this out.
 	Ruleset int `json:"ruleset,omitempty"`
 	// NewerRuleset is set while the agent knows a newer ruleset than the one in force.

@@ -54,6 +54,7 @@ type Engine struct {
 	// shutdown.
 	sawShutdownSignal bool
 	configError       string
+	held              nodeapi.HeldLabels
 
 	plan     *Plan
 	labels   map[string]string
@@ -137,6 +138,15 @@ func (e *Engine) SetConfigError(err error) {
 	e.configError = ""
 	if err != nil {
 		e.configError = nodeapi.Clean(err.Error())
+	}
+}
+
+// SetHeldLabels records the labels that go on selecting overrides, so that an agent with no state
+// file finds them on the Node.
+func (e *Engine) SetHeldLabels(held nodeapi.HeldLabels) {
+	e.held = nodeapi.HeldLabels{}
+	if len(held.Labels) > 0 {
+		e.held = held
 	}
 }
 

@@ -57,6 +57,7 @@ func (e *Engine) buildPlan(now Moment) *Plan {
 		JoinTaint:    keys.PendingPrefix,
 		FailedPrefix: keys.FailedPrefix,
 		Recheck:      valueOrEmpty(e.state.Recheck),
+		Held:         e.held,
 		ConfigError:  e.configError,
 		Ruleset:      int(e.policy.ruleset()),
 		NewerRuleset: e.previewNewest(),

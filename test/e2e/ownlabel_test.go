@@ -62,6 +62,10 @@ func TestMemoryThatIsLostInARebootFailsTheOverrideThatItSelected(t *testing.T) {
 	n.awaitEvent("OverrideKept", "nodefit.io/reselect")
 	n.restart()
 	n.letRun()
+	n.Kill()
+	n.loseState()
+	n.restart()
+	n.letRun()
 	n.always(failing, below)
 
 	n.annotate("nodefit.io/reselect", "1")

@@ -130,6 +130,7 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 		l.engine.ObserveNode(l.now(), l.node)
 	}
 	l.engine.SetConfigError(l.choice.err)
+	l.engine.SetHeldLabels(l.choice.held)
 	l.engine.SetHostShuttingDown(l.shutdown.goingDown())
 	l.runner.Poll(l)
 	plan := l.engine.Step(l.now())

@@ -34,6 +34,8 @@ type selection struct {
 	// summary is the Node's. It says which labels are ours, and is empty until there is one.
 	summary nodeapi.Summary
 	held    nodeapi.HeldLabels
+	// restored is set once held has come from the state file, or else from the Node.
+	restored bool
 
 	// matching and selecting are the overrides and our labels that chose them, at the last update.
 	matching  []int
@@ -110,6 +112,12 @@ func (s *selection) changeFile(now time.Time, old, next *config.File) {
 // update holds and releases labels, and returns an Event for each held one that the Node has lost.
 func (s *selection) update(now time.Time, file *config.File) []verdict.Event {
 	maps.DeleteFunc(s.notHeldUntil, func(_ string, until time.Time) bool { return !now.Before(until) })
+	if !s.restored && s.summary.Version != 0 {
+		s.restored = true
+		if probes.Ruleset(s.summary.Ruleset) <= file.Ruleset() {
+			s.restore(s.summary.Held, true)
+		}
+	}
 	s.holdLabelsInLoops(now)
 	all := s.labels()
 	if matching := file.Matching(all); !slices.Equal(matching, s.matching) {

@@ -53,6 +53,7 @@ func (s *settings) restore(stored statefile.Content) {
 		s.selection.nodeLabels = stored.NodeLabels
 	}
 	s.selection.restore(stored.Held, nodeSeen)
+	s.selection.restored = s.selection.restored || stored.Config != nil
 	if stored.Config == nil || s.valid != nil && !s.valid.empty {
 		return
 	}
