@@ -18,7 +18,10 @@ func TestOldConfigsMeanTheSame(t *testing.T) {
 	nodefit, printConfig := today(t, "./cmd/nodefit"), today(t, "./test/compat/printconfig")
 	for _, config := range samples(t, "configs/*.yaml") {
 		t.Run(filepath.Base(config), func(t *testing.T) {
-			run(t, nodefit, "config", "validate", config)
+			// An empty file still means the defaults, but validate refuses it, as the agent does.
+			if filepath.Base(config) != "empty.yaml" {
+				run(t, nodefit, "config", "validate", config)
+			}
 			assertNothingLost(t, read(t, meaningOf(config)), run(t, printConfig, config))
 		})
 	}

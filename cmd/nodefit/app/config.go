@@ -1,7 +1,6 @@
 package app
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -38,9 +37,7 @@ func validateCommand(loader config.Loader) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := file.CheckComplete(nil); errors.Is(err, config.ErrEmpty) {
-				fmt.Fprintln(cmd.ErrOrStderr(), "note: the agent refuses this:", err)
-			} else if err != nil {
+			if err := file.CheckComplete(nil); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			for _, note := range file.Notes() {
