@@ -100,6 +100,7 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, s settings, ruleset pro
 			members[p.gate] = append(members[p.gate], p.Name)
 		}
 	}
+	gateable := names(slices.DeleteFunc(slices.Clone(set.all), func(p Probe) bool { return !p.HasCondition() }))
 	var gates []verdict.GatePolicy
 	for _, name := range distinct(slices.Concat(defaultGates, entries.Keys())) {
 		tree := entries.Get(name)
@@ -119,7 +120,7 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, s settings, ruleset pro
 				return nil, tree.Errorf("%q is not a taint key: %s", key, problems[0])
 			}
 		}
-		if err := checkMembers(tree.Get("probes"), g.Probes, set); err != nil {
+		if err := checkMembers(tree.Get("probes"), g.Probes, gateable, set); err != nil {
 			return nil, err
 		}
 		if policy := g.policy(name, set.all, g.budget(s.Pools, ruleset)); g.Enabled && len(policy.Probes)+len(policy.Conditions) > 0 {
@@ -129,9 +130,8 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, s settings, ruleset pro
 	return gates, nil
 }
 
-// checkMembers refuses a gate's list if it names anything but a probe with a condition.
-func checkMembers(list *yamlconf.Tree, members []string, set *probeSet) error {
-	known := names(slices.DeleteFunc(slices.Clone(set.all), func(p Probe) bool { return !p.HasCondition() }))
+// checkMembers refuses a gate's list if it names anything but the known probes, which are those with a condition.
+func checkMembers(list *yamlconf.Tree, members, known []string, set *probeSet) error {
 	for i, name := range members {
 		if slices.Contains(known, name) {
 			continue

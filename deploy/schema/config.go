@@ -10,19 +10,12 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-// poolKeys are allowed whether or not the list of names has them yet.
-const poolKeys = `
-config pools.label
-config pools.maxTainted
-config gates.*.maxDamaged
-`
-
 // configDefinitions returns "configKeys" for the whole config, and one definition for each of its
 // top-level keys, which an override shares. names has a line such as "config gates.*.conditions[].type"
 // for each key that the agent's parser accepts.
 func configDefinitions(names string) map[string]*schema {
 	top := &schema{}
-	for line := range strings.Lines(names + poolKeys) {
+	for line := range strings.Lines(names) {
 		if path, ok := strings.CutPrefix(strings.TrimSpace(line), "config "); ok {
 			top.addPath(path)
 		}

@@ -36,7 +36,7 @@ var Vocabulary = []Term{
 	{"cpu.governor", Text, "The first CPU's frequency governor, such as `performance`", "cpufreq in sysfs"},
 	{"cpu.deepest-cstate", Text, "Its deepest idle state that is enabled, such as `c6`", "cpuidle in sysfs"},
 
-	{"memory.gib", Integer, "Installed memory, rounded so that like machines agree", "sysfs and `/proc/meminfo`"},
+	{"memory.gib", Integer, "Installed memory, rounded so that like machines agree", "SMBIOS, sysfs and `/proc/meminfo`"},
 	{"memory.ecc", Boolean, "Memory corrects errors", "EDAC in sysfs"},
 	{"memory.swap", Boolean, "Swap is on", "`/proc/meminfo`"},
 	{"memory.hugepages-2mi", Integer, "Huge pages of 2 MiB in the pool", "`/sys/kernel/mm/hugepages`"},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,6 +105,7 @@ func Run(ctx context.Context, options Options) error {
 
 	helpers.Go(func() { a.Reporter.Run(helpersCtx) })
 	helpers.Go(func() { a.serve(helpersCtx, listener) })
+	helpers.Go(func() { watchdog(helpersCtx, a.alive, os.Exit) })
 	helpers.Go(func() { a.keepState(helpersCtx, folder, opened.File) })
 	// Nothing waits for the chooser, which holds nothing and may be in the middle of a large file.
 	go a.chooser.run(helpersCtx, a.Reporter.RecordEvents)

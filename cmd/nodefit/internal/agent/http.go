@@ -106,9 +106,9 @@ func (a *agent) serveStatus(w http.ResponseWriter, _ *http.Request) {
 		page.Summary, page.Labels = *t.plan.Summary, t.plan.Labels
 		page.At, page.Gates = nodeapi.SecondsOf(t.plan.Uptime), slices.Clone(page.Gates)
 	}
-	page.Version, page.Agent = nodeapi.SummaryVersion, version.String()
+	page.Version, page.Agent, page.RateLimited = nodeapi.SummaryVersion, version.String(), written.RateLimited
 	for i, g := range page.Gates {
-		page.Gates[i].Withheld = written.Withheld[g.Name]
+		page.Gates[i].Withheld, page.Gates[i].Limit = written.Withheld[g.Name], written.Limits[g.Name]
 	}
 	if t.configErr != nil {
 		page.ConfigError = nodeapi.Clean(t.configErr.Error())

@@ -28,6 +28,7 @@ func (f *File) selectsOnOwnLabels(n fleet.Node) bool {
 }
 
 // labelsUnderFile returns a node's labels once its agent has applied the file, which may define new classes.
+// A label that the agent holds goes on selecting its override.
 func (f *File) labelsUnderFile(n fleet.Node) map[string]string {
 	features := n.Features()
 	if len(features) == 0 {
@@ -39,5 +40,8 @@ func (f *File) labelsUnderFile(n fleet.Node) map[string]string {
 	}
 	labels := f.base.Labels.Render(features)
 	maps.Copy(labels, others) // the agent never changes someone else's label
+	if f.Ruleset() > 1 {
+		maps.Copy(labels, n.Summary.Held.Labels)
+	}
 	return labels
 }
