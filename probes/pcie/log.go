@@ -17,7 +17,7 @@ var (
 	// Old kernels log from a port's service, as "dpc 0000:00:01.0:pcie010".
 	deviceRecord = lazy.Regexp(`^[\w-]+ (` + pci.AddressExpr + `)(?::pcie\d+)?: (?:AER: |DPC:? )?(.*)`)
 	received     = lazy.Regexp(`^(?:Multiple )?` + severityExpr + ` error (?:message )?received(?::| from) (?:(` + pci.AddressExpr + `)|id=([0-9a-f]{4}))`)
-	busError     = lazy.Regexp(`^PCIe Bus Error: severity=` + severityExpr)
+	busError     = lazy.Regexp(`^(?:PCIe|CXL) Bus Error: severity=` + severityExpr)
 	dpcFatal     = lazy.Regexp(`^(?:ERR_FATAL detected|containment event, status: ?\w+,? ERR_FATAL received from (` + pci.AddressExpr + `))`)
 	// Without the number in braces, the record is about an earlier boot.
 	firmwareRecord = lazy.Regexp(`^\{\d+\}\[Hardware Error\]: +(.*)`)
@@ -38,7 +38,7 @@ func (l *logReader) read(text string) (report, bool) {
 		if m := firmwareRecord().FindStringSubmatch(text); m != nil {
 			return l.readFirmware(m[1])
 		}
-	} else if strings.Contains(text, "AER: ") || strings.Contains(text, "PCIe Bus Error") || strings.Contains(text, "DPC") {
+	} else if strings.Contains(text, "AER: ") || strings.Contains(text, " Bus Error") || strings.Contains(text, "DPC") {
 		if m := deviceRecord().FindStringSubmatch(text); m != nil {
 			return l.readDevice(m[1], m[2])
 		}

@@ -26,6 +26,9 @@ var logs = map[string]struct {
 		"ice 0000:3b:00.0: AER: PCIe Bus Error: severity=Corrected, type=Physical Layer, (Receiver ID)",
 		"ice 0000:3b:00.1: AER: PCIe Bus Error: severity=Corrected, type=Physical Layer, (Receiver ID)",
 	}, []report{{correctable, "0000:3b:00.0"}, {correctable, "0000:3b:00.1"}}},
+	"a CXL device": {[]string{
+		"cxl_pci 0000:3b:00.0: CXL Bus Error: severity=Uncorrectable (Non-Fatal), type=Transaction Layer, (Receiver ID)",
+	}, []report{{nonFatal, "0000:3b:00.0"}}},
 	"the old form with an id": {[]string{
 		"pcieport 0001:00:03.0: AER: Uncorrected (Fatal) error received: id=041a",
 	}, []report{{fatal, "0001:04:03.2"}}},

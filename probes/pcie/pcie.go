@@ -51,13 +51,16 @@ type probe struct {
 }
 
 // A snapshot is one reading of every device. A server has hundreds, so it is reused between checks.
-// That is safe because the kernel logs every error that it counts, and such a record marks the
-// snapshot as stale.
+// That is safe because the kernel logs the start of every burst of errors, and such a record marks
+// the snapshot as stale.
 type snapshot struct {
 	at       time.Duration
 	devices  []pci.Device
 	counters []counter
 	links    []link
+	// early says that it was taken soon after a record. The counters may go on rising with no
+	// further one, since newer kernels log only ten errors of a burst.
+	early bool
 	// err is the first error other than a missing file.
 	err error
 }
@@ -93,10 +96,11 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	now := p.host.Uptime()
 	// Without the log, or on a replayed host, nothing says when a counter has changed.
 	alwaysRead := req.LogErr != nil || p.host.Replayed()
-	if p.stale.Swap(false) || alwaysRead || p.last.err != nil || now-p.last.at > snapshotMaxAge || !slices.Equal(devices, p.last.devices) {
+	stale := p.stale.Swap(false)
+	if stale || alwaysRead || p.last.early || p.last.err != nil || now-p.last.at > snapshotMaxAge || !slices.Equal(devices, p.last.devices) {
 		links, linksErr := findLinks(p.host, devices)
 		counters, countersErr := readCounters(p.host, devices)
-		p.last = snapshot{at: now, devices: devices, counters: counters, links: links, err: cmp.Or(countersErr, linksErr)}
+		p.last = snapshot{at: now, devices: devices, counters: counters, links: links, early: stale, err: cmp.Or(countersErr, linksErr)}
 	}
 	res.Counters = slices.Grow(res.Counters, len(p.last.counters))
 	for _, c := range p.last.counters {

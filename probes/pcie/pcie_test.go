@@ -145,6 +145,8 @@ func TestALiveHostsCountersAreReadWhenTheyMayHaveMoved(t *testing.T) {
 	assert.EqualValues(t, 1, after(2, probes.Request{}), "the log is quiet")
 	p.(probes.LogReader).ReadLog(host.Record{Text: logs["one corrected error counts once"].records[0]})
 	assert.EqualValues(t, 3, after(3, probes.Request{}))
+	assert.EqualValues(t, 900, after(900, probes.Request{}), "the rest of the burst is not logged")
+	assert.EqualValues(t, 900, after(901, probes.Request{}), "the log is quiet again")
 	assert.EqualValues(t, 4, after(4, probes.Request{LogErr: unix.EPERM}), "there is no log to wait for")
 }
 
