@@ -42,7 +42,7 @@ func (c *logFileCheck) Check(ctx context.Context, req probes.Request) (result pr
 		facts.Matches = nil // a capture returns the same matches at every check: count them once
 	}
 	if n := len(facts.Matches); n > 0 {
-		finding := c.finding(facts.Matches[n-1])
+		finding := c.finding(facts.Matches[0])
 		finding.Times = uint64(n)
 		result.Add(finding)
 		lastMatch.Store(&result, c.host.Now().UTC())
@@ -77,9 +77,12 @@ func (c *logFileCheck) read(ctx context.Context, lastReported time.Time) (facts 
 				ok, facts.Undated = false, true
 			}
 		}
-		// More than Count at once would change nothing.
-		if ok && uint64(len(facts.Matches)) < max(c.Count, 1) {
-			facts.Matches = append(facts.Matches, shorten(text))
+		// Only the first match is quoted, and more than Count at once would change nothing.
+		switch n := uint64(len(facts.Matches)); {
+		case ok && n == 0:
+			facts.Matches = []string{shorten(text)}
+		case ok && n < c.Count:
+			facts.Matches = append(facts.Matches, facts.Matches[0])
 		}
 	})
 	c.wasMissing = errors.Is(err, fs.ErrNotExist)
