@@ -32,7 +32,7 @@ type Log struct {
 	seq      uint64
 	lost     uint64
 	// captured is what has been read, while the host is being captured.
-	captured []byte
+	captured *bytes.Buffer
 }
 
 // OpenLog opens the kernel log: /dev/kmsg, or failing that syslog(2), which
@@ -46,7 +46,7 @@ func (h *Host) OpenLog() (*Log, error) {
 		return nil, err
 	}
 	h.capture.recordLog(nil)
-	return &Log{host: h, source: source}, nil
+	return &Log{host: h, source: source, captured: &bytes.Buffer{}}, nil
 }
 
 func (h *Host) openLogSource() (logSource, error) {
@@ -118,8 +118,9 @@ func (l *Log) capture(raw []byte) {
 		return
 	}
 	line, _, _ := bytes.Cut(raw, []byte{'\n'})
-	l.captured = append(append(l.captured, scrub(line)...), '\n')
-	l.host.capture.recordLog(l.captured)
+	l.captured.Write(scrub(line))
+	l.captured.WriteByte('\n')
+	l.host.capture.recordLog(l.captured.Bytes())
 }
 
 // Wait returns once Read may have something new, or ctx ends.
