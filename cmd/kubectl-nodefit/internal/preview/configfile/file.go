@@ -96,8 +96,8 @@ func (f *File) Notes() []string { return f.file.Notes() }
 // Forecast says what the file would do to a node.
 func (f *File) Forecast(n fleet.Node, agentProblem *fleet.AgentProblem) preview.Forecast {
 	var forecast preview.Forecast
-	labels, ownLabels := n.Labels, f.selectsOnOwnLabels(n)
-	if ownLabels {
+	labels := n.Labels
+	if f.selectsOnOwnLabels(n) {
 		labels = f.labelsUnderFile(n)
 	}
 	switch c := f.configFor(labels); {
@@ -106,7 +106,7 @@ func (f *File) Forecast(n fleet.Node, agentProblem *fleet.AgentProblem) preview.
 	case n.FirstRelease() && f.newerKey != "":
 		forecast.Refused = fmt.Sprintf("it is of the first release, which does not know the key %q", f.newerKey)
 	default:
-		forecast = forecastNode(c, n, agentProblem, ownLabels && min(n.Ruleset(), f.Ruleset()) > 1)
+		forecast = forecastNode(c, n, agentProblem)
 	}
 	forecast.Pool = pool.Of(n.Labels, f.base.Pools.Label)
 	return forecast

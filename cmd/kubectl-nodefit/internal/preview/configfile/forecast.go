@@ -24,12 +24,10 @@ type forecaster struct {
 	policy verdict.Policy
 	node   fleet.Node
 	today  *nodeapi.Summary
-	// mayHoldLabels is set if the agent may go on choosing an override by a label that the Node has lost.
-	mayHoldLabels bool
 }
 
-func forecastNode(c *nodeConfig, n fleet.Node, agentProblem *fleet.AgentProblem, mayHoldLabels bool) preview.Forecast {
-	f := forecaster{policy: c.policy, node: n, today: n.Verdicts(agentProblem), mayHoldLabels: mayHoldLabels}
+func forecastNode(c *nodeConfig, n fleet.Node, agentProblem *fleet.AgentProblem) preview.Forecast {
+	f := forecaster{policy: c.policy, node: n, today: n.Verdicts(agentProblem)}
 	switch {
 	case agentProblem != nil:
 		return f.withoutReport(string(agentProblem.Reason) + ": there is no report to trust")
@@ -93,12 +91,8 @@ func (f *forecaster) addProbe(p probeConfig) {
 		f.addFinding(p, today, finding, finding.Message)
 	}
 	for _, finding := range today.Findings {
-		switch fromExpect := p.expectation.raised != nil && p.expectation.raised(today, finding); {
-		case slices.ContainsFunc(expected, sameAs(finding)):
-		case !fromExpect, !allTold:
-			f.addFinding(p, today, finding, "")
-		case f.mayHoldLabels && finding.Severity != string(probes.Info):
-			f.cannotTell(key+".expect", "an override may still apply by a label that the node has lost")
+		judgedAgain := allTold && p.expectation.raised != nil && p.expectation.raised(today, finding)
+		if !judgedAgain && !slices.ContainsFunc(expected, sameAs(finding)) {
 			f.addFinding(p, today, finding, "")
 		}
 	}

@@ -77,6 +77,14 @@ func TestForecast(t *testing.T) {
 		raisedLater = probe(nodeapi.Probe{Name: "nvme", Status: nodeapi.Warn, Findings: []nodeapi.Finding{
 			{Reason: "OfALaterRelease", Severity: "warn", NewerRuleset: nodeapi.RulesetSeverity{Ruleset: 2, Severity: "fail"}},
 		}})
+		lostMemory = func(n fleet.Node) {
+			n.Summary.Ruleset = 2
+			n.Summary.Held.Labels = map[string]string{"declared.feature.node.kubernetes.io/memory.gib": "512"}
+			probe(nodeapi.Probe{
+				Name: "memory", Status: nodeapi.Fail, Features: map[string]string{"memory.gib": "384"},
+				Findings: []nodeapi.Finding{{Reason: "MemoryBelowExpected", Subject: "memory", Severity: "fail"}},
+			})(n)
+		}
 		firstRelease = func(n fleet.Node) { n.Summary.Ruleset = 0 }
 		withSMT      = features("facts", "cpu.cores", "8", "cpu.smt", "true", "cpu.x86-level", "3")
 		kubeletSees  = func(cpus string) change {
@@ -118,9 +126,9 @@ func TestForecast(t *testing.T) {
 		"an override on a class that the file brings": {
 			"labels: {classes: {small: memory.gib < 64}}\n" + forOwnLabel("class.small: 'true'"), []change{features("memory", "memory.gib", "32")},
 			"new MemoryBelowExpected [hardware] no taint"},
-		"an override on a label that the fault took away": {"ruleset: 2\n" + forOwnLabel("memory.gib: '512'"), []change{
-			func(n fleet.Node) { n.Summary.Ruleset = 2 }, finding("memory", "MemoryBelowExpected", "fail"), gateClosed,
-		}, "old MemoryBelowExpected [hardware] no taint; untold probes.memory.expect"},
+		"an override on a label that the fault took away": {"ruleset: 2\n" + forOwnLabel("memory.gib: '512'"), []change{lostMemory, gateClosed},
+			"old MemoryBelowExpected [hardware] no taint"},
+		"a held label under ruleset 1": {forOwnLabel("memory.gib: '512'"), []change{lostMemory, gateClosed}, ""},
 		"overrides that are invalid together": {
 			"overrides: [{nodeSelector: {pool: db}, damping: {flap: {holdAt: 2}}}, {nodeSelector: {pool: db}, damping: {flap: {releaseAt: 3}}}]", nil, "refused"},
 
