@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -38,7 +39,9 @@ func OwnMounts(t *testing.T) bool {
 	for i, name := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
 	}
-	cmd := exec.Command(os.Args[0], "-test.v", "-test.timeout=10m", "-test.run="+strings.Join(levels, "/"))
+	// The later flags win. The files that "go test" reads afterwards are this process's to write.
+	cmd := exec.Command(os.Args[0], append(slices.Clone(os.Args[1:]),
+		"-test.v", "-test.count=1", "-test.testlogfile=", "-test.coverprofile=", "-test.run="+strings.Join(levels, "/"))...)
 	cmd.Env = append(os.Environ(), ownMountsVariable+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
 	p, err := StartProcess(cmd, filepath.Join(t.TempDir(), "test.log"))
@@ -52,6 +55,7 @@ func OwnMounts(t *testing.T) bool {
 	if !strings.Contains(string(output), "--- PASS: "+t.Name()+" (") {
 		need.Missing(t, "what it lacked in its own mount namespace:\n"+string(output))
 	}
+	t.Logf("in its own mount namespace:\n%s", output)
 	return false
 }
 
