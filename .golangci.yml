@@ -22,7 +22,7 @@ linters:
         host:
           list-mode: lax
           files: ["**/probes/host/**", "!$test"]
-          allow: [nodefit.io/nodefit/internal/contain$]
+          allow: [nodefit.io/nodefit/internal/contain$, nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: the host is the bottom of the table}
         probes:
@@ -33,6 +33,7 @@ linters:
             - nodefit.io/nodefit/probes/host$
             - nodefit.io/nodefit/probes/internal/
             - nodefit.io/nodefit/internal/contain$
+            - nodefit.io/nodefit/internal/jsonerr$
             - nodefit.io/nodefit/probes/gpu/nvreport$
           deny:
             - {pkg: nodefit.io/nodefit, desc: "a probe imports no other probe, and nothing above it; share code under probes/internal"}
@@ -49,7 +50,8 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{contain,nodeapi,pool,version}/**", "!$test"]
+          files: ["**/internal/{contain,jsonerr,nodeapi,pool,version}/**", "!$test"]
+          allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
         labels:

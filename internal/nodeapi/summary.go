@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"nodefit.io/nodefit/internal/jsonerr"
 )
 
 // SummaryVersion changes only when an old reader would misread the new format.
@@ -203,7 +205,7 @@ func ReadSummary(annotations map[string]string) (*Summary, error) {
 	}
 	var s Summary
 	if err := json.Unmarshal([]byte(text), &s); err != nil {
-		return nil, fmt.Errorf("annotation %s: %w", StateAnnotation, err)
+		return nil, fmt.Errorf("annotation %s: %w", StateAnnotation, jsonerr.Reword(err))
 	}
 	if s.Version != SummaryVersion {
 		return nil, fmt.Errorf("annotation %s has version %d, and this release reads version %d", StateAnnotation, s.Version, SummaryVersion)

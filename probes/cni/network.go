@@ -12,6 +12,7 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
+	"nodefit.io/nodefit/internal/jsonerr"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/failed"
 )
@@ -120,11 +121,12 @@ func readList(h *host.Host, file string) (*libcni.NetworkConfigList, error) {
 		return nil, fmt.Errorf("line %d is not valid JSON", errorLine(data, err))
 	}
 	if path.Ext(file) == ".conflist" {
-		return libcni.NetworkConfFromBytes(data)
+		list, err := libcni.NetworkConfFromBytes(data)
+		return list, jsonerr.Reword(err)
 	}
 	plugin, err := libcni.NetworkPluginConfFromBytes(data)
 	if err != nil {
-		return nil, err
+		return nil, jsonerr.Reword(err)
 	}
 	return &libcni.NetworkConfigList{Plugins: []*libcni.PluginConfig{plugin}, LoadOnlyInlinedPlugins: true}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"nodefit.io/nodefit/internal/jsonerr"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/internal/lazy"
 )
@@ -55,7 +56,7 @@ func parseReport(output []byte, program string) (probes.Result, error) {
 	// A misspelt "findings" must not read as none.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&r); err != nil {
-		return probes.Result{}, fmt.Errorf("its output is not a JSON report: %w", err)
+		return probes.Result{}, fmt.Errorf("its output is not a JSON report: %w", jsonerr.Reword(err))
 	}
 	if len(bytes.TrimSpace(output[decoder.InputOffset():])) > 0 {
 		return probes.Result{}, errors.New("its output goes on after the JSON report")

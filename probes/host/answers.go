@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"nodefit.io/nodefit/internal/jsonerr"
 )
 
 const answersDir = "/answers"
@@ -96,7 +98,7 @@ func recordedAnswer[T any](h *Host, name string) (T, error) {
 		return a.Value, err
 	}
 	if err := json.Unmarshal(data, &a); err != nil {
-		return a.Value, fmt.Errorf("%s: %w", file, err)
+		return a.Value, fmt.Errorf("%s: %w", file, jsonerr.Reword(err))
 	}
 	if a.Text != "" {
 		return a.Value, a.failure

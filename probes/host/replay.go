@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"nodefit.io/nodefit/internal/jsonerr"
 )
 
 const (
@@ -100,7 +102,7 @@ func (h *Host) loadReplay() error {
 
 func parseManifest(data []byte) (m manifest, err error) {
 	// A newer format may not fit our types, so report its version before any parse error.
-	err = json.Unmarshal(data, &m)
+	err = jsonerr.Reword(json.Unmarshal(data, &m))
 	if m.Version > formatVersion {
 		return m, fmt.Errorf("the capture has format version %d and this nodefit reads up to %d: use a newer nodefit", m.Version, formatVersion)
 	}

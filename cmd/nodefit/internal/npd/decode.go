@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"nodefit.io/nodefit/internal/jsonerr"
 )
 
 // parseMonitor reads a file, and lists the keys in it that mean nothing to us.
@@ -145,13 +147,7 @@ func describeType(t reflect.Type) string {
 	if t == reflect.TypeFor[duration]() {
 		return `a duration in quotes, such as "30s"`
 	}
-	return map[reflect.Kind]string{
-		reflect.Struct: "an object in { }",
-		reflect.Slice:  "a list in [ ]",
-		reflect.String: "text in quotes",
-		reflect.Int:    "a whole number",
-		reflect.Bool:   "true or false",
-	}[t.Kind()]
+	return jsonerr.Expected(t)
 }
 
 func describeToken(token json.Token) string {

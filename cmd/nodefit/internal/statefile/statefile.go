@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"nodefit.io/nodefit/internal/jsonerr"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 )
@@ -91,7 +92,7 @@ func read(path string) (Content, error) {
 		return Content{}, err
 	}
 	var content Content
-	err = json.Unmarshal(data, &content)
+	err = jsonerr.Reword(json.Unmarshal(data, &content))
 	switch {
 	case content.Version > version:
 		return Content{}, fmt.Errorf("a newer release wrote it, in version %d", content.Version)
