@@ -143,7 +143,7 @@ func (e *Engine) classifyMembers(g *gate) members {
 		case p.Silence != nil:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
-		case status == nodeapi.Unknown, status == "", pending && (p.last == nil || p.last.started < g.MinCheckStart):
+		case status == nodeapi.Unknown, status == "", p.measuredOnlyInPart(), pending && (p.last == nil || p.last.started < g.MinCheckStart):
 			m.unknown = append(m.unknown, name)
 		}
 	}

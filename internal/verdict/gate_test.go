@@ -226,3 +226,32 @@ func TestShutdown(t *testing.T) {
 		assert.Equal(t, "pending", s.gate())
 	})
 }
+
+func TestAWarningDoesNotStandInForACheckThatFailed(t *testing.T) {
+	t.Run("a closed gate stays closed", func(t *testing.T) {
+		s := newSim(t, reporting("a", failing))
+		s.run(time.Minute)
+		s.logFinding(lockup.On("cpu", "is stuck"))
+		s.set("a", checkFails)
+		for range 15 {
+			s.run(time.Minute)
+			require.Equal(t, []string{failedKey}, s.taints())
+		}
+		s.set("a", warning)
+		s.run(time.Minute)
+		assert.Empty(t, s.taints())
+	})
+	t.Run("a pending gate stays pending", func(t *testing.T) {
+		s := newSim(t, joining, reporting("a", checkFails))
+		s.logFinding(lockup.On("cpu", "is stuck"))
+		s.run(time.Minute)
+		assert.Equal(t, "pending", s.gate())
+	})
+	t.Run("an open gate stays open", func(t *testing.T) {
+		s := newSim(t)
+		s.set("a", checkFails)
+		s.logFinding(lockup.On("cpu", "is stuck"))
+		s.run(time.Minute)
+		assert.Equal(t, "open", s.gate())
+	})
+}

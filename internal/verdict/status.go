@@ -126,6 +126,12 @@ func (p *probe) status() nodeapi.Status {
 	return statuses[p.Damper.Level]
 }
 
+// measuredOnlyInPart reports whether a warning stands beside a check that failed. The warning
+// says nothing of what could not be read, so a gate must not take the probe as passing.
+func (p *probe) measuredOnlyInPart() bool {
+	return p.Damper.Level == levelWarn && slices.ContainsFunc(p.Findings, func(f nodeapi.Finding) bool { return f.Reason == checkFailed.Name })
+}
+
 // published returns the findings that go with the status.
 func (p *probe) published() []nodeapi.Finding {
 	findings := p.Findings
