@@ -12,7 +12,7 @@ import (
 func (e *Engine) applyRecheckAndAcks(now Moment, first bool) {
 	if isNewValue(&e.state.Recheck, e.node.Annotations[nodeapi.RecheckAnnotation]) {
 		for _, g := range e.state.Gates {
-			g.PendingBefore = 0 // the operator asks for a whole new try
+			g.PendingBefore, g.UnknownBefore = 0, 0 // the operator asks for a whole new try
 			g.makePending(now.Uptime, now.Uptime)
 		}
 		for _, p := range e.state.Probes {

@@ -65,6 +65,38 @@ func TestTimePendingAddsUpAcrossReboots(t *testing.T) {
 	assert.Equal(t, "closed", s.gate(), "its time is used up")
 }
 
+func TestTimeUnknownAddsUpAcrossReboots(t *testing.T) {
+	for want, hold := range map[string]bool{"open": false, "closed": true} {
+		t.Run(want, func(t *testing.T) {
+			s := newSim(t, joining, reporting("a", checkFails), gateWith(func(g *GatePolicy) { g.HoldOnUnknown, g.PendingTimeout = hold, 5*time.Minute }))
+			s.run(4 * time.Minute)
+			s.reboot(s.stored())
+			s.run(time.Minute - time.Second)
+			assert.Equal(t, "pending", s.gate())
+			s.run(time.Second)
+			assert.Equal(t, want, s.gate())
+		})
+	}
+}
+
+func TestTimeUnknownInEarlierBootsDoesNotCutACheckShort(t *testing.T) {
+	s := newSim(t, joining, reporting("a", checkFails))
+	s.run(4 * time.Minute)
+	delete(s.results, "a")
+	s.reboot(s.stored())
+	s.run(4 * time.Minute)
+	assert.Equal(t, "pending", s.gate())
+}
+
+func TestTimeFailingIsNotTimeUnknown(t *testing.T) {
+	s := newSim(t, joining, reporting("a", failing))
+	s.run(10 * time.Minute)
+	s.results["a"] = checkFails
+	s.reboot(s.stored())
+	s.run(4 * time.Minute)
+	assert.Equal(t, "pending", s.gate())
+}
+
 func TestAGateWhoseTimeIsUsedUpStillWaitsForItsChecks(t *testing.T) {
 	s := newSim(t, joining, reporting("a", failing))
 	s.run(time.Hour)

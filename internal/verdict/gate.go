@@ -17,6 +17,9 @@ type gate struct {
 	// PendingBefore is how long the gate was pending before Since, and after it was last open.
 	// It counts toward pendingTimeout, so that reboots cannot keep a pending taint on for ever.
 	PendingBefore time.Duration `json:"pendingBefore,omitempty"`
+	// UnknownBefore is the last stretch of PendingBefore, in which no member failed. It counts
+	// toward unknownTimeout in the same way.
+	UnknownBefore time.Duration `json:"unknownBefore,omitempty"`
 	// Causes are the members that keep it from being open.
 	Causes []string `json:"causes,omitempty"`
 	// LastFailure is the last moment at which a member failed while the gate was pending.
@@ -33,12 +36,17 @@ type gate struct {
 // members names those of a gate's probes and conditions that do not pass.
 type members struct {
 	failing, unknown []string
+	// unchecked is set if a probe is unknown only because its check has not ended yet.
+	unchecked bool
 }
 
 // makePending makes the gate pending. Only checks that begin at minCheckStart or later can
 // open it.
 func (g *gate) makePending(now, minCheckStart time.Duration) {
-	*g = gate{State: nodeapi.Pending, Since: now, Tried: true, PendingBefore: g.PendingBefore, MinCheckStart: minCheckStart, policy: g.policy, empty: g.empty}
+	*g = gate{
+		State: nodeapi.Pending, Since: now, Tried: true, PendingBefore: g.PendingBefore, UnknownBefore: g.UnknownBefore,
+		MinCheckStart: minCheckStart, policy: g.policy, empty: g.empty,
+	}
 }
 
 // timePending is how long the gate has been pending since it was last open.
@@ -48,6 +56,14 @@ func (g *gate) timePending(now time.Duration) time.Duration {
 	}
 	// Whole seconds, since the annotation keeps no more.
 	return (g.PendingBefore + max(0, now-g.Since)).Truncate(time.Second)
+}
+
+// timeUnknown is how long the gate has been pending since a member last failed.
+func (g *gate) timeUnknown(now time.Duration) time.Duration {
+	if g.State != nodeapi.Pending {
+		return 0
+	}
+	return g.UnknownBefore + max(0, now-max(g.Since, g.LastFailure))
 }
 
 // closesAt is when a pending gate closes if it still fails.
@@ -79,9 +95,13 @@ func (g *gate) step(now time.Duration, m members) {
 
 func (g *gate) stepPending(now time.Duration, m members) {
 	if len(m.failing) > 0 {
-		g.LastFailure = now
+		g.LastFailure, g.UnknownBefore = now, 0
 	}
-	unknownTimedOut := now-max(g.Since, g.LastFailure) >= g.policy.UnknownTimeout
+	waited := g.timeUnknown(now)
+	if m.unchecked {
+		waited -= g.UnknownBefore // whatever earlier boots found, this one's checks get their time
+	}
+	unknownTimedOut := waited >= g.policy.UnknownTimeout
 	blocking := m.unknown
 	if !g.policy.HoldOnUnknown {
 		blocking = nil
@@ -109,7 +129,7 @@ func (g *gate) setState(now time.Duration, state nodeapi.GateState) {
 	}
 	g.State, g.Since = state, now
 	g.Tried = true
-	g.LastFailure, g.MinCheckStart = 0, 0 // only a pending gate uses these
+	g.LastFailure, g.UnknownBefore, g.MinCheckStart = 0, 0, 0 // only a pending gate uses these
 }
 
 // taint is what the gate holds in enforce mode.
@@ -143,7 +163,9 @@ func (e *Engine) classifyMembers(g *gate) members {
 		case p.Silence != nil:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
-		case status == nodeapi.Unknown, status == "", p.measuredOnlyInPart(), pending && (p.last == nil || p.last.started < g.MinCheckStart):
+		case pending && (p.last == nil || p.last.started < g.MinCheckStart):
+			m.unknown, m.unchecked = append(m.unknown, name), true
+		case status == nodeapi.Unknown, status == "", p.measuredOnlyInPart():
 			m.unknown = append(m.unknown, name)
 		}
 	}

@@ -22,7 +22,7 @@ func (e *Engine) updateShutdown(now Moment) {
 	case down && s.Shutdown == 0 && e.mode() == nodeapi.Enforce:
 		s.Shutdown = now.Uptime + shutdownWait
 		for _, g := range s.Gates {
-			g.PendingBefore = g.timePending(now.Uptime)
+			g.PendingBefore, g.UnknownBefore = g.timePending(now.Uptime), g.timeUnknown(now.Uptime)
 			g.makePending(now.Uptime, now.Uptime)
 		}
 		e.sawShutdownSignal = true

@@ -46,11 +46,11 @@ func (s State) afterReboot(now Moment, bootID string) State {
 		put(&next.SwitchedOff, name, p.afterReboot(now, s.Booted))
 	}
 	for name, g := range s.Gates {
-		before := g.timePending(s.Uptime)
+		pending, unknown := g.timePending(s.Uptime), g.timeUnknown(s.Uptime)
 		if s.Uptime < s.Shutdown {
-			before = g.PendingBefore // the gate was waiting for the host to go down, and not for its probes
+			pending, unknown = g.PendingBefore, g.UnknownBefore // the gate was waiting for the host to go down, and not for its probes
 		}
-		put(&next.Gates, name, &gate{State: nodeapi.Pending, Since: now.Uptime, Tried: true, PendingBefore: before})
+		put(&next.Gates, name, &gate{State: nodeapi.Pending, Since: now.Uptime, Tried: true, PendingBefore: pending, UnknownBefore: unknown})
 	}
 	return next
 }
