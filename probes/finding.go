@@ -28,6 +28,9 @@ type Finding struct {
 	// Times is how many events the finding stands for, as when one log line
 	// gives a count. Zero means one.
 	Times uint64
+	// ByConfig says that the probe's own rules would not fail the node for this, and
+	// that the user's config chose the reason. Such a finding never counts as damage.
+	ByConfig bool
 }
 
 // A Part tells a technician which piece of hardware to take out. Leave empty

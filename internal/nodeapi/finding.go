@@ -20,6 +20,8 @@ type Finding struct {
 	// Until is the latest that a finding that clears by quiet goes, if no more come.
 	Until   Seconds `json:"until,omitempty"`
 	Certain bool    `json:"certain,omitempty"`
+	// ByConfig is set if the user's config chose the reason, in place of a milder one.
+	ByConfig bool `json:"byConfig,omitempty"`
 	// Escalated says why the finding is more serious than a single occurrence would be.
 	Escalated Escalated `json:"escalated,omitempty"`
 	// NewerRuleset is set if a newer ruleset than the one in force gives it a higher severity.

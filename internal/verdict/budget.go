@@ -38,7 +38,7 @@ func (e *Engine) closedByDamage(g *gate) bool {
 		p := e.state.Probes[name]
 		// A custom rule can look like damage, but it is as easy to get wrong as a threshold.
 		return p != nil && !p.policy.Custom && slices.ContainsFunc(p.published(), func(f nodeapi.Finding) bool {
-			return f.Certain && (f.Clears == nodeapi.ByReboot || f.Clears == nodeapi.ByAck) && findingLevel(f) >= closesGate
+			return isDamage(f) && findingLevel(f) >= closesGate
 		})
 	})
 }

@@ -42,6 +42,24 @@ func TestWhatCountsAsDamage(t *testing.T) {
 	}
 }
 
+func TestAReasonThatTheConfigChoseIsNotDamage(t *testing.T) {
+	for how, state := range restarts {
+		t.Run(how, func(t *testing.T) {
+			s := newSim(t)
+			chosen := damage.On("gpu", "a workload's fault")
+			chosen.ByConfig = true
+			s.logFinding(chosen)
+			s.start(state(s))
+			assert.False(t, s.plan.Taints[0].Damaged)
+
+			s.logFinding(damage.On("gpu", "a broken chip"))
+			s.logFinding(chosen)
+			assert.True(t, s.plan.Taints[0].Damaged)
+			assert.Contains(t, s.node.Conditions["nodefit.io/AReady"].Message, "a broken chip")
+		})
+	}
+}
+
 func TestTimePendingAddsUpAcrossReboots(t *testing.T) {
 	s := newSim(t, joining, reporting("a", failing))
 	for range 3 {

@@ -70,7 +70,13 @@ func toPublished(f probes.Finding) nodeapi.Finding {
 		Action:   string(f.Reason.ActionOrDefault()),
 		Clears:   clearsOf(f.Reason),
 		Certain:  f.Reason.Certain,
+		ByConfig: f.ByConfig,
 	}
+}
+
+// isDamage reports whether the hardware or the kernel itself told of harm that does not go away.
+func isDamage(f nodeapi.Finding) bool {
+	return f.Certain && !f.ByConfig && (f.Clears == nodeapi.ByReboot || f.Clears == nodeapi.ByAck)
 }
 
 // A level orders statuses, with absent counted as ok.

@@ -152,6 +152,9 @@ func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch 
 		e.markIfBackAfterReboot(now, l)
 		e.addLatch(key, l)
 	}
+	if l.Finding.ByConfig && !f.ByConfig {
+		l.Finding.ByConfig, l.Finding.Message = false, nodeapi.Clean(f.Message) // real damage has followed
+	}
 	if l.Finding.Part == (nodeapi.Part{}) && f.Part != (probes.Part{}) {
 		l.Finding.Part = toPublishedPart(f.Part) // a counter may know the part where the log did not
 	}

@@ -17,7 +17,7 @@ type rank int
 // measured again.
 func rankOf(f nodeapi.Finding) rank {
 	outlastsQuiet := f.Clears == nodeapi.ByReboot || f.Clears == nodeapi.ByAck
-	return rank(findingLevel(f))<<6 | bit(f.Certain && outlastsQuiet)<<5 | rank(newestLevel(f))<<3 |
+	return rank(findingLevel(f))<<6 | bit(isDamage(f))<<5 | rank(newestLevel(f))<<3 |
 		bit(outlastsQuiet)<<2 | bit(f.Clears == nodeapi.ByQuiet)<<1 | bit(f.Certain)
 }
 

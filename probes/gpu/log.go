@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -85,13 +86,22 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 			reason, meaning = reasonForAction(action), "the driver asks for "+describeAction(action)
 		}
 	}
-	if class, ok := p.config.Xids[code]; ok {
+	return findingFor(reason, p.config.Xids, code, address, fmt.Sprintf("Xid %d on %s: %s", code, p.history.name(address), meaning))
+}
+
+// findingFor gives a code the class that the config has for it, or else the usual reason, which
+// may be nil. The finding is empty if the code is to be ignored.
+func findingFor(usual *probes.Reason, configured map[int]class, code int, address, message string) probes.Finding {
+	reason := usual
+	if class, ok := configured[code]; ok {
 		reason = class.reason()
 	}
 	if reason == nil {
 		return probes.Finding{}
 	}
-	return reason.On(address, "Xid %d on %s: %s", code, p.history.name(address), meaning)
+	finding := reason.On(address, "%s", message)
+	finding.ByConfig = reason.Severity == probes.Fail && (usual == nil || usual.Severity != probes.Fail)
+	return finding
 }
 
 func reasonForFatality(fatal bool, meaning string) (*probes.Reason, string) {
@@ -126,13 +136,7 @@ func (p *probe) readSXid(rec host.Record) probes.Finding {
 	if e.class == ifFatal {
 		reason, meaning = reasonForFatality(strings.HasPrefix(m[3], "Fatal"), meaning)
 	}
-	if class, ok := p.config.SXids[code]; ok {
-		reason = class.reason()
-	}
-	if reason == nil {
-		return probes.Finding{}
-	}
-	return reason.On(address, "SXid %d on NVSwitch %s: %s", code, address, meaning)
+	return findingFor(reason, p.config.SXids, code, address, fmt.Sprintf("SXid %d on NVSwitch %s: %s", code, address, meaning))
 }
 
 // readNVRM reads the driver's lines that carry no Xid.
@@ -165,15 +169,9 @@ func (p *probe) readNVRM(rec host.Record) probes.Finding {
 // offBusFinding reports a GPU that has fallen off the bus. The driver often logs an Xid 79 as well,
 // so the class that the config gives to that code applies here too.
 func (p *probe) offBusFinding(address string) probes.Finding {
-	reason := gpuLost
-	if class, ok := p.config.Xids[xidOffBus]; ok {
-		reason = class.reason()
-	}
-	if reason == nil {
-		return probes.Finding{}
-	}
+	message := fmt.Sprintf("%s has %s", p.history.name(address), offBusText)
 	if p.history.hasLogged(address, xidOffBus) {
-		return reason.On(address, "Xid %d on %s: %s", xidOffBus, p.history.name(address), xids.lookup(xidOffBus).meaning)
+		message = fmt.Sprintf("Xid %d on %s: %s", xidOffBus, p.history.name(address), xids.lookup(xidOffBus).meaning)
 	}
-	return reason.On(address, "%s has %s", p.history.name(address), offBusText)
+	return findingFor(gpuLost, p.config.Xids, xidOffBus, address, message)
 }

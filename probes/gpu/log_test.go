@@ -158,6 +158,15 @@ func TestSettingsGiveCodesAnotherClass(t *testing.T) {
 	assert.ErrorContains(t, config.Validate(), `xids.31: "fail" is not a class`)
 }
 
+func TestOnlyACodeThatTheConfigMadeFailIsMarked(t *testing.T) {
+	p := newProbe(probetest.New(t, nil), func(c *Config) { c.Xids = map[int]class{13: reset, 48: reboot, 31: warn} }).(probes.LogReader)
+	for line, want := range map[string]bool{xid + "13, exception": true, doubleBit: false, xid + "31, fault": false, xid + "79, gone": false} {
+		findings := p.ReadLog(host.Record{Text: line})
+		require.Len(t, findings, 1, line)
+		assert.Equal(t, want, findings[0].ByConfig, line)
+	}
+}
+
 func TestAnXidNamesItsGPUAndIsCounted(t *testing.T) {
 	n := probetest.New(t, nil)
 	n.Log(uuidLine, xid+"31, fault", xid+"31, fault", xid+"79, gone", "NVRM: GPU 0000:18:00.0: GPU has fallen off the bus.")
