@@ -208,12 +208,31 @@ func (f *forecaster) addGate(g verdict.GatePolicy) {
 			}, []verdict.GatePolicy{g})
 		}
 	}
+	f.addUnknownCauses(g)
 	anyPresent := slices.ContainsFunc(g.Probes, func(name string) bool {
 		p, _ := f.today.Probe(name)
 		return p.Status != nodeapi.Absent || f.fails(name)
 	})
 	if anyPresent || len(g.Conditions) > 0 {
 		f.Gates = append(f.Gates, nodeapi.Gate{Name: g.Name, State: nodeapi.Closed, Probes: g.Probes, Taint: &nodeapi.Taint{Effect: g.Effect}})
+	}
+}
+
+// addUnknownCauses adds the members that closed a gate and cannot be measured now. They keep it closed.
+func (f *forecaster) addUnknownCauses(g verdict.GatePolicy) {
+	today, _ := f.today.Gate(g.Name)
+	if today.State != nodeapi.Closed {
+		return
+	}
+	for _, name := range today.Causes {
+		p, _ := f.today.Probe(name)
+		checkFailed := slices.ContainsFunc(p.Findings, func(finding nodeapi.Finding) bool { return finding.Reason == "CheckFailed" })
+		unknownProbe := slices.Contains(g.Probes, name) && p.Silence == nil && (p.Status == nodeapi.Unknown || checkFailed)
+		unknownCondition := slices.ContainsFunc(g.Conditions, func(c verdict.RequiredCondition) bool { return c.Type == name }) &&
+			cmp.Or(f.node.Condition(corev1.NodeConditionType(name)).Status, corev1.ConditionUnknown) == corev1.ConditionUnknown
+		if (unknownProbe || unknownCondition) && !f.fails(name) {
+			f.addFailure(preview.Failure{Probe: name, Reason: "Unknown", Why: "it closed the gate, and cannot be measured today"}, []verdict.GatePolicy{g})
+		}
 	}
 }
 
