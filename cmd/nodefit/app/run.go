@@ -58,7 +58,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if node == "" {
 		return errors.New("name this node's Node with --node-name or NODE_NAME")
 	}
-	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	log := newLogQueue(cmd.ErrOrStderr())
+	defer log.stop()
+	logger := slog.New(slog.NewTextHandler(log, nil))
 	slog.SetDefault(logger)
 	klog.SetSlogLogger(logger)
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"log/slog"
+	"os"
 	"time"
 )
 
@@ -36,4 +37,10 @@ func watchdog(ctx context.Context, alive func() error, exit func(code int)) {
 			return
 		}
 	}
+}
+
+// exitAfterLogging gives the last lines of the log, which are queued, time to be written.
+func exitAfterLogging(code int) {
+	time.Sleep(time.Second)
+	os.Exit(code)
 }
