@@ -60,6 +60,21 @@ func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan
 	return plan
 }
 
+// PlanAwaitingConfig is [PlanWithoutConfig] for an agent whose config may yet come. It also keeps
+// the join taint and the pending taints, so that a slow disk lets no pods onto an unchecked node.
+func PlanAwaitingConfig(node Node, heartbeat time.Duration, problem string) *Plan {
+	plan := PlanWithoutConfig(node, heartbeat, problem)
+	if node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe) {
+		return plan
+	}
+	for _, t := range node.Taints {
+		if t.Value != nodeapi.FailedValue && slices.Contains(plan.TaintKeys, t.Key) {
+			plan.Taints = append(plan.Taints, PlannedTaint{Taint: t})
+		}
+	}
+	return plan
+}
+
 // showsFailure reports whether a condition shows a failure. It prefers the summary, because
 // for some conditions True means a problem.
 func showsFailure(summary *nodeapi.Summary, c Condition) bool {

@@ -171,6 +171,9 @@ func TestStandstill(t *testing.T) {
 		s.node.Conditions[nodeapi.ReadyCondition],
 	}, plan.Conditions)
 
+	assert.Len(t, PlanAwaitingConfig(s.node, time.Hour, "no answer").Taints, 3)
+
 	s.node.Annotations[nodeapi.ModeAnnotation] = "observe"
 	assert.Empty(t, PlanWithoutConfig(s.node, time.Hour, "").Taints, "the kill switch needs no config")
+	assert.Empty(t, PlanAwaitingConfig(s.node, time.Hour, "").Taints)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/test/lab"
 )
@@ -22,6 +23,8 @@ func TestHungFolders(t *testing.T) {
 		"state later":         stateFolderHangsLater,
 		"state of two agents": stateFolderOfTwoAgentsHangs,
 		"config":              configFolderHangs,
+		"first config":        firstConfigHangs,
+		"system bus":          busFolderHangs,
 		"both":                bothFoldersHang,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,6 +115,35 @@ func configFolderHangs(t *testing.T) {
 	resume()
 	n.await(memoryFailed, untainted)
 	n.awaitMetric("nodefit_config_valid", 1)
+}
+
+func firstConfigHangs(t *testing.T) {
+	n := newNode(t, lab.JoinTaint)
+	n.start("mode: [")
+	n.await(untainted)
+	n.must(n.Stop())
+	n.must(cluster.UpdateNode(t.Context(), n.name, func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, lab.JoinTaint) }))
+	n.configure(enforcing)
+	resume := lab.Stall(t, filepath.Dir(n.ConfigPath))
+	n.restart()
+	n.awaitEvent("ConfigInvalid", "no answer")
+	n.letRun()
+	n.await(hasTaint(lab.JoinTaint.ToString()))
+
+	resume()
+	n.await(fit)
+}
+
+func busFolderHangs(t *testing.T) {
+	n := newNode(t)
+	n.must(n.host.Write("run/dbus/pid", ""))
+	lab.Stall(t, filepath.Join(n.host.Dir, "run/dbus"))
+	n.Agent = cluster.NewAgent(t, lab.AgentOptions{Node: n.name, Host: n.host, Config: n.liveConfig(), Live: true})
+	n.breakSensor()
+	n.await(tainted(failedTaint("site")))
+	n.annotate("nodefit.io/mode", "observe")
+	n.await(untainted)
+	n.must(n.Stop())
 }
 
 func bothFoldersHang(t *testing.T) {

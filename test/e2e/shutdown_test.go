@@ -100,18 +100,22 @@ func startLogind(t *testing.T) *logindLab {
 	return l
 }
 
-// startAgent takes the host as live, so every probe that would reach this machine is off.
-func (l *logindLab) startAgent(flags ...string) {
-	l.t.Helper()
+// liveConfig is for a host that is taken as live, so every probe that would reach this machine is off.
+func (n *node) liveConfig() string {
 	defaults, err := config.Load("")
-	l.must(err)
+	n.must(err)
 	builtin, err := defaults.For(nil)
-	l.must(err)
+	n.must(err)
 	text := enforcing + "probes:\n"
 	for _, p := range builtin.Probes {
 		text += fmt.Sprintf("  %s: {enabled: false}\n", p.Name)
 	}
-	l.Agent = cluster.NewAgent(l.t, lab.AgentOptions{Node: l.name, Host: l.host, Config: text, Live: true, Under: l.Visibly(), Flags: flags})
+	return text
+}
+
+func (l *logindLab) startAgent(flags ...string) {
+	l.t.Helper()
+	l.Agent = cluster.NewAgent(l.t, lab.AgentOptions{Node: l.name, Host: l.host, Config: l.liveConfig(), Live: true, Under: l.Visibly(), Flags: flags})
 }
 
 // call reaches the lab's own logind, by the socket in the test's folder.

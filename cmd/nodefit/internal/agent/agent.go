@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,9 +41,10 @@ type Options struct {
 // An agent holds what lives as long as the process. A loop holds what lives for one boot at most.
 type agent struct {
 	Options
-	metrics *reporter.Metrics
-	saver   *statefile.Saver
-	chooser *chooser
+	startedAt time.Time
+	metrics   *reporter.Metrics
+	saver     *statefile.Saver
+	chooser   *chooser
 	// choice is the chooser's latest; nil until its first.
 	choice *choice
 	// stateRead is set once the state file has been read, and may be replaced. If that does not
@@ -71,6 +71,7 @@ type lateState struct {
 func Run(ctx context.Context, options Options) error {
 	a := &agent{
 		Options:   options,
+		startedAt: time.Now(),
 		metrics:   reporter.NewMetrics(options.Reporter),
 		saver:     statefile.NewSaver(),
 		chooser:   newChooser(options.Loader, options.ConfigPath),
@@ -105,7 +106,7 @@ func Run(ctx context.Context, options Options) error {
 
 	helpers.Go(func() { a.Reporter.Run(helpersCtx) })
 	helpers.Go(func() { a.serve(helpersCtx, listener) })
-	helpers.Go(func() { watchdog(helpersCtx, a.alive, os.Exit) })
+	helpers.Go(func() { watchdog(helpersCtx, a.alive, exitAfterLogging) })
 	helpers.Go(func() { a.keepState(helpersCtx, folder, opened.File) })
 	// Nothing waits for the chooser, which holds nothing and may be in the middle of a large file.
 	go a.chooser.run(helpersCtx, a.Reporter.RecordEvents)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"nodefit.io/nodefit/internal/runner"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/reporter"
 )
 
@@ -25,6 +27,8 @@ const (
 	// firstChecksWait is how long the first write waits for the first checks, so that one
 	// write holds them all.
 	firstChecksWait = 200 * time.Millisecond
+	// hungConfigWait is how long a node that has never had a config stays gated while its folder hangs.
+	hungConfigWait = 5 * time.Minute
 	// saveGap is the least time between saves. What a crash loses can be read again from the
 	// log and the Node.
 	saveGap = time.Second
@@ -122,7 +126,7 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 		return wait
 	}
 	if l.choice.config == nil {
-		l.reportPlan(verdict.PlanWithoutConfig(l.node, config.DefaultHeartbeat, l.choice.err.Error()), true)
+		l.reportPlan(l.planWithoutConfig(), true)
 		return idleStepInterval
 	}
 	reconfigured := l.configure()
@@ -155,6 +159,13 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 		l.save()
 	}
 	return delay
+}
+
+func (l *loop) planWithoutConfig() *verdict.Plan {
+	if errors.Is(l.choice.err, host.ErrHung) && time.Since(l.startedAt) < hungConfigWait {
+		return verdict.PlanAwaitingConfig(l.node, config.DefaultHeartbeat, l.choice.err.Error())
+	}
+	return verdict.PlanWithoutConfig(l.node, config.DefaultHeartbeat, l.choice.err.Error())
 }
 
 // readNode takes the latest Node from the reporter, and reports whether there is one. A Node

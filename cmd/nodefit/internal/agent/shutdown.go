@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,9 +58,9 @@ func (l *loop) followLogind(wanted bool) {
 			}
 		}}
 		ctx, cancel := context.WithCancel(context.Background())
-		var running sync.WaitGroup
-		running.Go(func() { watcher.run(ctx) })
-		signals.logind, signals.stopLogind = updates, func() { cancel(); running.Wait() }
+		// Nothing waits for this goroutine: it ends with ctx, unless it hangs on the bus's folder.
+		go watcher.run(ctx)
+		signals.logind, signals.stopLogind = updates, cancel
 	}
 }
 
