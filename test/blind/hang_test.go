@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -127,6 +128,29 @@ custom:
 			assert.Subset(t, got, tc.want)
 		})
 	}
+}
+
+func TestAProgramWhoseLoaderHangsHoldsUpNoOtherProbe(t *testing.T) {
+	t.Parallel()
+	if !lab.OwnMounts(t) {
+		return
+	}
+	image, err := os.ReadFile("/bin/true")
+	require.NoError(t, err)
+	loader := regexp.MustCompile(`/lib[^\x00]*/ld-[^\x00]+`).FindIndex(image)
+	require.NotNil(t, loader, "/bin/true has no dynamic loader")
+	copy(image[loader[0]:], "/mnt/ld\x00")
+	h := newHost(t, nil)
+	program, script, config := filepath.Join(h.Dir, "program"), filepath.Join(h.Dir, "script"), filepath.Join(h.Dir, "config.yaml")
+	require.NoError(t, os.WriteFile(program, image, 0o755))
+	require.NoError(t, os.WriteFile(script, []byte("#!"+program+"\n"), 0o755))
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil,
+		"custom: {program: {timeout: 3s, exec: {command: [%s]}}, script: {timeout: 3s, exec: {command: [%s]}}}\n", program, script), 0o600))
+	require.NoError(t, h.Log(0, lockup))
+	lab.Stall(t, "/mnt") // only in this test's own mount namespace
+
+	got := verdicts(t, nodefit(t, "check", "--replay", h.Dir, "--config", config, "--allow-exec", "-o", "json"))
+	assert.Subset(t, got, map[string]string{"program": "unknown", "script": "unknown", "kernel": "fail HardLockup"})
 }
 
 func TestCaptureEndsWhileAFolderHangs(t *testing.T) {
