@@ -167,6 +167,12 @@ func (l *logFeed) currentStatus() feedStatus {
 	return l.status
 }
 
+func (l *logFeed) countFollowers() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.followers)
+}
+
 // join feeds a follower from the start of the log, until ctx ends.
 func (l *logFeed) join(ctx context.Context, f *follower) {
 	l.mu.Lock()

@@ -17,7 +17,9 @@ const (
 	// more are left in the kernel's buffer.
 	maxQueued = 1 << 20
 	// maxFound is how many bytes of findings may wait for Poll before the follower does.
-	maxFound = 256 << 10
+	// maxFoundInAll is the same for all followers together.
+	maxFound      = 256 << 10
+	maxFoundInAll = 2 << 20
 	// foundDelay is how long findings may wait for more while the probe is still reading. Each
 	// signal costs the Runner's goroutine a whole step, which in a flood would slow the reading.
 	foundDelay = 50 * time.Millisecond
@@ -60,6 +62,8 @@ type follower struct {
 	started, overflowed bool
 	found               []verdict.Sighting
 	foundSize           int
+	// full is set while the goroutine waits for found to be taken.
+	full bool
 	// behindSince is when the probe was last at the end of the log; zero if it is there now.
 	behindSince time.Time
 	// readingSince is when the probe was given its present chunk; zero if it has none.
@@ -213,10 +217,12 @@ func (f *follower) reachedEnd() {
 
 // addFound makes sure that the Runner hears of a sighting, even if the probe hangs on the next record.
 func (f *follower) addFound(ctx context.Context, s verdict.Sighting) {
+	share := min(maxFound, maxFoundInAll/max(1, f.feed.countFollowers()))
 	f.mu.Lock()
 	f.found = append(f.found, s)
 	f.foundSize += 2*overhead + len(s.Finding.Subject) + len(s.Finding.Message)
-	first, full := len(f.found) == 1, f.foundSize >= maxFound
+	f.full = f.foundSize >= share
+	first, full := len(f.found) == 1, f.full
 	f.mu.Unlock()
 	if first {
 		f.flush.Reset(foundDelay)
@@ -233,11 +239,11 @@ func (f *follower) addFound(ctx context.Context, s verdict.Sighting) {
 func (f *follower) takeFound() []verdict.Sighting {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.foundSize >= maxFound {
+	if f.full {
 		notify(f.taken)
 	}
 	found := f.found
-	f.found, f.foundSize = nil, 0
+	f.found, f.foundSize, f.full = nil, 0, false
 	return found
 }
 

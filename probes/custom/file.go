@@ -1,13 +1,11 @@
 package custom
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"os"
 	"regexp"
@@ -18,9 +16,6 @@ import (
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/setting"
 )
-
-// maxContent is the size of the largest file that a pattern is tried on.
-const maxContent = 1 << 20
 
 // fileSettings describe a check that passes when a path on the host exists, and meets the other settings.
 type fileSettings struct {
@@ -64,11 +59,12 @@ type fileFacts struct {
 	Modified time.Time `json:"modified,omitzero"`
 }
 
-func (c *fileCheck) Check(context.Context, probes.Request) (probes.Result, error) {
+func (c *fileCheck) Check(ctx context.Context, _ probes.Request) (probes.Result, error) {
 	answer := fmt.Sprintf("custom/file-%08x", crc32.ChecksumIEEE([]byte(c.Path+"\x00"+c.Matches)))
-	facts, err := host.Ask(c.host, answer, c.read)
+	read := func() (fileFacts, error) { return c.read(ctx) }
+	facts, err := host.Ask(c.host, answer, read)
 	if errors.Is(err, host.ErrNotRecorded) {
-		facts, err = c.read()
+		facts, err = read()
 	}
 	if err != nil {
 		return probes.Result{}, err
@@ -79,7 +75,7 @@ func (c *fileCheck) Check(context.Context, probes.Request) (probes.Result, error
 	return probes.Result{}, nil
 }
 
-func (c *fileCheck) read() (fileFacts, error) {
+func (c *fileCheck) read(ctx context.Context) (fileFacts, error) {
 	info, err := c.host.Stat(c.Path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return fileFacts{}, nil
@@ -96,12 +92,7 @@ func (c *fileCheck) read() (fileFacts, error) {
 		return facts, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxContent+1))
-	if len(content) > maxContent {
-		return facts, fmt.Errorf("%s is over 1 MiB, too large to match", c.Path)
-	}
-	// Without its last newline, so that "^ok$" matches what "echo ok" writes.
-	facts.Matches = c.pattern.Match(bytes.TrimRight(content, "\r\n"))
+	facts.Matches, err = matchContent(ctx, c.pattern, c.Path, file)
 	return facts, err
 }
 

@@ -1,9 +1,16 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
+	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/test/configs"
 )
@@ -26,6 +33,43 @@ func BenchmarkConfigMemory(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(n.peakMiB(), "peak-MiB")
+			b.ReportMetric(n.peakMiB()-before, "added-MiB")
+		})
+	}
+}
+
+// BenchmarkChecksMemory runs as many checks as a config may have, each with all the input that it takes.
+func BenchmarkChecksMemory(b *testing.B) {
+	line := "app " + strings.Repeat("x", 900) + " broken"
+	for name, check := range map[string]string{
+		"file":       "{file: {path: /big, matches: 'missing$'}}",
+		"kernel log": "{log: {pattern: broken, clears: reboot}}",
+		"log file":   "{log: {file: /app.log, pattern: broken, clears: reboot}}",
+	} {
+		b.Run(name, func(b *testing.B) {
+			n := healthyNode(b, enforcing)
+			before := n.peakMiB()
+			lines := strings.Repeat(line+"\n", 1100)
+			n.must(n.host.WriteAll(map[string]string{"big": lines, "app.log": ""}))
+			config := "damping: {failAfter: 0s}\ncustom:\n"
+			for i := range 256 {
+				config += fmt.Sprintf("  p%d: {interval: 5s, timeout: 2m, all: [%s]}\n", i, strings.Repeat(check+",", 4))
+			}
+			n.configure(config)
+			n.await(stateHas(`"p255"`))
+			n.must(os.WriteFile(filepath.Join(n.host.Dir, "app.log"), []byte(lines), 0o644))
+			for range 1500 {
+				n.must(n.host.Log(3, line))
+			}
+			n.must(n.host.Log(0, memoryFault))
+			n.await(memoryFailed, func(node *corev1.Node) error {
+				failed := slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool {
+					return c.Reason != "FileCheckFailed" && c.Reason != "LogMatched"
+				})
+				return expect("failed probes", 256, len(failed))
+			})
+			time.Sleep(10 * time.Second) // the rest of the lines are still being read
+			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(n.peakMiB()-before, "added-MiB")
 		})
 	}
