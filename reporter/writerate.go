@@ -50,8 +50,10 @@ func classify(d diff, edits []edit) writeClass {
 type writeRate struct {
 	// paidAt is when the writes so far will have been paid for, at one in each writeInterval.
 	paidAt time.Time
-	// requests holds the boot and the operator's requests for which writes were last given back, at requestedAt.
-	requests    string
+	// requests holds the boot and the operator's requests that have been seen. It keeps the
+	// acknowledgement of a probe that is switched off, which is no new request when it comes back.
+	requests map[string]string
+	// requestedAt is when writes were last given back.
 	requestedAt time.Time
 	// finishing is set once the current sync has made an urgent write. Its other writes follow at
 	// once, or a condition that keeps changing would use every turn and the taint would get none.
@@ -63,14 +65,28 @@ type writeRate struct {
 // startSync must be called at the start of each sync.
 func (w *writeRate) startSync(now time.Time, summary *nodeapi.Summary) {
 	w.finishing, w.retryAt = false, time.Time{}
-	requests := summary.BootID + summary.Recheck
+	if now.Sub(w.requestedAt) < requestInterval {
+		return
+	}
+	isNew := w.noteRequest(nodeapi.RecheckAnnotation, summary.BootID+summary.Recheck)
 	for _, p := range summary.Probes {
-		requests += p.Ack
+		isNew = w.noteRequest(p.Name, p.Ack) || isNew
 	}
-	if requests != w.requests && now.Sub(w.requestedAt) >= requestInterval {
-		w.requests, w.requestedAt = requests, now
-		w.paidAt = w.paidAt.Add(-requestAllowance * writeInterval)
+	if isNew {
+		w.requestedAt, w.paidAt = now, w.paidAt.Add(-requestAllowance*writeInterval)
 	}
+}
+
+// noteRequest reports whether a value is new.
+func (w *writeRate) noteRequest(key, value string) bool {
+	if w.requests[key] == value {
+		return false
+	}
+	if w.requests == nil {
+		w.requests = map[string]string{}
+	}
+	w.requests[key] = value
+	return true
 }
 
 func (w *writeRate) allowedAt(class writeClass) time.Time {

@@ -61,6 +61,16 @@ func TestRequestsGiveWritesBackButNotWithoutLimit(t *testing.T) {
 	assert.Equal(t, now.Add(-requestAllowance*writeInterval), w.allowedAt(urgentWrite))
 }
 
+func TestSwitchingAnAcknowledgedProbeOffAndOnGivesNothingBack(t *testing.T) {
+	var w writeRate
+	on := &nodeapi.Summary{Probes: []nodeapi.Probe{{Name: "memory", Ack: "1"}}}
+	w.startSync(start, on)
+	before := w.allowedAt(urgentWrite)
+	w.startSync(start.Add(time.Minute), &nodeapi.Summary{})
+	w.startSync(start.Add(2*time.Minute), on)
+	assert.Equal(t, before, w.allowedAt(urgentWrite))
+}
+
 func TestWhichWritesAreUrgent(t *testing.T) {
 	e := newTestEditor(t, newNode())
 	e.publish(openPlan())
