@@ -20,7 +20,7 @@ type attempter struct {
 }
 
 // run gets one slot of each of the claim's sets. It stops at the first set that has none, and
-// waits in that line. The slot that it took before is then released: a node that waits holds none.
+// waits in that line. The slot that it took before is then released, unless it is reserved.
 func (a *attempter) run(ctx context.Context) attempt {
 	c := a.claim
 	if err := a.loadHeldLeases(ctx, a.node); err != nil {
@@ -34,11 +34,12 @@ func (a *attempter) run(ctx context.Context) attempt {
 		case err != nil:
 			return attempt{limit: set.name, err: err}
 		case full != nil:
+			c.line.reserve(full, slots)
 			return a.wait(ctx, full)
 		}
 		slots = append(slots, slot)
 	}
-	c.line.ticket = ""
+	c.line.ticket, c.line.reserved = "", ""
 	return attempt{slots: slots, limit: c.sets[0].name, rows: a.rows}
 }
 
@@ -51,6 +52,11 @@ func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, ful
 	}
 	if name, found := a.budget.held.findUsable(o, c.taintKey); found {
 		return name, nil, nil
+	}
+	if len(o.pool) > 1 && !hasTaint(a.node, c.taintKey) && o.room(a.name) > 0 {
+		if err := a.markDamaged(ctx, o.pool); err != nil {
+			return "", nil, err
+		}
 	}
 	full = &fullSet{slotSet: set, size: o.size(), hasLine: o.limit > 0}
 	if !full.hasLine {
@@ -107,6 +113,18 @@ func (a *attempter) readOccupancy(ctx context.Context, set slotSet) (occupancy, 
 	return o, nil
 }
 
+// markDamaged counts the pool's nodes that are tainted for damage as not working.
+func (a *attempter) markDamaged(ctx context.Context, members poolMembers) error {
+	slots, err := a.listLeases(ctx, nodeapi.SlotDamagedLabel, "true", 0)
+	a.rows += len(slots)
+	for _, slot := range slots {
+		if members[slot.holder] && slot.holder != a.name {
+			members[slot.holder] = false
+		}
+	}
+	return err
+}
+
 // readSize returns a limit as a number of nodes, and the pool if that had to be read.
 func (a *attempter) readSize(ctx context.Context, set slotSet) (size int, members poolMembers, err error) {
 	switch {
@@ -130,7 +148,7 @@ func (a *attempter) isOurTurn(ctx context.Context, o occupancy, full *fullSet) (
 	}
 	a.rows += len(tickets)
 	ahead := nodesAhead(tickets, leaseRow{c.ticketName(o.set, a.node), a.name})
-	full.nearFront = len(ahead) < room+lineFront
+	full.first, full.nearFront = len(ahead) == 0, len(ahead) < room+lineFront
 	if room <= len(ahead) && c.excuseAbsent {
 		a.lookAtHolders(ctx, o, full.nearFront)
 		room = o.room(a.name)

@@ -86,8 +86,10 @@ type attempt struct {
 type fullSet struct {
 	slotSet
 	size int
-	// hasLine is false if its limit is zero. nearFront is set if few nodes are ahead in its line.
-	hasLine, nearFront bool
+	// hasLine is false if its limit is zero.
+	hasLine bool
+	// first is set if no node is ahead in its line, and nearFront if few are.
+	first, nearFront bool
 }
 
 func newClaim(now time.Time, n needs, node *corev1.Node) *claim {
@@ -120,10 +122,11 @@ func (c *claim) withhold(reason nodeapi.Withheld, limit nodeapi.LimitName) {
 func (c *claim) attemptDue(now time.Time) bool { return !now.Before(c.nextAttempt) }
 
 // setsInOrder puts first the set that withheld the taint. While that set stays
-// full, the node then takes no slot of the other set only to give it back.
+// full, the node then takes no slot of the other set only to give it back. A
+// reserved slot goes first too, so that it is confirmed.
 func (c *claim) setsInOrder() []slotSet {
 	sets := slices.Clone(c.sets)
-	if c.state() == claimWithheld && sets[len(sets)-1].name == c.limit {
+	if c.line.reserved != "" || c.state() == claimWithheld && sets[len(sets)-1].name == c.limit {
 		slices.Reverse(sets)
 	}
 	return sets

@@ -35,6 +35,9 @@ func newSlot(node *corev1.Node, set slotSet, id slotID, taintKey string) *coordi
 	key, value := set.label()
 	l.Labels[key] = value
 	l.Annotations[nodeapi.SlotTaintAnnotation] = taintKey
+	if set.name == nodeapi.MaxDamaged {
+		l.Labels[nodeapi.SlotDamagedLabel] = "true"
+	}
 	return l
 }
 

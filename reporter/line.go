@@ -15,6 +15,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"nodefit.io/nodefit/internal/nodeapi"
 )
 
 const (
@@ -34,6 +36,8 @@ type placeInLine struct {
 	arrival string
 	// ticket names the Lease that the claim should hold; empty if it does not wait.
 	ticket string
+	// reserved names the pool's slot that the node keeps while it waits for its gate's, if any.
+	reserved string
 	// freeSince is when a slot was first seen to be free and left to the nodes ahead.
 	freeSince time.Time
 }
@@ -67,6 +71,18 @@ func nodesAhead(tickets []leaseRow, ours leaseRow) (ahead []string) {
 		}
 	}
 	return ahead
+}
+
+// reserve decides whether a node that finds a set full keeps the slot that it has just got.
+//
+// A node that needs two slots would wait for ever if they were never free at once. So it keeps
+// the pool's slot that it has waited for, while it is first in its gate's line. Each line has
+// only one such node, so few slots lie idle.
+func (p *placeInLine) reserve(full *fullSet, got []string) {
+	p.reserved = ""
+	if full.name == nodeapi.MaxTainted && full.first && len(got) > 0 {
+		p.reserved = got[0]
+	}
 }
 
 // mayTake reports whether it is this node's turn for one of room free slots. rows is how much an

@@ -70,7 +70,7 @@ func (c *claim) mayUse(node *corev1.Node, l lease) bool {
 	case claimGranted:
 		return slices.Contains(c.slots, l.name)
 	case claimWithheld:
-		return hasTaint(node, c.taintKey) // the taint must go first
+		return l.name == c.line.reserved || hasTaint(node, c.taintKey) // the taint must go first
 	}
 	return true
 }

@@ -42,6 +42,8 @@ const (
 	// SlotGateLabel is on the slots of a gate, and SlotPoolLabel on those of pools.maxTainted.
 	SlotGateLabel = Prefix + "gate"
 	SlotPoolLabel = Prefix + "pool-slot"
+	// SlotDamagedLabel is "true" on the slots of maxDamaged.
+	SlotDamagedLabel = Prefix + "damaged"
 	// TicketLabel is on a ticket, which is a place in the line for a slot. Its value stands for the line.
 	TicketLabel = Prefix + "waiting-for"
 	// TicketGateAnnotation is the gate whose taint waits.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,16 +22,18 @@ import (
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	together(t, lab.New(t, lab.Options{NoScheduler: true}), map[string]func(*testing.T, *group){
-		"damage-has-its-own-slots":   damageHasItsOwnSlots,
-		"more-damage-lifts-no-taint": moreDamageLiftsNoTaint,
-		"gates-share-the-pool-limit": gatesShareThePoolLimit,
-		"last-working-node-is-kept":  lastWorkingNodeIsKept,
-		"percentage-of-a-pool":       percentageOfAPool,
-		"reboot-keeps-the-slot":      rebootKeepsTheSlot,
-		"longest-wait-goes-first":    longestWaitGoesFirst,
-		"damage-goes-first":          damageGoesFirst,
-		"taken-over-stops-counting":  takenOverStopsCounting,
-		"powered-off-gives-way":      poweredOffGivesWay,
+		"damage-has-its-own-slots":    damageHasItsOwnSlots,
+		"more-damage-lifts-no-taint":  moreDamageLiftsNoTaint,
+		"gates-share-the-pool-limit":  gatesShareThePoolLimit,
+		"last-working-node-is-kept":   lastWorkingNodeIsKept,
+		"damaged-node-is-not-working": damagedNodeIsNotWorking,
+		"two-slots-come-in-turn":      twoSlotsComeInTurn,
+		"percentage-of-a-pool":        percentageOfAPool,
+		"reboot-keeps-the-slot":       rebootKeepsTheSlot,
+		"longest-wait-goes-first":     longestWaitGoesFirst,
+		"damage-goes-first":           damageGoesFirst,
+		"taken-over-stops-counting":   takenOverStopsCounting,
+		"powered-off-gives-way":       poweredOffGivesWay,
 	})
 }
 
@@ -49,10 +52,15 @@ func under(limit nodeapi.LimitName) func(*corev1.Node) bool {
 // awaitLine waits until so many nodes have a ticket.
 func (g *group) awaitLine(t *testing.T, length int) {
 	t.Helper()
+	g.awaitLeases(t, nodeapi.TicketLabel, length)
+}
+
+func (g *group) awaitLeases(t *testing.T, label string, count int) {
+	t.Helper()
 	require.NoError(t, lab.Await(t.Context(), func(ctx context.Context) error {
-		tickets, err := g.leasesWith(ctx, nodeapi.TicketLabel)
-		if err == nil && len(tickets) != length {
-			err = fmt.Errorf("%d nodes wait, not %d", len(tickets), length)
+		leases, err := g.leasesWith(ctx, label)
+		if err == nil && len(leases) != count {
+			err = fmt.Errorf("%d Leases have the label %s, not %d", len(leases), label, count)
 		}
 		return err
 	}))
@@ -107,13 +115,7 @@ func gatesShareThePoolLimit(t *testing.T, g *group) {
 	g.awaitCount(t, 2, func(n *corev1.Node) bool { return tainted(n) && lab.HasTaint(n, "nodefit.io/cooling") })
 	g.awaitCount(t, 2, func(n *corev1.Node) bool { return !tainted(n) && gateOf(n, "power").Limit == nodeapi.PoolMaxTainted })
 	g.awaitLine(t, 4)
-	require.NoError(t, lab.Await(t.Context(), func(ctx context.Context) error {
-		slots, err := g.leases(ctx)
-		if err == nil && len(slots) != 4 {
-			err = fmt.Errorf("%d slots of gates are held for 4 taints", len(slots))
-		}
-		return err
-	}))
+	g.awaitLeases(t, nodeapi.SlotGateLabel, 4)
 }
 
 func lastWorkingNodeIsKept(t *testing.T, g *group) {
@@ -124,6 +126,62 @@ func lastWorkingNodeIsKept(t *testing.T, g *group) {
 
 	spared.powerOff(0)
 	g.settle(t, 3, 1)
+}
+
+func damagedNodeIsNotWorking(t *testing.T, g *group) {
+	nodes := g.addPool(t, 2, "maxTainted: 9", "pools: {label: group}\n")
+	broken, last := nodes[0], nodes[1]
+	broken.damage()
+	broken.await(under(nodeapi.MaxDamaged))
+	last.fail()
+	last.await(withheld(nodeapi.BudgetSpent))
+
+	broken.acknowledge()
+	last.await(tainted)
+}
+
+// The pool's slot and the gate's are never free at the same time.
+func twoSlotsComeInTurn(t *testing.T, g *group) {
+	const pools = "ruleset: 2\npools: {label: group, maxTainted: 1}\n"
+	waiter := g.addNodesWith(t, 1, func(n *node) string { return n.config("maxTainted: 1") + pools })[0]
+	g.register(t, g.name+"-idle")
+	slots := g.cluster.Client.CoordinationV1().Leases(g.name)
+	waiter.fail()
+	waiter.await(tainted)
+	held, err := g.leasesWith(t.Context(), "")
+	require.NoError(t, err)
+	require.Len(t, held, 2)
+	poolSlot, gateSlot := held[0], held[1]
+	waiter.heal()
+	g.settle(t, 0, 0)
+	occupy := func(slot coordinationv1.Lease) {
+		delete(slot.Labels, nodeapi.SlotNodeLabel)
+		_, err := slots.Create(t.Context(), &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Name: slot.Name, Labels: slot.Labels},
+			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(g.name + "-idle")},
+		}, metav1.CreateOptions{})
+		require.NoError(t, err)
+	}
+	waitsFor := func(limit nodeapi.LimitName) {
+		waiter.await(func(n *corev1.Node) bool { return !tainted(n) && gateOf(n, "power").Limit == limit })
+	}
+
+	occupy(poolSlot)
+	waiter.fail()
+	waitsFor(nodeapi.PoolMaxTainted)
+	g.awaitLeases(t, nodeapi.SlotGateLabel, 0)
+	occupy(gateSlot)
+	require.NoError(t, slots.Delete(t.Context(), poolSlot.Name, metav1.DeleteOptions{}))
+	waitsFor(nodeapi.MaxTainted)
+	g.awaitLine(t, 1)
+	reserved, err := slots.Get(t.Context(), poolSlot.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+
+	require.NoError(t, slots.Delete(t.Context(), gateSlot.Name, metav1.DeleteOptions{}))
+	waiter.await(tainted)
+	used, err := slots.Get(t.Context(), poolSlot.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, reserved.UID, used.UID, "no other node could have taken it in between")
 }
 
 func percentageOfAPool(t *testing.T, g *group) {
