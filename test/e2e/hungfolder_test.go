@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -127,8 +128,8 @@ func firstConfigHangs(t *testing.T) {
 	resume := lab.Stall(t, filepath.Dir(n.ConfigPath))
 	n.restart()
 	n.awaitEvent("ConfigInvalid", "no answer")
-	n.letRun()
-	n.await(hasTaint(lab.JoinTaint.ToString()))
+	n.eventually(func() error { return expect("completed syncs", 2, strings.Count(n.Log(), "the Node is up to date")) })
+	assert.True(t, lab.HasTaint(n.get(), lab.JoinTaint.Key))
 
 	resume()
 	n.await(fit)

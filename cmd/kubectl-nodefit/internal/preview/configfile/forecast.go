@@ -231,7 +231,7 @@ func (f *forecaster) addUnknownCauses(g verdict.GatePolicy) {
 		unknownCondition := slices.ContainsFunc(g.Conditions, func(c verdict.RequiredCondition) bool { return c.Type == name }) &&
 			cmp.Or(f.node.Condition(corev1.NodeConditionType(name)).Status, corev1.ConditionUnknown) == corev1.ConditionUnknown
 		if (unknownProbe || unknownCondition) && !f.fails(name) {
-			f.addFailure(preview.Failure{Probe: name, Reason: "Unknown", Why: "it closed the gate, and cannot be measured today"}, []verdict.GatePolicy{g})
+			f.addFailure(preview.Failure{Probe: name, Reason: "NotMeasured", Why: "it closed the gate, and cannot be measured today"}, []verdict.GatePolicy{g})
 		}
 	}
 }

@@ -105,7 +105,7 @@ func TestForecast(t *testing.T) {
 		"the node's own mode": {"mode: enforce", []change{damaged, func(n fleet.Node) { n.Annotations = map[string]string{nodeapi.ModeAnnotation: "observe"} }},
 			"new UncorrectedMemoryError [hardware] no taint"},
 		"a cause that is now unknown": {"mode: enforce", []change{probe(nodeapi.Probe{Name: "memory", Status: nodeapi.Unknown}), gateClosed},
-			"old Unknown [hardware] taint; untold probes.memory"},
+			"old NotMeasured [hardware] taint; untold probes.memory"},
 		"a probe switched off":      {"probes: {memory: {enabled: false}}", []change{damaged, gateClosed}, ""},
 		"a lowered severity":        {"probes: {memory: {severities: {UncorrectedMemoryError: warn}}}", []change{damaged, gateClosed}, ""},
 		"a raised severity":         {"probes: {nvme: {severities: {DriveMissing: fail}}}", []change{driveGone}, "new DriveMissing [hardware] no taint"},
