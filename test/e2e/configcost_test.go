@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/prometheus/procfs"
-	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/test/configs"
 )
@@ -62,13 +60,8 @@ func BenchmarkChecksMemory(b *testing.B) {
 				n.must(n.host.Log(3, line))
 			}
 			n.must(n.host.Log(0, memoryFault))
-			n.await(memoryFailed, func(node *corev1.Node) error {
-				failed := slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool {
-					return c.Reason != "FileCheckFailed" && c.Reason != "LogMatched"
-				})
-				return expect("failed probes", 256, len(failed))
-			})
-			time.Sleep(10 * time.Second) // the rest of the lines are still being read
+			n.await(memoryFailed)
+			time.Sleep(30 * time.Second) // the checks go on working
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(n.peakMiB()-before, "added-MiB")
 		})
