@@ -54,7 +54,7 @@ func (b *budget) updateClaims(now time.Time, plan *verdict.Plan, node *corev1.No
 			continue
 		}
 		c := old[t.Gate]
-		if c == nil || !c.needs.equal(needs) {
+		if c == nil || !c.equal(needs) {
 			c = newClaim(now, needs, node)
 			b.clusterSize.expire()
 		}
