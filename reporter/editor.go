@@ -135,8 +135,8 @@ func (e *editor) withholdDeniedTaints(now time.Time, plan *verdict.Plan) {
 	for _, t := range plan.Taints {
 		if e.writeBackoff.denied(taintEntry(t.Key), t.String()) {
 			// Take no slot before the write backoff ends: the taint could not be
-			// written, and the slot would be given up for another deniedRetry.
-			retryAt := latest(now.Add(deniedRetry), e.writeBackoff[taintEntry(t.Key)].retryAt)
+			// written, and the slot would be given up again.
+			retryAt := latest(now.Add(firstDeniedRetry), e.writeBackoff[taintEntry(t.Key)].retryAt)
 			e.budget.recordTaintDenied(t.Gate, retryAt)
 		}
 	}

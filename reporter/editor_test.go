@@ -232,6 +232,11 @@ func TestADeniedTaintGivesUpItsSlot(t *testing.T) {
 	e.denyFailedTaint()
 	e.withholdDeniedTaints(e.now, plan)
 	assert.Equal(t, []lease{gpuSlot}, e.budget.unneededLeases(e.node))
+	assertDelay(t, e.budget.nextRetry(), 15*time.Second, 17*time.Second)
+
+	e.finishAttempt(gotSlot)
+	e.denyFailedTaint()
+	e.withholdDeniedTaints(e.now, plan)
 	assertDelay(t, e.budget.nextRetry(), 5*time.Minute, 5*time.Minute+30*time.Second)
 }
 
@@ -242,7 +247,7 @@ func TestAnOldDenialDoesNotMakeAClaimRetryAtOnce(t *testing.T) {
 	e.now = start.Add(time.Hour)
 	e.finishAttempt(gotSlot)
 	e.withholdDeniedTaints(e.now, plan)
-	assert.Equal(t, e.now.Add(deniedRetry), e.budget.nextRetry())
+	assert.Equal(t, e.now.Add(firstDeniedRetry), e.budget.nextRetry())
 }
 
 // The delay is random, so the test tries many times.

@@ -12,8 +12,10 @@ const (
 	contestedAfter = 5
 	contestWindow  = 30 * time.Second
 	maxContestWait = 5 * time.Minute
-	// deniedRetry is how long to wait before a denied edit is tried again.
-	deniedRetry = 5 * time.Minute
+	// deniedRetry is how long to wait before a denied edit is tried again. The first wait is
+	// short: an upgrade may start the agent a moment before its new admission policy is in force.
+	firstDeniedRetry = 15 * time.Second
+	deniedRetry      = 5 * time.Minute
 )
 
 // A writeBackoff delays edits that the API server denies, or that another writer
@@ -75,7 +77,11 @@ func (w writeBackoff) recordWrite(now time.Time, e edit) (becameContested bool) 
 
 // recordDenial records an edit that the API server denied.
 func (w writeBackoff) recordDenial(now time.Time, e edit) {
-	w[e.entry] = &writeHistory{value: e.value, lastWrite: now, retryAt: now.Add(withJitter(deniedRetry)), denied: true, delayed: true}
+	wait := firstDeniedRetry
+	if w.denied(e.entry, e.value) {
+		wait = deniedRetry
+	}
+	w[e.entry] = &writeHistory{value: e.value, lastWrite: now, retryAt: now.Add(withJitter(wait)), denied: true, delayed: true}
 }
 
 // denied reports whether the API server denied the last attempt to give an entry this value.

@@ -41,6 +41,10 @@ func TestAnEntryThatIsSeldomUndoneIsAlwaysRepaired(t *testing.T) {
 func TestADeniedEntryIsTriedAgainAndThenForgotten(t *testing.T) {
 	w, now, e := writeBackoff{}, start, edit{entry: labelEntry("a"), value: "=1"}
 	w.recordDenial(now, e)
+	assert.Empty(t, w.filter(now.Add(firstDeniedRetry-time.Second), []edit{e}))
+	now = now.Add(2 * firstDeniedRetry)
+	assert.Len(t, w.filter(now, []edit{e}), 1, "the policy may have been a moment late")
+	w.recordDenial(now, e)
 	w.startSync(now)
 	assert.Empty(t, w.filter(now.Add(deniedRetry-time.Second), []edit{e}))
 	denied, _, retry := w.delayed()

@@ -248,17 +248,24 @@ func policyDeniesSomeKeys(t *testing.T, g *group) {
 	n.awaitPage("/metrics", `nodefit_gate_taint_withheld{gate="power",reason="WriteDenied"} 1`)
 	g.settle(t, 1, 0) // the slot goes to a node that can use it
 
-	// What is refused is not asked for again each time the Node changes.
-	page, err := n.Get(ctx, "/metrics")
-	require.NoError(t, err)
-	const refusals = `nodefit_node_writes_total{result="error"}`
-	for range 3 {
-		require.NoError(t, g.cluster.UpdateNodeStatus(ctx, n.Node, removeCondition))
-		n.await(failing)
+	// What is refused is not asked for again each time the Node changes. The two entries' first
+	// retries may each fall into one round.
+	refusals := func() float64 {
+		page, err := n.Get(ctx, "/metrics")
+		require.NoError(t, err)
+		return sample(page, `nodefit_node_writes_total{result="error"}`)
 	}
-	after, err := n.Get(ctx, "/metrics")
-	require.NoError(t, err)
-	assert.Equal(t, sample(page, refusals), sample(after, refusals))
+	for range 3 {
+		before := refusals()
+		for range 3 {
+			require.NoError(t, g.cluster.UpdateNodeStatus(ctx, n.Node, removeCondition))
+			n.await(failing)
+		}
+		if refusals() == before {
+			return
+		}
+	}
+	t.Error("every change of the Node brought more refused writes")
 }
 
 func removeCondition(n *corev1.Node) {
