@@ -14,6 +14,17 @@ import (
 // removes the join taint and the pending taints, because no check will ever pass to remove
 // them.
 func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan {
+	return planKeeping(node, heartbeat, problem, func(t nodeapi.Taint) bool { return t.Value == nodeapi.FailedValue })
+}
+
+// PlanAwaitingConfig is [PlanWithoutConfig] for an agent whose config may yet come. It also keeps
+// the join taint and the pending taints, so that a slow disk lets no pods onto an unchecked node.
+func PlanAwaitingConfig(node Node, heartbeat time.Duration, problem string) *Plan {
+	return planKeeping(node, heartbeat, problem, func(nodeapi.Taint) bool { return true })
+}
+
+// planKeeping measures nothing, and keeps those of our taints for which keep is true.
+func planKeeping(node Node, heartbeat time.Duration, problem string, keep func(nodeapi.Taint) bool) *Plan {
 	summary, _ := nodeapi.ReadSummary(node.Annotations)
 	if summary == nil {
 		summary = &nodeapi.Summary{}
@@ -29,7 +40,7 @@ func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan
 			continue
 		}
 		plan.TaintKeys = append(plan.TaintKeys, t.Key)
-		if t.Value == nodeapi.FailedValue && !observeOnly {
+		if keep(t) && !observeOnly {
 			plan.Taints = append(plan.Taints, PlannedTaint{Taint: t})
 		}
 	}
@@ -56,21 +67,6 @@ func PlanWithoutConfig(node Node, heartbeat time.Duration, problem string) *Plan
 			c = Condition{Type: kind, Status: StatusUnknown, Reason: "ConfigInvalid", Message: nodeapi.Clean(problem)}
 		}
 		plan.Conditions = append(plan.Conditions, c)
-	}
-	return plan
-}
-
-// PlanAwaitingConfig is [PlanWithoutConfig] for an agent whose config may yet come. It also keeps
-// the join taint and the pending taints, so that a slow disk lets no pods onto an unchecked node.
-func PlanAwaitingConfig(node Node, heartbeat time.Duration, problem string) *Plan {
-	plan := PlanWithoutConfig(node, heartbeat, problem)
-	if node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe) {
-		return plan
-	}
-	for _, t := range node.Taints {
-		if t.Value != nodeapi.FailedValue && slices.Contains(plan.TaintKeys, t.Key) {
-			plan.Taints = append(plan.Taints, PlannedTaint{Taint: t})
-		}
 	}
 	return plan
 }
