@@ -179,10 +179,11 @@ func (f *follower) read(ctx context.Context, c *chunk) {
 	defer f.setReadingSince(time.Time{})
 	f.watchdog.Reset(stuckAfter)
 	defer f.watchdog.Stop()
+	share := min(maxFound, maxFoundInAll/max(1, f.feed.countFollowers()))
 	for _, rec := range c.records {
 		if f.isNew(rec.Position) && ctx.Err() == nil {
 			f.shown.add(rec.Position)
-			f.match(f.reader, rec, func(s verdict.Sighting) { f.addFound(ctx, s) })
+			f.match(f.reader, rec, func(s verdict.Sighting) { f.addFound(ctx, s, share) })
 		}
 	}
 }
@@ -216,8 +217,8 @@ func (f *follower) reachedEnd() {
 }
 
 // addFound makes sure that the Runner hears of a sighting, even if the probe hangs on the next record.
-func (f *follower) addFound(ctx context.Context, s verdict.Sighting) {
-	share := min(maxFound, maxFoundInAll/max(1, f.feed.countFollowers()))
+// Once share bytes of findings are waiting, it waits until they are taken.
+func (f *follower) addFound(ctx context.Context, s verdict.Sighting, share int) {
 	f.mu.Lock()
 	f.found = append(f.found, s)
 	f.foundSize += 2*overhead + len(s.Finding.Subject) + len(s.Finding.Message)

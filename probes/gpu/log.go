@@ -99,9 +99,8 @@ func findingFor(usual *probes.Reason, configured map[int]class, code int, addres
 	if reason == nil {
 		return probes.Finding{}
 	}
-	finding := reason.On(address, "%s", message)
-	finding.ByConfig = reason.Severity == probes.Fail && (usual == nil || usual.Severity != probes.Fail)
-	return finding
+	byConfig := reason.Severity == probes.Fail && (usual == nil || usual.Severity != probes.Fail)
+	return probes.Finding{Reason: reason, Subject: address, Message: message, ByConfig: byConfig}
 }
 
 func reasonForFatality(fatal bool, meaning string) (*probes.Reason, string) {
