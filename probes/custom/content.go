@@ -33,7 +33,7 @@ func matchContent(ctx context.Context, pattern *regexp.Regexp, name string, file
 
 // A turnTaker holds matchTurn between its reads, and never during one, which may hang.
 type turnTaker struct {
-	ctx     context.Context //nolint:containedctx // Read cannot be given one.
+	ctx     context.Context
 	file    io.LimitedReader
 	hasTurn bool
 	// err is the first error, which a pattern would take for the end of the file.

@@ -197,9 +197,9 @@ func (f *forecaster) addFailure(failure preview.Failure, gates []verdict.GatePol
 // addGate judges the other writers' conditions that a gate requires, and lists the gate if the node would have it.
 func (f *forecaster) addGate(g verdict.GatePolicy) {
 	for _, required := range g.Conditions {
-		switch c := f.node.Condition(corev1.NodeConditionType(required.Type)); c.Status {
-		case corev1.ConditionStatus(required.Status):
-		case "", corev1.ConditionUnknown:
+		switch c := f.node.Condition(corev1.NodeConditionType(required.Type)); {
+		case c.Status == corev1.ConditionStatus(required.Status):
+		case isUnknown(c):
 			f.cannotTell("gates."+g.Name+".conditions", required.Type+" is missing or Unknown, which holds the gate pending after a boot")
 		default:
 			f.addFailure(preview.Failure{
@@ -229,11 +229,16 @@ func (f *forecaster) addUnknownCauses(g verdict.GatePolicy) {
 		checkFailed := slices.ContainsFunc(p.Findings, func(finding nodeapi.Finding) bool { return finding.Reason == "CheckFailed" })
 		unknownProbe := slices.Contains(g.Probes, name) && p.Silence == nil && (p.Status == nodeapi.Unknown || checkFailed)
 		unknownCondition := slices.ContainsFunc(g.Conditions, func(c verdict.RequiredCondition) bool { return c.Type == name }) &&
-			cmp.Or(f.node.Condition(corev1.NodeConditionType(name)).Status, corev1.ConditionUnknown) == corev1.ConditionUnknown
+			isUnknown(f.node.Condition(corev1.NodeConditionType(name)))
 		if (unknownProbe || unknownCondition) && !f.fails(name) {
 			f.addFailure(preview.Failure{Probe: name, Reason: "NotMeasured", Why: "it closed the gate, and cannot be measured today"}, []verdict.GatePolicy{g})
 		}
 	}
+}
+
+// isUnknown is also true for a condition that the Node does not have.
+func isUnknown(c corev1.NodeCondition) bool {
+	return c.Status == "" || c.Status == corev1.ConditionUnknown
 }
 
 func (f *forecaster) fails(probe string) bool {
