@@ -59,7 +59,7 @@ func BenchmarkStorm(b *testing.B) {
 			agent := c.NewAgent(b, lab.AgentOptions{Node: name, Host: h, Config: stormConfig})
 			_, err := c.AwaitNode(b.Context(), name, hasJudgedTheStorm)
 			require.NoError(b, err)
-			peak := peakMiB(b, agent.PID())
+			peak := agent.PeakMiB(b)
 			agent.Kill()
 			b.ReportMetric(peak, "peak-MiB")
 			require.Less(b, peak, float64(memoryRequestMiB))
@@ -94,14 +94,4 @@ func writeStorm(b *testing.B, h *lab.Host, record func(int) string) {
 	}
 	fmt.Fprintf(log, "0,%d,%d,-;%s, and the storm has ended\n", stormRecords+1, now, lockup)
 	require.NoError(b, log.Flush())
-}
-
-func peakMiB(b *testing.B, pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	require.NoError(b, err)
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, err = fmt.Sscan(line, &kib)
-	require.NoError(b, err)
-	return kib / 1024
 }

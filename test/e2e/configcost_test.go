@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
+	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/test/configs"
+	"nodefit.io/nodefit/test/lab"
 )
 
 // BenchmarkConfigMemory pushes each costly file to a real agent. The agent holds the last valid
@@ -19,7 +21,7 @@ func BenchmarkConfigMemory(b *testing.B) {
 	for _, c := range append(configs.Slow(), configs.Costly()...) {
 		b.Run(c.Name, func(b *testing.B) {
 			n := healthyNode(b, enforcing)
-			before := n.peakMiB()
+			before := n.PeakMiB(b)
 			n.configure(configs.MostValues() + "heartbeat: 1001s\n")
 			n.await(stateHas(`"heartbeat":1001`))
 			if c.Refusal != "" {
@@ -30,11 +32,13 @@ func BenchmarkConfigMemory(b *testing.B) {
 				n.await(stateHas(`"heartbeat":1002`))
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(n.peakMiB(), "peak-MiB")
-			b.ReportMetric(n.peakMiB()-before, "added-MiB")
+			b.ReportMetric(n.PeakMiB(b), "peak-MiB")
+			b.ReportMetric(n.PeakMiB(b)-before, "added-MiB")
 		})
 	}
 }
+
+const mostCustomProbes = 256
 
 // BenchmarkChecksMemory runs as many checks as a config may have, each with all the input that it takes.
 func BenchmarkChecksMemory(b *testing.B) {
@@ -46,32 +50,37 @@ func BenchmarkChecksMemory(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			n := healthyNode(b, enforcing)
-			before := n.peakMiB()
+			before := n.PeakMiB(b)
 			lines := strings.Repeat(line+"\n", 1100)
 			n.must(n.host.WriteAll(map[string]string{"big": lines, "app.log": ""}))
 			config := "damping: {failAfter: 0s}\ncustom:\n"
-			for i := range 256 {
+			for i := range mostCustomProbes {
 				config += fmt.Sprintf("  p%d: {interval: 5s, timeout: 2m, all: [%s]}\n", i, strings.Repeat(check+",", 4))
 			}
 			n.configure(config)
-			n.await(stateHas(`"p255"`))
+			// Lines that are in a file before its first check have no date, and do not count.
+			n.await(everyProbeHas(corev1.ConditionTrue, corev1.ConditionFalse))
 			n.must(os.WriteFile(filepath.Join(n.host.Dir, "app.log"), []byte(lines), 0o644))
 			for range 1500 {
 				n.must(n.host.Log(3, line))
 			}
 			n.must(n.host.Log(0, memoryFault))
-			n.await(memoryFailed)
+			n.await(memoryFailed, everyProbeHas(corev1.ConditionFalse))
 			time.Sleep(30 * time.Second) // the checks go on working
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(n.peakMiB()-before, "added-MiB")
+			b.ReportMetric(n.PeakMiB(b)-before, "added-MiB")
 		})
 	}
 }
 
-func (n *node) peakMiB() float64 {
-	process, err := procfs.NewProc(n.PID())
-	n.must(err)
-	status, err := process.NewStatus()
-	n.must(err)
-	return float64(status.VmHWM) / (1 << 20)
+// everyProbeHas wants the condition of each of those custom probes to have one of the statuses.
+func everyProbeHas(statuses ...corev1.ConditionStatus) want {
+	return func(n *corev1.Node) error {
+		for i := range mostCustomProbes {
+			if c := lab.Condition(n, fmt.Sprintf("nodefit.io/P%dReady", i)); !slices.Contains(statuses, c.Status) {
+				return fmt.Errorf("the condition of probe p%d is %q", i, c.Status)
+			}
+		}
+		return nil
+	}
 }

@@ -123,7 +123,7 @@ func firstConfigHangs(t *testing.T) {
 	n.start("mode: [")
 	n.await(untainted)
 	n.must(n.Stop())
-	n.must(cluster.UpdateNode(t.Context(), n.name, func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, lab.JoinTaint) }))
+	n.update(func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, lab.JoinTaint) })
 	n.configure(enforcing)
 	resume := lab.Stall(t, filepath.Dir(n.ConfigPath))
 	n.restart()
