@@ -31,6 +31,9 @@ type Finding struct {
 	// ByConfig says that the probe's own rules would not fail the node for this, and
 	// that the user's config chose the reason. Such a finding never counts as damage.
 	ByConfig bool
+	// NoEscalation keeps this occurrence from counting toward its reason's [Escalation],
+	// as when the node can work without the part, or the cause may be a workload's.
+	NoEscalation bool
 }
 
 // A Part tells a technician which piece of hardware to take out. Leave empty

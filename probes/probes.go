@@ -53,6 +53,9 @@ type Env struct {
 	Cluster Cluster
 	// AllowExec says that the operator lets the config run commands.
 	AllowExec bool
+	// StateDir is the agent's state folder, as this process sees it and not as the host does.
+	// It is empty where there is none.
+	StateDir string
 }
 
 // A Request carries what the agent knows that a check cannot read.

@@ -74,7 +74,7 @@ func (e *evidence) interruptEpisodes() {
 // recordEpisode adds an occurrence to a finding's latest episode, or begins another.
 func (p *probe) recordEpisode(f probes.Finding, o occurrence) {
 	e, rule := &p.Evidence, f.Reason.Escalation
-	if rule == (probes.Escalation{}) {
+	if rule == (probes.Escalation{}) || f.NoEscalation {
 		return
 	}
 	key := latchKey(f)

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/internal/logmatch"
 )
 
 const (
@@ -17,11 +18,11 @@ const (
 // events are the faults that a record shows by itself. Each makes its finding
 // from the part that its pattern matched.
 var events = []struct {
-	pattern
+	logmatch.Pattern
 	finding func(part string) probes.Finding
 }{
 	{
-		containing("hard LOCKUP", watchdog+`(?:(?:CPU\d+: )?Watchdog detected hard LOCKUP on cpu (\d+)|`+
+		logmatch.Containing("hard LOCKUP", watchdog+`(?:(?:CPU\d+: )?Watchdog detected hard LOCKUP on cpu (\d+)|`+
 			`CPU (\d+) self-detected hard LOCKUP|CPU \d+ detected hard LOCKUP on other CPUs (\d+))`),
 		func(cpu string) probes.Finding {
 			return hardLockup.On("cpu"+cpu, "CPU %s stopped taking interrupts", cpu)
@@ -29,42 +30,42 @@ var events = []struct {
 	},
 	{
 		// One subject for all CPUs: when a VM is paused, each of them reports it.
-		containing("soft lockup", watchdog+`BUG: soft lockup - CPU#\d+ stuck for \d+s!(?: \[`+taskName+`\])?`),
+		logmatch.Containing("soft lockup", watchdog+`BUG: soft lockup - CPU#\d+ stuck for \d+s!(?: \[`+taskName+`\])?`),
 		func(task string) probes.Finding {
 			return softLockup.On("cpus", "a CPU was stuck in the kernel, running %q", task)
 		},
 	},
 	{
-		containing("INFO: rcu_", `(?:rcu: )?INFO: rcu_\w+ (?:self-detected stall|detected stalls?) on `),
+		logmatch.Containing("INFO: rcu_", `(?:rcu: )?INFO: rcu_\w+ (?:self-detected stall|detected stalls?) on `),
 		func(string) probes.Finding { return rcuStall.On("cpus", "an RCU grace period stalled") },
 	},
 	{
-		withPrefix("INFO: task ", `INFO: task ((?s).{0,15}|kworker/\S+):\d+ blocked (?:in I/O wait )?for more than \d+ seconds`),
+		logmatch.WithPrefix("INFO: task ", `INFO: task ((?s).{0,15}|kworker/\S+):\d+ blocked (?:in I/O wait )?for more than \d+ seconds`),
 		func(task string) probes.Finding {
 			return taskHung.On("tasks", "task %q was blocked in the kernel for too long", task)
 		},
 	},
 	{
-		withPrefix("Out of memory", `Out of memory(?: \(oom_kill_allocating_task\))?: Kill(?:ed)? process \d+(?: \(((?s).{0,15})\))?`),
+		logmatch.WithPrefix("Out of memory", `Out of memory(?: \(oom_kill_allocating_task\))?: Kill(?:ed)? process \d+(?: \(((?s).{0,15})\))?`),
 		func(task string) probes.Finding {
 			return outOfMemory.On("memory", "the node ran out of memory, and the kernel killed %q", task)
 		},
 	},
 	{
 		// The interface is usually a pod's, so it is not used as the subject.
-		withPrefix("unregister_netdevice", `unregister_netdevice: waiting for \S+ to become free`),
+		logmatch.WithPrefix("unregister_netdevice", `unregister_netdevice: waiting for \S+ to become free`),
 		func(string) probes.Finding {
 			return netdevStuck.On("network", "unregister_netdevice is waiting for an interface to become free")
 		},
 	},
-	{containing("NETDEV WATCHDOG", `NETDEV WATCHDOG: (\S+) \(\S*\): transmit |`+nic+`NETDEV WATCHDOG: CPU: `), stalledNIC},
-	{containing("Unit Hang", nic+`Detected (?:Tx|Hardware) Unit Hang`), stalledNIC},
-	{containing("TX timeout", nic+`TX timeout detected`), stalledNIC},
-	{containing("tx_timeout", nic+`tx_timeout(?:: VSI_| recovery level)`), stalledNIC},
-	{containing("BUG", `BUG: (?:unable to handle |kernel NULL pointer dereference)|kernel BUG at [\w./+-]+:\d+!$`), oops},
-	{withPrefix("Unable to handle", `Unable to handle kernel `), oops},
+	{logmatch.Containing("NETDEV WATCHDOG", `NETDEV WATCHDOG: (\S+) \(\S*\): transmit |`+nic+`NETDEV WATCHDOG: CPU: `), stalledNIC},
+	{logmatch.Containing("Unit Hang", nic+`Detected (?:Tx|Hardware) Unit Hang`), stalledNIC},
+	{logmatch.Containing("TX timeout", nic+`TX timeout detected`), stalledNIC},
+	{logmatch.Containing("tx_timeout", nic+`tx_timeout(?:: VSI_| recovery level)`), stalledNIC},
+	{logmatch.Containing("BUG", `BUG: (?:unable to handle |kernel NULL pointer dereference)|kernel BUG at [\w./+-]+:\d+!$`), oops},
+	{logmatch.WithPrefix("Unable to handle", `Unable to handle kernel `), oops},
 	// The line that counts each oops, on x86 and arm64.
-	{containing(" [#", `(?:Oops|Internal error|general protection fault|invalid opcode|divide error|stack segment)`+
+	{logmatch.Containing(" [#", `(?:Oops|Internal error|general protection fault|invalid opcode|divide error|stack segment)`+
 		`(?:[:,] [\w ,:-]+)?: [0-9a-f]{4,16} \[#\d+\][ A-Z_]*$`), oops},
 }
 
@@ -84,7 +85,7 @@ func (p *probe) matchEvent(text string) (probes.Finding, bool) {
 		return probes.Finding{}, false
 	}
 	for _, e := range events {
-		part, ok := e.match(text)
+		part, ok := e.Match(text)
 		if !ok {
 			continue
 		}

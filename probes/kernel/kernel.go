@@ -16,9 +16,9 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lookup"
-	"nodefit.io/nodefit/probes/internal/mounts"
 	"nodefit.io/nodefit/probes/internal/setting"
 	"nodefit.io/nodefit/probes/internal/source"
+	"nodefit.io/nodefit/probes/internal/storage"
 )
 
 // Config is the probe's settings.
@@ -39,7 +39,7 @@ const checkPatience = time.Minute
 
 type probe struct {
 	host  *host.Host
-	table tableReader
+	table *storage.Reader
 
 	mu sync.Mutex // guards the rest
 	// confinedOOM says that the OOM kill being logged is within a workload's
@@ -58,12 +58,8 @@ type probe struct {
 // New returns the probe.
 func New(env probes.Env, cfg Config) probes.Probe {
 	return &probe{
-		host: env.Host,
-		table: tableReader{
-			host:    env.Host,
-			locator: mounts.Locator{Host: env.Host, KubeletRoot: cfg.KubeletRoot, Paths: cfg.Paths},
-			copy:    &storage{},
-		},
+		host:      env.Host,
+		table:     storage.NewReader(env.Host, cfg.KubeletRoot, cfg.Paths),
 		remounted: map[string]bool{},
 		records:   map[*probes.Reason]uint64{},
 		unjudged:  unjudged{},
@@ -75,9 +71,9 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		return probes.Result{Absent: true}, nil
 	}
 	var res probes.Result
-	table, tableErr := p.table.get(ctx, idleMaxAge, checkPatience)
+	table, tableErr := p.table.Get(ctx, storage.IdleMaxAge, checkPatience)
 	var countErr error
-	for _, f := range table.needed {
+	for _, f := range table.Needed {
 		countErr = cmp.Or(countErr, p.countErrors(&res, f))
 	}
 
@@ -106,22 +102,22 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 
 // countErrors reads ext4's own count, which sees errors whose records were
 // lost. Only fsck resets the count, so only its growth matters.
-func (p *probe) countErrors(res *probes.Result, f filesystem) error {
-	if f.kind != "ext4" {
+func (p *probe) countErrors(res *probes.Result, f storage.Filesystem) error {
+	if f.Kind != "ext4" {
 		return nil
 	}
-	device := f.devices[0]
+	device := f.Devices[0]
 	n, err := p.host.Uint(path.Join("/sys/fs/ext4", device, "errors_count"))
 	if err != nil {
 		return source.Broken(err)
 	}
-	res.Count(probes.Counter{Finding: f.errorFinding(), Value: n})
+	res.Count(probes.Counter{Finding: errorFinding(f), Value: n})
 	res.Measure(filesystemErrorsMetric, float64(n), device)
 	return nil
 }
 
 // judgeWaiting tries the unjudged reports again. The caller must hold p.mu.
-func (p *probe) judgeWaiting(res *probes.Result, req probes.Request, table *storage, tableErr error) error {
+func (p *probe) judgeWaiting(res *probes.Result, req probes.Request, table *storage.Table, tableErr error) error {
 	now := p.host.Uptime()
 	if !p.recalled {
 		p.recalled = true
@@ -150,14 +146,14 @@ func (p *probe) judgeWaiting(res *probes.Result, req probes.Request, table *stor
 
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	report, aboutStorage := matchStorage(rec.Text)
-	var table *storage
+	var table *storage.Table
 	var tableErr error
 	if aboutStorage {
-		maxAge := faultMaxAge
+		maxAge := storage.FaultMaxAge
 		if report.event == mounted { // every pod's volume logs this, so do not read the table again for it
-			maxAge = idleMaxAge
+			maxAge = storage.IdleMaxAge
 		}
-		table, tableErr = p.table.get(context.Background(), maxAge, lookup.Limit)
+		table, tableErr = p.table.Get(context.Background(), maxAge, lookup.Limit)
 	}
 
 	p.mu.Lock()
@@ -180,27 +176,27 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 
 // judgeStorage decides whether what happened to a device is the node's fault. The finding is zero
 // if it is not. A table that is out of date can show that a device matters, but not that it does not.
-func (p *probe) judgeStorage(r storageReport, table *storage, tableErr error) (finding probes.Finding, judged bool) {
+func (p *probe) judgeStorage(r storageReport, table *storage.Table, tableErr error) (finding probes.Finding, judged bool) {
 	if r.event == diskError || r.event == bufferError {
 		return p.judgeDisk(r, table, tableErr)
 	}
-	f, needed := table.filesystemOn(r.device)
+	f, needed := table.FilesystemOn(r.device)
 	switch {
 	case !needed:
 		return probes.Finding{}, tableErr == nil
 	case r.event == mounted:
-		p.remounted[f.devices[0]] = true
+		p.remounted[f.Devices[0]] = true
 		return probes.Finding{}, true
 	case r.event == fsError:
-		return f.errorFinding(), true
+		return errorFinding(f), true
 	}
-	p.remounted[f.devices[0]] = false
-	return filesystemFailed.On(f.devices[0], "%s stopped taking writes after an error; it holds %s", f, f.folderList()), true
+	p.remounted[f.Devices[0]] = false
+	return filesystemFailed.On(f.Devices[0], "%s stopped taking writes after an error; it holds %s", f, f.FolderList()), true
 }
 
-func (p *probe) judgeDisk(r storageReport, table *storage, tableErr error) (finding probes.Finding, judged bool) {
-	if f, ok := table.filesystemAbove(r.device); ok {
-		return diskIOError.On(r.device, "I/O failed on %s, which holds %s", r.device, f.folderList()), true
+func (p *probe) judgeDisk(r storageReport, table *storage.Table, tableErr error) (finding probes.Finding, judged bool) {
+	if f, ok := table.FilesystemAbove(r.device); ok {
+		return diskIOError.On(r.device, "I/O failed on %s, which holds %s", r.device, f.FolderList()), true
 	}
 	if r.event == bufferError || errors.Is(tableErr, host.ErrHung) {
 		return probes.Finding{}, tableErr == nil
@@ -212,6 +208,6 @@ func (p *probe) judgeDisk(r storageReport, table *storage, tableErr error) (find
 	return probes.Finding{}, tableErr == nil && err == nil
 }
 
-func (f filesystem) errorFinding() probes.Finding {
-	return filesystemError.On(f.devices[0], "%s reported an error; it holds %s", f, f.folderList())
+func errorFinding(f storage.Filesystem) probes.Finding {
+	return filesystemError.On(f.Devices[0], "%s reported an error; it holds %s", f, f.FolderList())
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/internal/storage"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -188,7 +189,7 @@ func TestTheMountTableIsReadSparingly(t *testing.T) {
 
 		n.Write(table("25 1 254:16 / / rw - ext4 /dev/vdb rw"))
 		assert.Empty(t, read(p.(probes.LogReader), readOnly("vdb")), "a flood shares one read")
-		n.Advance(idleMaxAge / 2)
+		n.Advance(storage.IdleMaxAge / 2)
 		_, known := n.Check(p).Reading("kernel_filesystem_errors_total", "vdb")
 		assert.False(t, known, "an idle check does not read it")
 		assert.NotEmpty(t, read(p.(probes.LogReader), readOnly("vdb")), "a new fault does")

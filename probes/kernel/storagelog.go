@@ -1,6 +1,10 @@
 package kernel
 
-import "strings"
+import (
+	"strings"
+
+	"nodefit.io/nodefit/probes/internal/logmatch"
+)
 
 // A storageReport is a record about a block device, which may or may not matter to the node.
 type storageReport struct {
@@ -29,39 +33,39 @@ const (
 // storagePatterns are tried in order, so a filesystem's failures come before its errors.
 var storagePatterns = []struct {
 	event storageEvent
-	pattern
+	logmatch.Pattern
 }{
-	{fsFailed, withPrefix("Aborting journal", `Aborting journal on device `+blockName+`-\d+\.$`)},
-	{fsFailed, withPrefix("EXT4-fs", ext4+`(?:Remounting filesystem read-only|shut down requested)|`+
+	{fsFailed, logmatch.WithPrefix("Aborting journal", `Aborting journal on device `+blockName+`-\d+\.$`)},
+	{fsFailed, logmatch.WithPrefix("EXT4-fs", ext4+`(?:Remounting filesystem read-only|shut down requested)|`+
 		ext4Error+`(?: in \w+:\d+: Journal has aborted|: \w+:\d+: (?:comm (?s:.{0,64}): )?Detected aborted journal)$`)},
 	// "error count since last fsck" is a daily reminder of old errors, not a new error.
-	{fsError, withPrefix("EXT4-fs", ext4Error+`|`+
+	{fsError, logmatch.WithPrefix("EXT4-fs", ext4Error+`|`+
 		ext4+`(?:(?:previous )?I/O error|failed to convert unwritten extents|Delayed block allocation failed .* with error (?:5|117)$)|`+
 		`EXT4-fs warning \(device `+blockName+`\): ext4_end_bio:\d+: I/O error`)},
-	{mounted, withPrefix("EXT4-fs", ext4+`mounted filesystem`)},
+	{mounted, logmatch.WithPrefix("EXT4-fs", ext4+`mounted filesystem`)},
 
-	{fsFailed, withPrefix("XFS (", xfs+`(?:Filesystem has been shut down|User initiated shutdown|`+
+	{fsFailed, logmatch.WithPrefix("XFS (", xfs+`(?:Filesystem has been shut down|User initiated shutdown|`+
 		`(?:(?:Log |Metadata )?I/O Error|Corruption of|All device paths lost|Block device removal).*Shutting down filesystem)`)},
-	{fsError, withPrefix("XFS (", xfs+`(?:[Mm]etadata (?:I/O error|corruption detected|CRC error)|log I/O error|`+
+	{fsError, logmatch.WithPrefix("XFS (", xfs+`(?:[Mm]etadata (?:I/O error|corruption detected|CRC error)|log I/O error|`+
 		`Corruption detected|Corruption warning|Internal error|writeback error)`)},
-	{mounted, withPrefix("XFS (", xfs+`Ending (?:clean mount|recovery)`)},
+	{mounted, logmatch.WithPrefix("XFS (", xfs+`Ending (?:clean mount|recovery)`)},
 
-	{fsFailed, withPrefix("BTRFS", `BTRFS:? \w+`+btrfsName+`: (?:forced readonly|Transaction aborted)|`+
+	{fsFailed, logmatch.WithPrefix("BTRFS", `BTRFS:? \w+`+btrfsName+`: (?:forced readonly|Transaction aborted)|`+
 		`BTRFS: error`+btrfsName+` in \w+:\d+: `)},
 	// btrfs also logs refused requests as errors, so only damage is named.
-	{fsError, withPrefix("BTRFS", `BTRFS (?:critical|error|warning)`+btrfsName+`: (?:bdev \S+ errs: |csum failed|`+
+	{fsError, logmatch.WithPrefix("BTRFS", `BTRFS (?:critical|error|warning)`+btrfsName+`: (?:bdev \S+ errs: |csum failed|`+
 		`checksum (?:error|verify failed)|parent transid verify failed|bad tree block|corrupt (?:leaf|node)|`+
 		`unable to fixup|lost (?:page|super block) write|(?:block=\d+ )?(?:read|write) time tree block corruption)`)},
-	{mounted, withPrefix("BTRFS", `BTRFS info`+btrfsName+`: first mount of filesystem`)},
+	{mounted, logmatch.WithPrefix("BTRFS", `BTRFS info`+btrfsName+`: first mount of filesystem`)},
 
-	{diskError, containing("error, dev ", `(?:(?:blk_update_request|print_req_error|end_request): )?`+
+	{diskError, logmatch.Containing("error, dev ", `(?:(?:blk_update_request|print_req_error|end_request): )?`+
 		`(?:I/O|timeout|protection|device offline|critical (?:medium|target|space allocation)) error, dev `+blockName+`, sector `)},
-	{bufferError, withPrefix("Buffer I/O error", `Buffer I/O error on dev(?:ice)? `+blockName+`, logical block `)},
+	{bufferError, logmatch.WithPrefix("Buffer I/O error", `Buffer I/O error on dev(?:ice)? `+blockName+`, logical block `)},
 }
 
 func matchStorage(text string) (storageReport, bool) {
 	for _, p := range storagePatterns {
-		if device, ok := p.match(text); ok {
+		if device, ok := p.Match(text); ok {
 			return storageReport{p.event, device}, p.event != diskError || !optionalRequest(text)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"nodefit.io/nodefit/probes/internal/storage"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -48,7 +49,7 @@ func TestARecordWaitsForTheMountTable(t *testing.T) {
 
 			agent.Remove("proc/1/mountinfo")
 			agent.Write(table("25 1 254:0 / / rw - ext4 /dev/vda rw"))
-			agent.Advance(tc.wait + faultMaxAge)
+			agent.Advance(tc.wait + storage.FaultMaxAge)
 			if tc.restart {
 				agent.Restart()
 			}

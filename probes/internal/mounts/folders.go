@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -15,6 +16,11 @@ import (
 // lookupLimit bounds the wait for following the folders' symlinks, which hangs
 // when a disk or a file server does.
 const lookupLimit = 5 * time.Second
+
+// KubeletFolder is the place of the kubelet's root folder in a Locator's list.
+const KubeletFolder = 1
+
+const usualKubeletRoot = "/var/lib/kubelet"
 
 // ErrLookupHangs says that a filesystem on the way to a needed folder does not answer.
 var ErrLookupHangs = errors.New("looking up the folders that the node needs hangs")
@@ -56,12 +62,25 @@ func (l *Locator) Locate(ctx context.Context, visit func(m Mount, forPod bool)) 
 	if err != nil {
 		return nil, err
 	}
-	kubeletRoot := folders[1].Resolved
+	return withMounts(l.Host, folders, visit)
+}
+
+// Guess is Locate for a host on which its lookup hangs. It follows no symlink, and
+// leaves out the folders that only a lookup can find.
+func (l *Locator) Guess() ([]Folder, error) {
+	var folders []Folder
+	for _, name := range slices.Concat([]string{"/", cmp.Or(l.KubeletRoot, usualKubeletRoot)}, l.Paths) {
+		folders = append(folders, Folder{Name: path.Clean(name), Resolved: path.Clean(name), Exists: name == "/"})
+	}
+	return withMounts(l.Host, folders, nil)
+}
+
+func withMounts(h *host.Host, folders []Folder, visit func(m Mount, forPod bool)) ([]Folder, error) {
+	kubeletRoot := folders[KubeletFolder].Resolved
 	pods, plugins := path.Join(kubeletRoot, "pods"), path.Join(kubeletRoot, "plugins")
-	err = Scan(l.Host, func(m Mount) {
+	err := Scan(h, func(m Mount) {
 		for i := range folders {
-			// The deepest mount holds the folder. Of two at the same point, the later hides the earlier.
-			if f := &folders[i]; within(f.Resolved, m.Point) && len(m.Point) >= len(f.Mount.Point) {
+			if f := &folders[i]; m.hides(f.Mount, f.Resolved) {
 				f.Mount = m
 			}
 		}
@@ -75,15 +94,10 @@ func (l *Locator) Locate(ctx context.Context, visit func(m Mount, forPod bool)) 
 	return folders, nil
 }
 
-// Root returns the root folder alone. It needs no lookup, so it works while Locate's hangs.
-func Root(h *host.Host) (Folder, error) {
-	root := Folder{Name: "/", Resolved: "/", Exists: true}
-	err := Scan(h, func(m Mount) {
-		if m.Point == "/" {
-			root.Mount = m
-		}
-	})
-	return root, err
+// hides reports whether m holds a folder in place of an earlier line of the table. The
+// deepest mount holds the folder. Of two at the same point, the later hides the earlier.
+func (m Mount) hides(earlier Mount, folder string) bool {
+	return within(folder, m.Point) && len(m.Point) >= len(earlier.Point)
 }
 
 func (l *Locator) lookUpWithinLimit(ctx context.Context, lookUp func() []Folder) ([]Folder, error) {

@@ -4,6 +4,7 @@ package mounts
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,6 +33,13 @@ type Mount struct {
 	// (its superblock), and are where "ro" appears after an error.
 	Options, SuperOptions Options
 }
+
+// IsRemote reports whether a server or a FUSE daemon stands behind the filesystem.
+func (m Mount) IsRemote() bool {
+	return slices.Contains(remoteTypes, m.Type) || strings.HasPrefix(m.Type, "fuse.")
+}
+
+var remoteTypes = []string{"nfs", "nfs4", "cifs", "smb3", "ceph", "fuse", "virtiofs", "9p", "lustre", "gpfs", "beegfs", "wekafs"}
 
 // Options is a list with commas between its items, such as "rw,errors=remount-ro".
 type Options string
@@ -62,6 +70,32 @@ func Scan(h *host.Host, visit func(Mount)) error {
 		return errNoMounts
 	}
 	return err
+}
+
+// StillMounted reports whether the table still has each of the mounts, with the same options. It
+// reads only as far as the last of them, and the node's own mounts come before those of pods.
+func StillMounted(h *host.Host, wanted []Mount) (bool, error) {
+	wanted = slices.Clone(wanted)
+	err := h.Scan(tablePath, func(line string) bool {
+		if m, ok := parse(line); ok {
+			wanted = slices.DeleteFunc(wanted, func(w Mount) bool { return w == m })
+		}
+		return len(wanted) > 0
+	})
+	return len(wanted) == 0, err
+}
+
+// OwnNumber returns the Number of the mount that holds one of the agent's own folders, whose path
+// has no symlink in it. In a container the path is not the host's, but the number is.
+func OwnNumber(h *host.Host, folder string) (string, error) {
+	var holder Mount
+	err := h.Scan("/proc/self/mountinfo", func(line string) bool {
+		if m, ok := parse(line); ok && m.hides(holder, folder) {
+			holder = m
+		}
+		return true
+	})
+	return holder.Number, err
 }
 
 // parse reads "id parent major:minor root point options [tags...] - type source superoptions".
