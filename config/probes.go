@@ -15,6 +15,7 @@ import (
 	"nodefit.io/nodefit/probes/numa"
 	"nodefit.io/nodefit/probes/nvme"
 	"nodefit.io/nodefit/probes/pcie"
+	"nodefit.io/nodefit/probes/pods"
 	"nodefit.io/nodefit/probes/services"
 )
 
@@ -33,6 +34,7 @@ func Builtins() []probes.Definition {
 		kubeletcert.Definition,
 		kernel.Definition,
 		services.Definition,
+		pods.Definition,
 		clock.Definition,
 		facts.Definition,
 	}

@@ -1,5 +1,5 @@
 // Package cri finds the container runtime and asks how it is. It only ever
-// calls Version and Status.
+// calls Version, Status, ListPodSandbox and PodSandboxStatus, which change nothing.
 package cri
 
 import (

@@ -19,6 +19,7 @@ const (
 	addressFlag = "--healthz-bind-address"
 	portFlag    = "--healthz-port"
 	rotateFlag  = "--rotate-server-certificates"
+	cgroupFlag  = "--cgroup-root"
 )
 
 // The distributions' flags.
@@ -27,7 +28,7 @@ const (
 	kubeletRootFlag = "--kubelet-root-dir"
 )
 
-var keptFlags = []string{policyFlag, optionsFlag, runtimeFlag, addressFlag, portFlag, rotateFlag, dataDirFlag, kubeletRootFlag}
+var keptFlags = []string{policyFlag, optionsFlag, runtimeFlag, addressFlag, portFlag, rotateFlag, cgroupFlag, dataDirFlag, kubeletRootFlag}
 
 // dataDirSpellings are k3s's other ways to give that flag: the short form, the key in its config file, and the variable.
 var dataDirSpellings = []string{"-d", "data-dir:", "K3S_DATA_DIR"}

@@ -27,6 +27,8 @@ type Settings struct {
 	HealthzBindAddress           string            `yaml:"healthzBindAddress,omitempty"`
 	HealthzPort                  *int              `yaml:"healthzPort,omitempty"`
 	ServerTLSBootstrap           bool              `yaml:"serverTLSBootstrap,omitempty"`
+	PodLogsDir                   string            `yaml:"podLogsDir,omitempty"`
+	CgroupRoot                   string            `yaml:"cgroupRoot,omitempty"`
 }
 
 // A Reservation is memory that the kubelet sets aside on one NUMA node.
@@ -119,6 +121,8 @@ func (s *Settings) mergeFlags(flags []string) {
 			s.ContainerRuntimeEndpoint = value
 		case rotateFlag:
 			s.ServerTLSBootstrap = value != "false"
+		case cgroupFlag:
+			s.CgroupRoot = value
 		case addressFlag:
 			s.HealthzBindAddress = value
 		case portFlag:
