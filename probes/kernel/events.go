@@ -12,7 +12,7 @@ const (
 	// taskName is a process name and its id. Kernel workers' names run past 15 bytes.
 	taskName = `((?s).{0,64}):\d+`
 	// nic is the start of a driver's message: its name, the bus address and perhaps the interface.
-	nic = `[\w-]+ ([\w:.-]+)(?: ([\w.@-]+))?: `
+	nic = `[\w-]+ ([\w:.-]+)(?::? ([\w.@-]+))?: `
 )
 
 // events are the faults that a record shows by itself. Each makes its finding

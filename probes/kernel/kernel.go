@@ -16,6 +16,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lookup"
+	"nodefit.io/nodefit/probes/internal/netdev"
 	"nodefit.io/nodefit/probes/internal/setting"
 	"nodefit.io/nodefit/probes/internal/source"
 	"nodefit.io/nodefit/probes/internal/storage"
@@ -40,6 +41,8 @@ const checkPatience = time.Minute
 type probe struct {
 	host  *host.Host
 	table *storage.Reader
+	// stalls may wait for the host, so it is used without holding mu.
+	stalls escalator
 
 	mu sync.Mutex // guards the rest
 	// confinedOOM says that the OOM kill being logged is within a workload's
@@ -60,6 +63,7 @@ func New(env probes.Env, cfg Config) probes.Probe {
 	return &probe{
 		host:      env.Host,
 		table:     storage.NewReader(env.Host, cfg.KubeletRoot, cfg.Paths),
+		stalls:    escalator{ports: netdev.Roles{Host: env.Host}},
 		remounted: map[string]bool{},
 		records:   map[*probes.Reason]uint64{},
 		unjudged:  unjudged{},
@@ -145,6 +149,17 @@ func (p *probe) judgeWaiting(res *probes.Result, req probes.Request, table *stor
 }
 
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
+	findings := p.judgeRecord(rec)
+	if len(findings) == 0 {
+		p.stalls.note(rec)
+	}
+	for i, f := range findings {
+		findings[i].NoEscalation = p.stalls.excuses(f, rec.At)
+	}
+	return findings
+}
+
+func (p *probe) judgeRecord(rec host.Record) []probes.Finding {
 	report, aboutStorage := matchStorage(rec.Text)
 	var table *storage.Table
 	var tableErr error

@@ -49,19 +49,23 @@ var (
 		Action:  probes.ActionInspect,
 		Remedy:  "Read the stack trace in the kernel log. In a VM, look for a pause or an overloaded hypervisor.",
 		// The kernel repeats the line about every 25 seconds for as long as the CPU is stuck.
-		Escalation: probes.Escalation{Lasting: 5 * time.Minute, Severity: probes.Fail, Action: probes.ActionReboot, Ruleset: 2},
+		Escalation: stall(4, 5*time.Minute, time.Minute),
 	}
 	rcuStall = &probes.Reason{
 		Name: "RCUStall", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 30 * time.Minute,
 		Meaning: "A CPU or task held up the kernel's RCU grace period for many seconds.",
 		Action:  probes.ActionInspect,
 		Remedy:  "Read the stack trace in the kernel log. Look for real-time tasks that never yield, or an overloaded hypervisor.",
+		// The kernel repeats it after three times its stall timeout, which is at most a minute by default.
+		Escalation: stall(4, 6*time.Minute, 4*time.Minute),
 	}
 	taskHung = &probes.Reason{
 		Name: "TaskHung", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 30 * time.Minute,
 		Meaning: "A task was stuck in the kernel for minutes, most often waiting for storage.",
 		Action:  probes.ActionInspect,
 		Remedy:  "Read the stack trace in the kernel log, and check the disk or network filesystem that it waits for.",
+		// The kernel looks every two minutes, and by default stops reporting after ten lines.
+		Escalation: stall(4, 6*time.Minute, 5*time.Minute),
 	}
 	outOfMemory = &probes.Reason{
 		Name: "NodeOutOfMemory", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 30 * time.Minute,
@@ -74,11 +78,22 @@ var (
 		Meaning: "The kernel cannot remove a network interface, which can keep pods from starting and stopping.",
 		Action:  probes.ActionReboot,
 		Remedy:  "If it lasts, drain and reboot. The cause is a leaked reference, so look for a kernel update.",
+		// The kernel repeats it every ten seconds. Busy nodes log a few now and then, and come to no harm.
+		Escalation: stall(10, 5*time.Minute, 30*time.Second),
 	}
 	transmitTimeout = &probes.Reason{
 		Name: "TransmitTimeout", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 30 * time.Minute,
-		Meaning: "A NIC stopped sending, and its driver had to restart it.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Update the NIC's driver and firmware, and look for pause frames from the switch. Replace the NIC if it goes on.",
+		Meaning:    "A NIC stopped sending, and its driver had to restart it.",
+		Action:     probes.ActionInspect,
+		Remedy:     "Update the NIC's driver and firmware, and look for pause frames from the switch. Replace the NIC if it goes on.",
+		Escalation: stall(4, 5*time.Minute, time.Minute),
 	}
 )
+
+// stall fails a finding that has so many episodes in an hour, or one episode that lasts.
+func stall(episodes int, lasting, gap time.Duration) probes.Escalation {
+	return probes.Escalation{
+		Episodes: episodes, Window: time.Hour, Lasting: lasting, Gap: gap,
+		Severity: probes.Fail, Action: probes.ActionReboot, Ruleset: 2,
+	}
+}

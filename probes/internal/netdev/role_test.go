@@ -1,0 +1,33 @@
+package netdev
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestRoles(t *testing.T) {
+	const address = "0000:3b:00.0"
+	up := files{"lo/": "", "eth0/flags": "0x1003", "eth0/carrier": "1"}
+	noRoutes := files{"proc/net/route": "Iface\tDestination\neth00\t00000000\n"}
+	for name, tc := range map[string]struct {
+		interfaces, more files
+		asked            string
+		want             Role
+	}{
+		"with a route":       {up, files{"proc/net/route": "Iface\tDestination\neth0\t00000000\n"}, "eth0", Vital},
+		"with an address":    {up, noRoutes.With(files{"answers/netdev/eth0/addressed.json": `{"value": true}`}), "eth0", Vital},
+		"under a VLAN":       {up.With(files{"eth0/upper_eth0.7": "-> ../eth0.7"}), noRoutes, "eth0", Vital},
+		"in a bridge":        {up.With(files{"eth0/master": "-> ../br0", "br0/bridge/": ""}), noRoutes, "eth0", Vital},
+		"under a cloud NIC":  {up.With(files{"eth0/master": "-> ../eth1", "eth1/device/": ""}), noRoutes, "eth0", Spare},
+		"up and bare":        {up, noRoutes, "eth0", Unused},
+		"set down":           {up.With(files{"eth0/flags": "0x1002"}), nil, "eth0", Unused},
+		"without the routes": {up, nil, "eth0", Vital},
+		"by its address":     {up, noRoutes.With(files{"sys/bus/pci/devices/" + address + "/net/eth0/": ""}), address, Unused},
+		"a pod's function":   {up, files{"sys/bus/pci/devices/" + address + "/physfn": "-> ../0000:3b:00.1"}, address, Unused},
+		"an unknown address": {up, nil, address, Vital},
+	} {
+		roles := Roles{Host: hostWith(t, tc.interfaces, tc.more)}
+		assert.Equal(t, tc.want, roles.Of(tc.asked).Role, name)
+	}
+}
