@@ -12,19 +12,20 @@ import (
 func judge(l layout, config Config) (probes.Result, error) {
 	var r probes.Result
 	measure(&r, l)
-	if l.cpus.presentErr != nil {
-		r.Unread("present CPUs", l.cpus.presentErr)
+	if l.cpus.PresentErr != nil {
+		r.Unread("present CPUs", l.cpus.PresentErr)
 	}
-	lost, anyLost := lostCPUs(l.cpus)
+	loss := l.cpus.Loss()
+	anyLost := loss != ""
 	if anyLost {
-		r.Add(lost)
+		r.Add(cpuOffline.On("cpus", "%s", loss))
 	}
-	if have, want := len(l.cpus.online), config.Expect.CPUs; l.cpus.err == nil && want > 0 && have != want {
+	if have, want := len(l.cpus.Online), config.Expect.CPUs; l.cpus.Err == nil && want > 0 && have != want {
 		r.Add(unexpectedLayout.On("cpus", "%d CPUs are online, and %d are expected", have, want))
 	}
 
-	errs := []error{l.cpus.err, source.Broken(l.cpus.presentErr), l.err}
-	countKnown := l.err == nil && (!l.withoutNUMA() || l.cpus.err == nil)
+	errs := []error{l.cpus.Err, source.Broken(l.cpus.PresentErr), l.err}
+	countKnown := l.err == nil && (!l.withoutNUMA() || l.cpus.Err == nil)
 	var withCPUs []node
 	for _, n := range l.nodes {
 		switch {
@@ -41,40 +42,13 @@ func judge(l layout, config Config) (probes.Result, error) {
 			r.Add(unexpectedLayout.On("nodes", "%d NUMA nodes have CPUs, and %d are expected", have, want))
 		}
 		// A node whose CPUs are all offline looks like one that never had any.
-		if len(withCPUs) == len(l.nodes) || l.cpus.err == nil && l.cpus.presentErr == nil && !anyLost {
+		if len(withCPUs) == len(l.nodes) || l.cpus.Err == nil && l.cpus.PresentErr == nil && !anyLost {
 			r.DeclareInt("numa.nodes", have)
 		}
 	}
 	return r, errors.Join(errs...)
 }
 
-// lostCPUs reports offline CPUs, unless they are the sibling threads that go offline when SMT is
-// switched off. An offline CPU has no topology in sysfs, so it decides by comparing the numbers of
-// online and offline CPUs.
-func lostCPUs(c cpus) (finding probes.Finding, lost bool) {
-	online, offline := len(c.online), len(c.offline)
-	if offline == 0 {
-		return finding, false
-	}
-	sameForEachCore := online > 0 && offline%online == 0
-	switch c.smtControl {
-	case "off", "forceoff":
-		// On a hybrid CPU only some cores have siblings.
-		if sameForEachCore || offline < online {
-			return finding, false
-		}
-		return cpuOffline.On("cpus", "%d CPUs are offline and %d online, which is more than SMT being off explains", offline, online), true
-	case "on":
-		// The siblings were taken offline one by one, as cloud images often do.
-		if sameForEachCore && c.smtActive == "0" {
-			return finding, false
-		}
-	case "notsupported", "notimplemented", "":
-	default: // a number of threads per core, as on POWER
-		return finding, false
-	}
-	return cpuOffline.On("cpus", "CPUs %s are present but offline", c.offline), true
-}
 
 // reserveSlack lowers the threshold a little, because firmware and the kernel reserve memory,
 // mostly on one node. That can make a gap of 25 percent look like 23.

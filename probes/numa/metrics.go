@@ -31,10 +31,10 @@ var (
 )
 
 func measure(r *probes.Result, l layout) {
-	if l.cpus.err == nil {
-		r.Measure(onlineMetric, float64(len(l.cpus.online)))
-		if l.cpus.presentErr == nil {
-			r.Measure(offlineMetric, float64(len(l.cpus.offline)))
+	if l.cpus.Err == nil {
+		r.Measure(onlineMetric, float64(len(l.cpus.Online)))
+		if l.cpus.PresentErr == nil {
+			r.Measure(offlineMetric, float64(len(l.cpus.Offline)))
 		}
 	}
 	for _, n := range l.nodes {

@@ -54,7 +54,7 @@ func New(env probes.Env, config Config) probes.Probe {
 
 func (p *probe) Check(context.Context, probes.Request) (probes.Result, error) {
 	l := readLayout(p.host)
-	if p.host.Replayed() && errors.Is(l.cpus.err, fs.ErrNotExist) && l.withoutNUMA() && p.config.Expect == (expectation{}) {
+	if p.host.Replayed() && errors.Is(l.cpus.Err, fs.ErrNotExist) && l.withoutNUMA() && p.config.Expect == (expectation{}) {
 		return probes.Result{Absent: true}, nil
 	}
 	result, judgeErr := judge(l, p.config)

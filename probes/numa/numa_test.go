@@ -11,6 +11,7 @@ import (
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/internal/cpus"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -25,11 +26,11 @@ func numaNode(number int, cpus string, gib float64) files {
 }
 
 func processors(present, online string) files {
-	return files{cpuDir + "/present": present + "\n", cpuDir + "/online": online + "\n", cpuDir + "/offline": "64-255\n"}
+	return files{cpus.Dir + "/present": present + "\n", cpus.Dir + "/online": online + "\n", cpus.Dir + "/offline": "64-255\n"}
 }
 
 func smt(control, active string) files {
-	return files{cpuDir + "/smt/control": control + "\n", cpuDir + "/smt/active": active + "\n"}
+	return files{cpus.Dir + "/smt/control": control + "\n", cpus.Dir + "/smt/active": active + "\n"}
 }
 
 const kubeletConfig = "var/lib/kubelet/config.yaml"
@@ -148,7 +149,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestWhatCannotBeReadIsNotHealthy(t *testing.T) {
-	for _, file := range []string{cpuDir + "/online", nodeDir + "/node1/cpulist", nodeDir + "/node1/meminfo"} {
+	for _, file := range []string{cpus.Dir + "/online", nodeDir + "/node1/cpulist", nodeDir + "/node1/meminfo"} {
 		n := probetest.New(t, twoSockets.With(files{file: "?"}))
 		got := n.Check(build(n, expectation{Nodes: 2, CPUs: 64}))
 		assert.Equal(t, probetest.Unknown, got.Status, file)

@@ -10,15 +10,13 @@ import (
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/cpulist"
+	"nodefit.io/nodefit/probes/internal/cpus"
 )
 
-const (
-	cpuDir  = "/sys/devices/system/cpu"
-	nodeDir = "/sys/devices/system/node"
-)
+const nodeDir = "/sys/devices/system/node"
 
 type layout struct {
-	cpus  cpus
+	cpus  cpus.State
 	nodes []node
 	// err says why the nodes could not be listed.
 	err error
@@ -26,16 +24,6 @@ type layout struct {
 
 // withoutNUMA reports whether the kernel was built without NUMA.
 func (l layout) withoutNUMA() bool { return l.err == nil && len(l.nodes) == 0 }
-
-type cpus struct {
-	// err says why online is not known, and presentErr why offline is not.
-	err, presentErr error
-	// offline are present but not online. The file cpu/offline is no use: it
-	// also lists empty hot-plug slots.
-	online, offline cpulist.List
-	// smtControl and smtActive are read only if some are offline.
-	smtControl, smtActive string
-}
 
 type node struct {
 	name string
@@ -46,7 +34,7 @@ type node struct {
 }
 
 func readLayout(h *host.Host) layout {
-	l := layout{cpus: readCPUs(h)}
+	l := layout{cpus: cpus.Read(h)}
 	names, err := h.Numbered(nodeDir, "node")
 	if !errors.Is(err, fs.ErrNotExist) {
 		l.err = err
@@ -58,19 +46,6 @@ func readLayout(h *host.Host) layout {
 		l.nodes = append(l.nodes, n)
 	}
 	return l
-}
-
-func readCPUs(h *host.Host) (c cpus) {
-	if c.online, c.err = cpulist.Read(h, path.Join(cpuDir, "online")); c.err != nil {
-		return c
-	}
-	present, err := cpulist.Read(h, path.Join(cpuDir, "present"))
-	c.offline, c.presentErr = present.Without(c.online), err
-	if len(c.offline) > 0 {
-		c.smtControl, _ = h.Text(path.Join(cpuDir, "smt/control"))
-		c.smtActive, _ = h.Text(path.Join(cpuDir, "smt/active"))
-	}
-	return c
 }
 
 func readMemTotal(h *host.Host, name string) (kib uint64, err error) {
