@@ -1,0 +1,129 @@
+package limits
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/kubelet"
+	"nodefit.io/nodefit/probes/internal/procfile"
+	"nodefit.io/nodefit/probes/internal/source"
+)
+
+const (
+	cgroupRoot = "/sys/fs/cgroup"
+	// allServices is the cgroup that holds the system's services.
+	allServices = "system.slice"
+	// searchEvery is how often to look for cgroups that have been given a limit.
+	searchEvery = 10 * time.Minute
+)
+
+// nodeServices are the services that run a kubelet or its runtime on any distribution.
+var nodeServices = sync.OnceValue(func() (services []string) {
+	for _, unit := range kubelet.Units() {
+		services = append(services, strings.TrimSuffix(unit, ".service")+".service")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(services)))
+})
+
+// sharedCgroups returns the cgroups whose PID limit is the node's concern.
+func sharedCgroups() []string {
+	groups := []string{allServices, "kubepods.slice", "kubepods"}
+	for _, unit := range nodeServices() {
+		groups = append(groups, path.Join(allServices, unit))
+	}
+	return groups
+}
+
+func cgroupTableName(group string) string { return "pids/" + path.Base(group) }
+
+// cgroupTables finds the shared cgroups that have a limit. Most have none, or do not exist.
+type cgroupTables struct {
+	limited  []string
+	searched bool
+	at       time.Duration
+}
+
+func (c *cgroupTables) tables(h *host.Host, complaints map[string]complaint) (tables []table) {
+	groups := sharedCgroups()
+	if now := h.Uptime(); !c.searched || now-c.at >= searchEvery {
+		c.searched, c.at = true, now
+		c.limited = slices.DeleteFunc(slices.Clone(groups), func(group string) bool {
+			u, err := readCgroupPIDs(h, group)
+			return source.Broken(err) == nil && u.limit == 0
+		})
+	}
+	for _, group := range groups {
+		name := cgroupTableName(group)
+		if _, complained := complaints[name]; complained || slices.Contains(c.limited, group) {
+			tables = append(tables, table{
+				name: name, setting: "pids.max of the cgroup " + group, reason: pidsExhausted, strict: true,
+				read: func() (usage, error) { return readCgroupPIDs(h, group) },
+			})
+		}
+	}
+	return tables
+}
+
+func readCgroupPIDs(h *host.Host, group string) (u usage, err error) {
+	dir := path.Join(cgroupRoot, group)
+	limit, err := h.Text(path.Join(dir, "pids.max"))
+	if errors.Is(err, fs.ErrNotExist) {
+		dir = path.Join(cgroupRoot, "pids", group) // cgroup v1
+		limit, err = h.Text(path.Join(dir, "pids.max"))
+	}
+	if err != nil || limit == "max" {
+		return u, err
+	}
+	if u.limit, err = strconv.ParseUint(limit, 10, 64); err != nil {
+		return u, err
+	}
+	u.used, err = h.Uint(path.Join(dir, "pids.current"))
+	return u, err
+}
+
+func (p *probe) judgeDyingCgroups(res *probes.Result) error {
+	n, err := countDying(p.host)
+	if err != nil {
+		return source.Broken(err)
+	}
+	res.Measure(dyingMetric, float64(n))
+	if n >= p.config.DyingCgroups {
+		res.Add(dyingCgroups.On("cgroups", "the kernel holds %d or more", p.config.DyingCgroups))
+	}
+	return nil
+}
+
+func countDying(h *host.Host) (int, error) {
+	stat, err := h.Text(path.Join(cgroupRoot, "cgroup.stat"))
+	if err == nil {
+		_, rest, found := strings.Cut(stat, "nr_dying_descendants ")
+		if !found {
+			return 0, errors.ErrUnsupported
+		}
+		number, _, _ := strings.Cut(rest, "\n")
+		return strconv.Atoi(number)
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	// Cgroup v1 counts the live ones and the dying ones together. A full node has some hundreds alive.
+	return procfile.Parse(h, "cgroups", func(proc procfs.FS) (int, error) {
+		controllers, err := proc.CgroupSummarys()
+		for _, c := range controllers {
+			if c.SubsysName == "memory" {
+				return c.Cgroups, nil
+			}
+		}
+		return 0, err
+	})
+}
