@@ -11,8 +11,6 @@ const (
 	watchdog = `(?:NMI watchdog: |watchdog: )?`
 	// taskName is a process name and its id. Kernel workers' names run past 15 bytes.
 	taskName = `((?s).{0,64}):\d+`
-	// nic is the start of a driver's message: its name, the bus address and perhaps the interface.
-	nic = `[\w-]+ ([\w:.-]+)(?::? ([\w.@-]+))?: `
 )
 
 // events are the faults that a record shows by itself. Each makes its finding
@@ -58,19 +56,11 @@ var events = []struct {
 			return netdevStuck.On("network", "unregister_netdevice is waiting for an interface to become free")
 		},
 	},
-	{logmatch.Containing("NETDEV WATCHDOG", `NETDEV WATCHDOG: (\S+) \(\S*\): transmit |`+nic+`NETDEV WATCHDOG: CPU: `), stalledNIC},
-	{logmatch.Containing("Unit Hang", nic+`Detected (?:Tx|Hardware) Unit Hang`), stalledNIC},
-	{logmatch.Containing("TX timeout", nic+`TX timeout detected`), stalledNIC},
-	{logmatch.Containing("tx_timeout", nic+`tx_timeout(?:: VSI_| recovery level)`), stalledNIC},
 	{logmatch.Containing("BUG", `BUG: (?:unable to handle |kernel NULL pointer dereference)|kernel BUG at [\w./+-]+:\d+!$`), oops},
 	{logmatch.WithPrefix("Unable to handle", `Unable to handle kernel `), oops},
 	// The line that counts each oops, on x86 and arm64.
 	{logmatch.Containing(" [#", `(?:Oops|Internal error|general protection fault|invalid opcode|divide error|stack segment)`+
 		`(?:[:,] [\w ,:-]+)?: [0-9a-f]{4,16} \[#\d+\][ A-Z_]*$`), oops},
-}
-
-func stalledNIC(name string) probes.Finding {
-	return transmitTimeout.On(name, "a transmit queue of %s timed out", name)
 }
 
 func oops(string) probes.Finding {
@@ -83,6 +73,9 @@ func (p *probe) matchEvent(text string) (probes.Finding, bool) {
 	if constraint, ok := strings.CutPrefix(text, "oom-kill:constraint=CONSTRAINT_"); ok {
 		p.confinedOOM = strings.HasPrefix(constraint, "CPUSET") || strings.HasPrefix(constraint, "MEMORY_POLICY")
 		return probes.Finding{}, false
+	}
+	if name, ok := logmatch.TransmitHang(text); ok {
+		return transmitTimeout.On(name, "a transmit queue of %s timed out", name), true
 	}
 	for _, e := range events {
 		part, ok := e.Match(text)

@@ -13,6 +13,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/nudge"
 	"nodefit.io/nodefit/probes/internal/source"
 )
 
@@ -39,14 +40,13 @@ func (c *Config) Validate() error {
 }
 
 type probe struct {
+	nudge.Nudge
 	host    *host.Host
 	config  Config
 	cgroups cgroupTables
 	inotify inotifyTables
 	// refusals holds each table's count at the last check.
 	refusals map[string]uint64
-	// complained is signalled when the log starts to complain of a table.
-	complained chan struct{}
 
 	mu  sync.Mutex // guards log
 	log refusalLog
@@ -54,30 +54,16 @@ type probe struct {
 
 // New returns the probe.
 func New(env probes.Env, cfg Config) probes.Probe {
-	return &probe{host: env.Host, config: cfg, refusals: map[string]uint64{}, complained: make(chan struct{}, 1)}
+	return &probe{host: env.Host, config: cfg, refusals: map[string]uint64{}}
 }
 
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.log.note(rec) {
-		select {
-		case p.complained <- struct{}{}:
-		default:
-		}
+		p.Wake()
 	}
 	return nil
-}
-
-func (p *probe) Watch(ctx context.Context, wake func()) {
-	for {
-		select {
-		case <-p.complained:
-			wake()
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (p *probe) Check(ctx context.Context, _ probes.Request) (probes.Result, error) {

@@ -30,6 +30,8 @@ type Port struct {
 	// Name is the interface's, or the name in the log if that is not just one interface.
 	Name string
 	Role Role
+	// Bonded says that it is a bond's member, and VirtualFunction that the name is the address of an SR-IOV function.
+	Bonded, VirtualFunction bool
 }
 
 // Of returns the port that the log means by an interface's name or a PCI address.
@@ -53,13 +55,13 @@ func (r *Roles) read(name string) Port {
 	if !known {
 		return Port{Name: name, Role: Vital}
 	}
-	port := Port{Name: name, Role: Unused}
+	port := Port{Name: name, Role: Unused, VirtualFunction: pci.IsAddress(name) && pci.IsVirtualFunction(r.Host, pci.Device{Address: name}.Path(""))}
 	for _, link := range links {
 		role, _ := link.Role()
 		port.Role = min(port.Role, role)
 	}
 	if len(links) == 1 {
-		port.Name = links[0].Name
+		port.Name, port.Bonded = links[0].Name, links[0].IsBondMember()
 	}
 	return port
 }

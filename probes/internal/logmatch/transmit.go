@@ -1,0 +1,28 @@
+package logmatch
+
+// nic is the start of a driver's message: its name, the bus address and perhaps the interface.
+const nic = `[\w-]+ ([\w:.-]+)(?::? ([\w.@-]+))?: `
+
+// Before Linux 6.8 the watchdog logs only the first timeout of a boot. The drivers log them all.
+var transmitHangs = []Pattern{
+	Containing("NETDEV WATCHDOG", `NETDEV WATCHDOG: (\S+) \(\S*\): transmit |`+nic+`NETDEV WATCHDOG: CPU: `),
+	Containing("Unit Hang", nic+`Detected (?:Tx|Hardware) Unit Hang`),       // igb, ixgbe, e1000e
+	Containing("TX timeout", nic+`TX timeout (?:detected|on queue: \d+, )`), // mlx5, bnxt, virtio
+	WithPrefix("mlx4_en: ", `mlx4_en: ([\w.@-]+): TX timeout on queue: \d+, `),
+	Containing("tx_timeout", nic+`tx_timeout(?:: VSI_| recovery level)`),                    // i40e, ice
+	Containing("Tx timeout", nic+`(?:Tx timeout$|Detected Tx timeout: Count)`),              // r8152, idpf
+	Containing("tx hang", nic+`tx hang(?:$| \d+ detected on queue \d+, resetting adapter)`), // vmxnet3, ixgbe
+	Containing("ransmit time", nic+`(?:transmit timed out, resetting|Transmit time ?out)$`), // tg3, ena
+	Containing("Timeout on tx queue", nic+`Timeout on tx queue, \d+$`),                      // gve
+}
+
+// TransmitHang recognises a record that says that a NIC has stopped sending. It returns the
+// interface's name, or failing that the device's.
+func TransmitHang(text string) (name string, ok bool) {
+	for _, pattern := range transmitHangs {
+		if name, ok := pattern.Match(text); ok {
+			return name, true
+		}
+	}
+	return "", false
+}
