@@ -49,7 +49,6 @@ func judge(l layout, config Config) (probes.Result, error) {
 	return r, errors.Join(errs...)
 }
 
-
 // reserveSlack lowers the threshold a little, because firmware and the kernel reserve memory,
 // mostly on one node. That can make a gap of 25 percent look like 23.
 const reserveSlack = 0.92

@@ -62,7 +62,7 @@ type loop struct {
 // returns the state to carry on from.
 func (a *agent) runLoop(ctx context.Context, stored verdict.State) (verdict.State, error) {
 	l := &loop{agent: a, stored: stored, checked: map[string]bool{}, launchAt: time.Now().Add(nodeWait)}
-	l.runner = runner.New(ctx, probes.Env{Host: a.Host, Cluster: a.Reporter, AllowExec: a.AllowExec})
+	l.runner = runner.New(ctx, probes.Env{Host: a.Host, Cluster: a.Reporter, AllowExec: a.AllowExec, StateDir: a.StateDir})
 	defer l.runner.Stop()
 	defer l.followLogind(false)
 	l.resumeReplayedUptime(stored.BootID, stored.Booted, stored.Uptime)

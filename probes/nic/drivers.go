@@ -1,0 +1,112 @@
+package nic
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"nodefit.io/nodefit/probes/internal/logmatch"
+	"nodefit.io/nodefit/probes/internal/pci"
+)
+
+// An event is what a driver's record says happened to its NIC.
+type event int
+
+const (
+	lostLink  event = iota + 1
+	reset           // it faulted, and the driver is starting it again
+	gaveUp          // the driver has stopped trying
+	unstarted       // it never came into service
+	recovered       // it works again
+)
+
+// words are parts of a driver's messages, by what they mean.
+type words map[event][]string
+
+var intelFirmware = []string{"Firmware recovery mode detected"}
+
+// drivers holds every driver that the probe knows, by the name under which it logs.
+// The firmware faults of Mellanox adapters are the infiniband probe's.
+var drivers = map[string]words{
+	"ena": {
+		reset:     {"Keep alive watchdog timeout", "lost tx completions is above", "Lost TX completions are above", "Reset the device", "Trigger reset is on", "ENA admin queue is not in running state", "Resetting the device"},
+		gaveUp:    {"Reset attempt failed"},
+		recovered: {"Device reset completed successfully"},
+	},
+	"gve":    {reset: {"Device requested reset", "Performing reset"}, gaveUp: {"Reset failed!"}},
+	"mana":   {reset: {"HWC: Request timed out", "Start MANA service"}},
+	"i40e":   {reset: {"HMC error interrupt", "PE critical error", "ECC error"}, gaveUp: {"tx_timeout recovery unsuccessful", "PF reset failed"}, unstarted: intelFirmware},
+	"ice":    {reset: {"HMC Error", "PE Critical Error", "ECC Error"}, gaveUp: {"tx_timeout recovery unsuccessful", "Rebuild failed, unload and reload driver"}, unstarted: intelFirmware, recovered: {"rebuild successful"}},
+	"iavf":   {reset: {"Hardware reset detected"}, gaveUp: {"Reset task did not complete", "Reset never finished"}},
+	"idpf":   {reset: {"HW reset detected"}, gaveUp: {"The driver was unable to contact the device's firmware"}},
+	"ixgbe":  {reset: {"Reset adapter", "firmware error detected", "unrecoverable ECC Err"}, gaveUp: {"Adapter removed", "stopped because it has over heated"}, unstarted: intelFirmware},
+	"igb":    {reset: {"Reset adapter"}, gaveUp: {"PCIe link lost", "stopped because it overheated"}},
+	"igc":    {reset: {"Reset adapter"}, gaveUp: {"PCIe link lost"}},
+	"e1000":  {reset: {"Reset adapter"}},
+	"e1000e": {reset: {"Reset adapter"}},
+	"bnxt_en": {
+		reset:  {"Detected firmware fatal condition", "firmware reset event", "Firmware fatal reset event", "Detected firmware non-fatal condition"},
+		gaveUp: {"Firmware reset aborted"},
+	},
+	"bnx2x":     {reset: {"MC assert!", "Parity errors detected"}, gaveUp: {"Recovery has failed. Power cycle is needed", "Power cycle is needed"}},
+	"tg3":       {reset: {"Resetting chip"}, gaveUp: {"Failed to re-initialize device"}},
+	"be2net":    {reset: {"Error detected in the card", "FW not responding"}, gaveUp: {"Unrecoverable HW error", "Adapter recovery failed"}, recovered: {"Adapter recovery successful"}},
+	"cxgb4":     {gaveUp: {"encountered fatal error"}},
+	"qede":      {reset: {"Starting a recovery process"}, gaveUp: {"Recovery handling has failed"}, recovered: {"Recovery handling is done"}},
+	"sfc":       {reset: {"MC watchdog or assertion failure", "MC rebooted"}, gaveUp: {"has been disabled"}},
+	"ionic":     {reset: {"FW heartbeat stalled"}, recovered: {"FW heartbeat restored"}},
+	"mlx5_core": {}, "mlx4_core": {}, "mlx4_en": {}, "ixgbevf": {}, "enic": {}, "nfp": {}, "atlantic": {},
+	"r8169": {}, "bnx2": {}, "hns3": {}, "vmxnet3": {},
+}
+
+// A full PCI address takes a record past the 15 bytes that a workload can choose.
+var (
+	driverRecord = logmatch.Containing(" ", `[\w-]+ (`+pci.AddressExpr+`)(?::? ([\w.@-]+))?(?: \([\w ]+\))?: ((?s).*)`)
+	// Some drivers name only the interface.
+	bareLinkRecord = logmatch.Containing("Link", `(?:e1000e?|mlx4_en): ([\w.@-]+):? ((?:NIC )?Link (?:is )?(?:Down$|Up\b))`)
+	// QLogic's drivers put the function that logs first.
+	bracketRecord = logmatch.Containing(")]", `(?:bnx2x: )?\[(?:bnx2x|qede?)_\w+:\d+\(([\w.@-]+)\)\]((?s).*)`)
+	linkChange    = logmatch.Containing("ink ", `(?i)(?:\w+: [\w.@-]+ )?(?:NIC )?(?:Copper |SerDes )?Link (?:is )?(?:(down)\.?$|up\b)`)
+)
+
+// A report is one driver's record.
+type report struct {
+	event event
+	// name is the interface's, or the address if the record has no more. address may be empty.
+	name, address string
+}
+
+func parseRecord(text string) (r report, ok bool) {
+	if driver, address, ok := logmatch.ProbeFailed(text); ok {
+		return report{unstarted, address, address}, drivers[driver] != nil
+	}
+	driver, message := "", ""
+	if first, _, _ := strings.Cut(text, " "); drivers[first] != nil {
+		if m := driverRecord.Groups(text); m != nil {
+			driver, message, r = first, m[3], report{name: cmp.Or(m[2], m[1]), address: m[1]}
+		}
+	} else if m := bareLinkRecord.Groups(text); m != nil {
+		message, r = m[2], report{name: m[1]}
+	} else if m := bracketRecord.Groups(text); m != nil {
+		driver, message, r = "qede", m[2], report{name: m[1]}
+		if strings.HasPrefix(text, "bnx2x") {
+			driver = "bnx2x"
+		}
+	}
+	r.event = meaning(driver, message)
+	return r, r.event != 0
+}
+
+func meaning(driver, message string) event {
+	if down, ok := linkChange.Match(message); ok && down != "" {
+		return lostLink
+	} else if ok {
+		return recovered
+	}
+	for _, e := range []event{gaveUp, unstarted, recovered, reset} {
+		if slices.ContainsFunc(drivers[driver][e], func(part string) bool { return strings.Contains(message, part) }) {
+			return e
+		}
+	}
+	return 0
+}
