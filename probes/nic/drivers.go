@@ -23,34 +23,38 @@ const (
 // words are parts of a driver's messages, by what they mean.
 type words map[event][]string
 
-var intelFirmware = []string{"Firmware recovery mode detected"}
+// Words that several of Intel's drivers share.
+const (
+	recoveryMode = "Firmware recovery mode detected"
+	noRecovery   = "tx_timeout recovery unsuccessful"
+)
 
 // drivers holds every driver that the probe knows, by the name under which it logs.
 // The firmware faults of Mellanox adapters are the infiniband probe's.
 var drivers = map[string]words{
 	"ena": {
-		reset:     {"Keep alive watchdog timeout", "lost tx completions is above", "Lost TX completions are above", "Reset the device", "Trigger reset is on", "ENA admin queue is not in running state", "Resetting the device"},
+		reset:     {"Keep alive watchdog timeout", "Reset the device", "Trigger reset is on", "ENA admin queue is not in running state", "Resetting the device"},
 		gaveUp:    {"Reset attempt failed"},
 		recovered: {"Device reset completed successfully"},
 	},
-	"gve":    {reset: {"Device requested reset", "Performing reset"}, gaveUp: {"Reset failed!"}},
-	"mana":   {reset: {"HWC: Request timed out", "Start MANA service"}},
-	"i40e":   {reset: {"HMC error interrupt", "PE critical error", "ECC error"}, gaveUp: {"tx_timeout recovery unsuccessful", "PF reset failed"}, unstarted: intelFirmware},
-	"ice":    {reset: {"HMC Error", "PE Critical Error", "ECC Error"}, gaveUp: {"tx_timeout recovery unsuccessful", "Rebuild failed, unload and reload driver"}, unstarted: intelFirmware, recovered: {"rebuild successful"}},
+	"gve":    {reset: {"Device requested reset"}, gaveUp: {"Reset failed!"}},
+	"mana":   {reset: {"HWC: Request timed out"}},
+	"i40e":   {reset: {"HMC error interrupt"}, gaveUp: {noRecovery, "PF reset failed"}, unstarted: {recoveryMode}},
+	"ice":    {gaveUp: {noRecovery, "Rebuild failed, unload and reload driver"}, unstarted: {recoveryMode}},
 	"iavf":   {reset: {"Hardware reset detected"}, gaveUp: {"Reset task did not complete", "Reset never finished"}},
 	"idpf":   {reset: {"HW reset detected"}, gaveUp: {"The driver was unable to contact the device's firmware"}},
-	"ixgbe":  {reset: {"Reset adapter", "firmware error detected", "unrecoverable ECC Err"}, gaveUp: {"Adapter removed", "stopped because it has over heated"}, unstarted: intelFirmware},
+	"ixgbe":  {reset: {"Reset adapter", "firmware error detected"}, gaveUp: {"Adapter removed", "stopped because it has over heated"}, unstarted: {recoveryMode}},
 	"igb":    {reset: {"Reset adapter"}, gaveUp: {"PCIe link lost", "stopped because it overheated"}},
 	"igc":    {reset: {"Reset adapter"}, gaveUp: {"PCIe link lost"}},
 	"e1000":  {reset: {"Reset adapter"}},
 	"e1000e": {reset: {"Reset adapter"}},
 	"bnxt_en": {
-		reset:  {"Detected firmware fatal condition", "firmware reset event", "Firmware fatal reset event", "Detected firmware non-fatal condition"},
+		reset:  {"Detected firmware fatal condition", "firmware reset event", "Firmware not responding"},
 		gaveUp: {"Firmware reset aborted"},
 	},
-	"bnx2x":     {reset: {"MC assert!", "Parity errors detected"}, gaveUp: {"Recovery has failed. Power cycle is needed", "Power cycle is needed"}},
+	"bnx2x":     {reset: {"MC assert!", "Parity errors detected"}, gaveUp: {"Power cycle is needed"}},
 	"tg3":       {reset: {"Resetting chip"}, gaveUp: {"Failed to re-initialize device"}},
-	"be2net":    {reset: {"Error detected in the card", "FW not responding"}, gaveUp: {"Unrecoverable HW error", "Adapter recovery failed"}, recovered: {"Adapter recovery successful"}},
+	"be2net":    {reset: {"Error detected in the ", "FW not responding"}, gaveUp: {"Unrecoverable HW error", "Adapter recovery failed"}, recovered: {"Adapter recovery successful"}},
 	"cxgb4":     {gaveUp: {"encountered fatal error"}},
 	"qede":      {reset: {"Starting a recovery process"}, gaveUp: {"Recovery handling has failed"}, recovered: {"Recovery handling is done"}},
 	"sfc":       {reset: {"MC watchdog or assertion failure", "MC rebooted"}, gaveUp: {"has been disabled"}},
@@ -65,7 +69,7 @@ var (
 	// Some drivers name only the interface.
 	bareLinkRecord = logmatch.Containing("Link", `(?:e1000e?|mlx4_en): ([\w.@-]+):? ((?:NIC )?Link (?:is )?(?:Down$|Up\b))`)
 	// QLogic's drivers put the function that logs first.
-	bracketRecord = logmatch.Containing(")]", `(?:bnx2x: )?\[(?:bnx2x|qede?)_\w+:\d+\(([\w.@-]+)\)\]((?s).*)`)
+	bracketRecord = logmatch.Containing(")]", `(?:bnx2x: \[bnx2x|\[qede)_\w{4,}:\d+\(([\w.@-]+)\)\]((?s).*)`)
 	linkChange    = logmatch.Containing("ink ", `(?i)(?:\w+: [\w.@-]+ )?(?:NIC )?(?:Copper |SerDes )?Link (?:is )?(?:(down)\.?$|up\b)`)
 )
 
