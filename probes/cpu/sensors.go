@@ -13,6 +13,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lazy"
+	"nodefit.io/nodefit/probes/internal/setting"
 	"nodefit.io/nodefit/probes/internal/source"
 )
 
@@ -105,7 +106,7 @@ func findAlarms(h *host.Host, chips, ignored []string) (alarms []alarm) {
 				continue
 			}
 			a := alarm{host: h, name: name + "/" + m[1], prefix: path.Join(dir, m[1]) + "_", kind: m[2], limit: m[3]}
-			if !slices.ContainsFunc(ignored, func(pattern string) bool { ok, _ := path.Match(pattern, a.name); return ok }) {
+			if !setting.Matches(ignored, a.name) {
 				alarms = append(alarms, a)
 			}
 		}

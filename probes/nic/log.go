@@ -10,6 +10,7 @@ import (
 	"nodefit.io/nodefit/probes/internal/logmatch"
 	"nodefit.io/nodefit/probes/internal/netdev"
 	"nodefit.io/nodefit/probes/internal/pci"
+	"nodefit.io/nodefit/probes/internal/setting"
 )
 
 const (
@@ -47,7 +48,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 		return nil
 	}
 	port := p.roles.Of(r.name)
-	if p.config.ignores(port.Name) {
+	if setting.Matches(p.config.Ignore, port.Name) {
 		return nil
 	}
 	finding, found := p.log.judge(r, port, rec, p.config)

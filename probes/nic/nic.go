@@ -7,7 +7,6 @@ package nic
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/netdev"
 	"nodefit.io/nodefit/probes/internal/nudge"
+	"nodefit.io/nodefit/probes/internal/setting"
 	"nodefit.io/nodefit/probes/internal/source"
 )
 
@@ -46,19 +46,7 @@ func (c *Config) Validate() error {
 	if c.BootGrace < 0 {
 		return probes.Invalid("bootGrace", "must not be negative")
 	}
-	for _, pattern := range c.Ignore {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return probes.Invalid("ignore", "%q is not a pattern such as eno*", pattern)
-		}
-	}
-	return nil
-}
-
-func (c *Config) ignores(name string) bool {
-	return slices.ContainsFunc(c.Ignore, func(pattern string) bool {
-		matches, _ := path.Match(pattern, name)
-		return matches
-	})
+	return setting.Patterns("ignore", c.Ignore)
 }
 
 // usedPorts were in use at the last check. A port that loses its link often loses its
@@ -93,7 +81,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	var errs []error
 	usedBefore := usedPorts.Recall(req)
 	for _, link := range links {
-		if p.config.ignores(link.Name) {
+		if setting.Matches(p.config.Ignore, link.Name) {
 			continue
 		}
 		wasUsed := slices.Contains(usedBefore, link.Name)

@@ -89,18 +89,23 @@ func btrfsMembers(h *host.Host, device string) []string {
 func Stack(h *host.Host, devices []string) []string {
 	stack := slices.Clone(devices)
 	for i := 0; i < len(stack); i++ {
-		dir := path.Join(classDir, stack[i])
-		beneath, _ := h.List(path.Join(dir, "slaves"))
-		if target, err := h.Readlink(dir); err == nil && h.Exists(path.Join(dir, "partition")) {
-			beneath = append(beneath, path.Base(path.Dir(target)))
-		}
-		for _, device := range beneath {
+		for _, device := range Beneath(h, stack[i]) {
 			if !slices.Contains(stack, device) {
 				stack = append(stack, device)
 			}
 		}
 	}
 	return stack
+}
+
+// Beneath returns what a device is directly built on.
+func Beneath(h *host.Host, device string) []string {
+	dir := path.Join(classDir, device)
+	beneath, _ := h.List(path.Join(dir, "slaves"))
+	if target, err := h.Readlink(dir); err == nil && h.Exists(path.Join(dir, "partition")) {
+		beneath = append(beneath, path.Base(path.Dir(target)))
+	}
+	return beneath
 }
 
 // notLocalMarks are the parts of a sysfs path that show that a disk is not built

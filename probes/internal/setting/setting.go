@@ -3,6 +3,7 @@ package setting
 
 import (
 	"path"
+	"slices"
 
 	"nodefit.io/nodefit/probes"
 )
@@ -23,4 +24,22 @@ func OptionalPath(key, name string) error {
 		return nil
 	}
 	return Paths(key, name)
+}
+
+// Patterns checks that each is a shell pattern, such as "eno*".
+func Patterns(key string, patterns []string) error {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return probes.Invalid(key, "%q is not a pattern such as name*", pattern)
+		}
+	}
+	return nil
+}
+
+// Matches reports whether a name matches any of the patterns.
+func Matches(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches
+	})
 }

@@ -1,0 +1,69 @@
+package disk
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/lookup"
+	"nodefit.io/nodefit/probes/internal/storage"
+)
+
+// A place is what sysfs says of a name in the log.
+type place struct {
+	// subject is the drive's name, or else the log's.
+	subject string
+	part    probes.Part
+	// others says that it is a pod's volume, or not the node's hardware and not needed.
+	others bool
+	// vital says that a filesystem that the node needs cannot do without it.
+	vital bool
+}
+
+// places keeps answers for a minute, so that a flood of records costs few reads.
+type places struct {
+	lookups lookup.Set[place]
+	known   map[string]place
+	since   time.Duration
+}
+
+func (p *probe) locate(name string) place {
+	c := &p.places
+	if now := p.host.Uptime(); c.known == nil || now-c.since >= time.Minute || len(c.known) >= maxNames {
+		c.known, c.since = map[string]place{}, now
+	}
+	where, ok := c.known[name]
+	if !ok {
+		table, _ := p.table.Get(context.Background(), storage.FaultMaxAge, lookup.Limit)
+		var err error
+		// One name for all, since each lookup reads every drive and would hang on the same one.
+		if where, err = c.lookups.Do("drives", func() place { return findPlace(p.host, table, name) }); err != nil {
+			where = place{subject: name}
+		}
+		c.known[name] = where
+	}
+	return where
+}
+
+func findPlace(h *host.Host, table *storage.Table, name string) place {
+	l, _ := readLayout(h, &driveReader{})
+	drives := slices.DeleteFunc(slices.Clone(l.drives), func(d drive) bool { return !d.answersTo(name) })
+	// A SCSI address that leads nowhere is most often a volume that has been detached.
+	where := place{subject: name, part: probes.Part{Kind: "drive"}, others: len(l.drives) > 0 && strings.Count(name, ":") == 3}
+	if len(drives) == 1 {
+		d := drives[0]
+		_, needed := table.FilesystemAbove(d.name)
+		where = place{subject: d.name, part: d.part, others: !needed && (!d.own || slices.Contains(l.podDevices(table), d.name))}
+	}
+	without := walker{layout: l, driveLoss: func(device string) (loss, bool) {
+		return loss{}, slices.ContainsFunc(drives, func(d drive) bool { return d.name == device })
+	}}
+	where.vital = slices.ContainsFunc(table.Needed, func(f storage.Filesystem) bool {
+		_, lost := without.filesystemLoss(f)
+		return lost
+	})
+	return where
+}
