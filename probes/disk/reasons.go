@@ -42,7 +42,7 @@ var (
 		Remedy:  "Find the path with `multipath -ll`, and check its adapter, cable, switch and target port.",
 	}
 	driveOffline = &probes.Reason{
-		Name: "DriveOffline", Severity: probes.Warn,
+		Name: "DiskOffline", Severity: probes.Warn,
 		Meaning: "The kernel has stopped using a drive that did not answer.",
 		Action:  probes.ActionReplace,
 		Remedy:  "Reseat the drive and check its cable. If it goes again, replace it.",

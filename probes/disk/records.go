@@ -61,7 +61,7 @@ var (
 		"mpt2sas": mptWords, "mpt3sas": mptWords,
 		"mpi3mr": {
 			wasReset: {"controller reset is triggered", "controller reset is successful"},
-			gaveUp:   {"controller is unrecoverable", "controller reset is failed", "controller unrecoverable"},
+			gaveUp:   {"controller is unrecoverable", "controller reset is failed", "controller as unrecoverable"},
 		},
 		"smartpqi": {gaveUp: {"controller is offline", "controller offline", "no heartbeat detected"}},
 		"hpsa":     {gaveUp: {"Controller lockup detected"}},

@@ -12,30 +12,22 @@ import (
 // serverBlame is how long after a sign of a slow file server hung tasks are put down to it.
 const serverBlame = 30 * time.Minute
 
-// serverWaits are records that show a task waiting for a file server, a FUSE daemon or a network
-// block device: a line of its stack trace, or the client's own complaint.
-var serverWaits = []logmatch.Pattern{
-	logmatch.Containing("+0x", `\s*(?:\[<[0-9a-f]+>\] )?(?:\? )?(?:_*(?:nfs4?|rpc|fuse|ceph|cifs|smb2|rbd|nbd)_\w+|request_wait_answer)(?:\.\w+)*\+0x[0-9a-f]+/0x`),
-	logmatch.WithPrefix("nfs: server ", `nfs: server \S+ not responding`),
-	logmatch.Containing("has not responded in", `CIFS:? VFS: .{1,300} has not responded in \d+ seconds`),
-	logmatch.Containing(" hung", `ceph: (?:\[[\w -]+\]: )?mds\d+ hung$`),
-}
+// serverFrame is a line of a stack trace that shows a task waiting for a file server, a FUSE daemon or a network block device.
+var serverFrame = logmatch.Containing("+0x",
+	`\s*(?:\[<[0-9a-f]+>\] )?(?:\? )?(?:_*(?:nfs4?|rpc|fuse|ceph|cifs|smb2|rbd|nbd)_\w+|request_wait_answer)(?:\.\w+)*\+0x[0-9a-f]+/0x`)
 
 // An escalator decides which stalls may count toward failing the node. Only ReadLog uses it.
 type escalator struct {
 	ports netdev.Roles
-	// serverWaitAt is the time of the last record in serverWaits, if sawServerWait.
+	// serverWaitAt is the time of the last sign of a slow server, if sawServerWait.
 	serverWaitAt  time.Duration
 	sawServerWait bool
 }
 
 // note takes a record that is no finding by itself.
 func (e *escalator) note(rec host.Record) {
-	for _, pattern := range serverWaits {
-		if pattern.Matches(rec.Text) {
-			e.serverWaitAt, e.sawServerWait = rec.At, true
-			return
-		}
+	if _, state, ok := logmatch.FileServer(rec.Text); ok && state != logmatch.ServerBack || serverFrame.Matches(rec.Text) {
+		e.serverWaitAt, e.sawServerWait = rec.At, true
 	}
 }
 

@@ -85,17 +85,16 @@ func StillMounted(h *host.Host, wanted []Mount) (bool, error) {
 	return len(wanted) == 0, err
 }
 
-// OwnNumber returns the Number of the mount that holds one of the agent's own folders, whose path
-// has no symlink in it. In a container the path is not the host's, but the number is.
-func OwnNumber(h *host.Host, folder string) (string, error) {
-	var holder Mount
-	err := h.Scan("/proc/self/mountinfo", func(line string) bool {
+// Own returns the mount that holds one of the agent's own folders, whose path has no
+// symlink in it. In a container the mount's Point is not the host's, but its Number is.
+func Own(h *host.Host, folder string) (holder Mount, err error) {
+	err = h.Scan("/proc/self/mountinfo", func(line string) bool {
 		if m, ok := parse(line); ok && m.hides(holder, folder) {
 			holder = m
 		}
 		return true
 	})
-	return holder.Number, err
+	return holder, err
 }
 
 // parse reads "id parent major:minor root point options [tags...] - type source superoptions".
