@@ -95,7 +95,11 @@ func (t *trier) tryAll(ctx context.Context, targets []target) []tried {
 }
 
 func (t *trier) try(ctx context.Context, l *lane, target target) (outcome, error) {
-	request := trial.Request{Folder: target.writeIn, Remote: target.IsRemote(), WriteIn: target.writeIn}
+	request := trial.Request{Folder: target.writeIn, Remote: target.IsRemote()}
+	if target.writeIn != "" {
+		// Nodes that share the folder must not share the name. Trials do, so that killed ones leave one empty file at most.
+		request.File = filepath.Join(target.writeIn, ".nodefit-trial-"+url.PathEscape(t.host.BootID()))
+	}
 	if target.folder != "" {
 		request.Folder = filepath.Join(t.host.Root(), target.folder)
 	}

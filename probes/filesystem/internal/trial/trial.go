@@ -22,8 +22,8 @@ type Request struct {
 	Folder string
 	// Remote says that a server stands behind the filesystem.
 	Remote bool
-	// WriteIn is a folder in which to write a file, or empty.
-	WriteIn string
+	// File is the name of a file to write, or empty. Anything of that name is removed.
+	File string
 }
 
 // A Report is what the trial found. Both ends are one program, so it is sent as it lies in memory.
@@ -47,7 +47,7 @@ func Parse(output []byte) (r Report, ok bool) { return r, copy(r.bytes(), output
 
 // Env returns the environment that makes this program carry out the request and nothing else.
 func (r Request) Env() []string {
-	env := []string{"GOMAXPROCS=1", folderVariable + "=" + r.Folder, writeVariable + "=" + r.WriteIn}
+	env := []string{"GOMAXPROCS=1", folderVariable + "=" + r.Folder, writeVariable + "=" + r.File}
 	if r.Remote {
 		env = append(env, remoteVariable+"=1")
 	}
@@ -60,7 +60,7 @@ func init() {
 		return
 	}
 	request := Request{Folder: folder}
-	request.WriteIn, _ = syscall.Getenv(writeVariable)
+	request.File, _ = syscall.Getenv(writeVariable)
 	_, request.Remote = syscall.Getenv(remoteVariable)
 	report := request.Run()
 	_, _ = syscall.Write(syscall.Stdout, report.bytes())
@@ -84,8 +84,8 @@ func (r Request) Run() (report Report) {
 		// This commits the journal, and so fails once that has been aborted.
 		report.SyncErr = errno(syscall.Fsync(fd))
 	}
-	if r.WriteIn != "" {
-		report.WriteErr = errno(write(r.WriteIn))
+	if r.File != "" {
+		report.WriteErr = errno(write(r.File))
 	}
 	return report
 }
@@ -106,9 +106,7 @@ func (r *Report) measure(fd int) error {
 }
 
 // write writes and syncs one block of a file that is unlinked as soon as it is open.
-func write(folder string) error {
-	// One name for every trial, so that a child that is killed in between leaves one empty file at most.
-	name := folder + "/.nodefit-trial"
+func write(name string) error {
 	_ = syscall.Unlink(name)
 	fd, err := syscall.Open(name, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_EXCL|syscall.O_CLOEXEC, 0o600)
 	if err != nil {
