@@ -102,6 +102,13 @@ func TestFacts(t *testing.T) {
 	}
 }
 
+func TestAPlaceholderIsNoName(t *testing.T) {
+	for _, placeholder := range []string{"empty", "NULL", "--", "-", "....", "Default string"} {
+		node := probetest.New(t, dmi(placeholder, placeholder))
+		assert.Equal(t, features{"platform.bios": "1.0"}, node.Check(New(node.Env(), Config{})).Features, placeholder)
+	}
+}
+
 func TestStaticFactsAreReadUntilThatWorksAndThenOnHotPlug(t *testing.T) {
 	node := probetest.New(t, files{cpuinfoPath + "/": ""})
 	p := New(node.Env(), Config{})
