@@ -44,6 +44,8 @@ type probe struct {
 	// stalls may wait for the host, so it is used without holding mu.
 	stalls escalator
 
+	storageLog storageLog // only ReadLog uses it
+
 	mu sync.Mutex // guards the rest
 	// confinedOOM says that the OOM kill being logged is within a workload's
 	// own cpuset or memory policy.
@@ -160,7 +162,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 }
 
 func (p *probe) judgeRecord(rec host.Record) []probes.Finding {
-	report, aboutStorage := matchStorage(rec.Text)
+	report, aboutStorage := p.storageLog.read(rec.Text)
 	var table *storage.Table
 	var tableErr error
 	if aboutStorage {

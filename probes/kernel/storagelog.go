@@ -63,6 +63,41 @@ var storagePatterns = []struct {
 	{bufferError, logmatch.WithPrefix("Buffer I/O error", `Buffer I/O error on dev(?:ice)? `+blockName+`, logical block `)},
 }
 
+var (
+	xfsMountBegan    = logmatch.WithPrefix("XFS (", xfs+`(?:Mounting (?:V\d )?[Ff]ilesystem|Starting recovery)`)
+	xfsRecoveryEnded = logmatch.WithPrefix("XFS (", xfs+`Ending recovery`)
+)
+
+// maxFailedDevices is more than the filesystems of any node.
+const maxFailedDevices = 4096
+
+// A storageLog reads the records about block devices, in order. Its zero value is ready for use by one goroutine.
+type storageLog struct {
+	// failed holds the devices whose filesystems have failed since XFS last began to mount them.
+	failed map[string]bool
+}
+
+// read leaves out the end of an XFS recovery during which the filesystem failed. XFS logs that
+// line whether or not the recovery worked.
+func (l *storageLog) read(text string) (storageReport, bool) {
+	if device, began := xfsMountBegan.Match(text); began {
+		delete(l.failed, device)
+		return storageReport{}, false
+	}
+	report, ok := matchStorage(text)
+	switch {
+	case !ok:
+	case report.event == fsFailed && len(l.failed) < maxFailedDevices:
+		if l.failed == nil {
+			l.failed = map[string]bool{}
+		}
+		l.failed[report.device] = true
+	case l.failed[report.device] && xfsRecoveryEnded.Matches(text):
+		return storageReport{}, false
+	}
+	return report, ok
+}
+
 func matchStorage(text string) (storageReport, bool) {
 	for _, p := range storagePatterns {
 		if device, ok := p.Match(text); ok {
