@@ -10,6 +10,7 @@ import (
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lazy"
 	"nodefit.io/nodefit/probes/internal/lookup"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/internal/volume"
 )
 
@@ -30,6 +31,7 @@ const (
 	inNode
 	inCloud
 	onFabric
+	virtualFunction
 )
 
 // A logReader finds evidence about local drives in the kernel log.
@@ -47,16 +49,23 @@ type logReader struct {
 	// restarted says of each controller whether it set up its queues after its last failed reset.
 	// Every set-up counts, because the log may have dropped the failure before the agent started.
 	restarted map[string]bool
+	starts    startLog
 }
 
 func (l *logReader) read(text string) []probes.Finding {
+	if !strings.HasPrefix(text, "nvme") {
+		return nil
+	}
+	if address, failed := l.readStart(text); failed {
+		return l.judgeFailedStart(address)
+	}
 	name, message, ok := splitRecord(text)
 	if !ok {
 		return nil
 	}
 	var finding probes.Finding
 	switch {
-	case strings.HasPrefix(message, "Removing after probe failure"), strings.HasPrefix(message, "Disabling device after reset failure"):
+	case isResetFailure(message):
 		finding = resetFailed.On(name, "%s did not come back from a reset, and the kernel disabled it", name)
 	case strings.HasPrefix(message, "controller is down; will reset"):
 		finding = controllerTimeout.On(name, "%s stopped responding on the bus, and the kernel reset it", name)
@@ -79,6 +88,31 @@ func (l *logReader) read(text string) []probes.Finding {
 	return []probes.Finding{finding}
 }
 
+func isResetFailure(message string) bool {
+	return strings.HasPrefix(message, "Removing after probe failure") || strings.HasPrefix(message, "Disabling device after reset failure")
+}
+
+func (l *logReader) readStart(text string) (address string, failed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.starts.read(text)
+}
+
+// judgeFailedStart has no model to go by, so on a node with cloud volumes it assumes one of those.
+// An SR-IOV function is no drive either: it does not start until it is brought online for a guest.
+func (l *logReader) judgeFailedStart(address string) []probes.Finding {
+	kind, _ := l.lookups.Do(address, func() driveKind {
+		if pci.IsVirtualFunction(l.host, pci.Device{Address: address}.Path("")) {
+			return virtualFunction
+		}
+		return l.kindOfOthers("")
+	})
+	if kind == inCloud || kind == virtualFunction {
+		return nil
+	}
+	return []probes.Finding{didNotStart.On(address, "the kernel could not start the NVMe drive at %s", address).About(probes.Part{Kind: "drive"})}
+}
+
 // splitRecord reads "nvme nvme0: message". A process name of 15 bytes can imitate that prefix, so
 // the caller must also match the message from its first byte.
 func splitRecord(text string) (controller, message string, ok bool) {
@@ -99,7 +133,7 @@ func (l *logReader) setRestarted(name string, restarted bool) {
 	setBounded(l.restarted, name, restarted)
 }
 
-func setBounded(m map[string]bool, name string, value bool) {
+func setBounded[V any](m map[string]V, name string, value V) {
 	if _, known := m[name]; known || len(m) < maxControllers {
 		m[name] = value
 	}
@@ -152,7 +186,7 @@ func (l *logReader) kindOfOthers(name string) driveKind {
 }
 
 // reconcile takes note of the controllers that a check saw, and returns the
-// repairs of those that are back from a failed reset.
+// repairs of those that are back from a failed reset or start.
 func (l *logReader) reconcile(controllers []controller) (repairs []probes.Repair) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -163,6 +197,13 @@ func (l *logReader) reconcile(controllers []controller) (repairs []probes.Repair
 		if l.restarted[c.name] && c.local() && c.live() {
 			repairs = append(repairs, probes.Repair{Reason: resetFailed, Subject: c.name})
 		}
+		if c.address != "" && c.state == "live" {
+			repairs = append(repairs, probes.Repair{Reason: didNotStart, Subject: c.address})
+		}
+	}
+	// One cause gives one finding, and these have that of the failed reset.
+	for address := range l.starts.disabled {
+		repairs = append(repairs, probes.Repair{Reason: didNotStart, Subject: address})
 	}
 	return repairs
 }

@@ -9,6 +9,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -25,6 +26,11 @@ var records = map[string]string{
 	"nvme nvme5: Removing ctrl: NQN \"nqn.2024-01.example:volume\"":                                "",
 	"nvme nvme2: Device not ready; aborting initialisation, CSTS=0x0":                              "ControllerTimeout nvme2",
 	"nvme nvme2: Device not ready; aborting shutdown, CSTS=0x1":                                    "",
+	"nvme 0000:5e:00.0: probe with driver nvme failed with error -5":                               "DriveDidNotStart 0000:5e:00.0",
+	"nvme: probe of 10000:01:00.0 failed with error -12":                                           "DriveDidNotStart 10000:01:00.0",
+	"nvme 0000:5e:00.0: error -ENODEV: probe failed":                                               "DriveDidNotStart 0000:5e:00.0",
+	"nvme 0000:5e:00.0: probe with driver nvme failed with error -517":                             "",
+	"ice 0000:5e:00.0: probe with driver ice failed with error -5":                                 "",
 	"nvme nvme0: resetting controller":                                                             "",
 	"nvme nvme0: I/O[7]: segfault at 0 ip 0 sp 0 error 4 in I/O 1 QID 1 timeout, aborting[0+1000]": "",
 	"nvme nvme0[7]: Removing after probe failure status: -19":                                      "",
@@ -77,7 +83,7 @@ func FuzzReadLog(f *testing.F) {
 	r := newReader(f)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, finding := range r.ReadLog(host.Record{Text: text}) {
-			require.Regexp(t, `^nvme\d+$`, finding.Subject)
+			require.Regexp(t, `^(nvme\d+|`+pci.AddressExpr+`)$`, finding.Subject)
 		}
 		// A workload names its process and its program.
 		cut := min(len(text), 15)

@@ -64,7 +64,7 @@ func New(env probes.Env, cfg Config) probes.Probe {
 		cfg:    cfg,
 		lister: controllerLister{host: h, volumeModels: cfg.VolumeModels},
 		poller: poller{read: func(name string) (smart, error) { return readSMART(h, name) }},
-		log:    logReader{host: h, volumeModels: cfg.VolumeModels, volumes: map[string]bool{}, restarted: map[string]bool{}},
+		log:    logReader{host: h, volumeModels: cfg.VolumeModels, volumes: map[string]bool{}, restarted: map[string]bool{}, starts: newStartLog()},
 	}
 }
 

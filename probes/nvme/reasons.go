@@ -8,7 +8,7 @@ import (
 
 // Reasons are the findings that the probe can make.
 var Reasons = []*probes.Reason{
-	controllerDead, resetFailed, controllerNotLive, driveHung, driveReadOnly, spareExhausted, reliabilityDegraded,
+	controllerDead, resetFailed, didNotStart, controllerNotLive, driveHung, driveReadOnly, spareExhausted, reliabilityDegraded,
 	tooFewDrives, driveMissing, controllerTimeout, driveSlow, mediaErrors, driveWorn, driveTemperature,
 	powerLossProtectionFailed, memoryRegionFailed,
 }
@@ -27,6 +27,12 @@ var (
 		Meaning: "The controller did not come back from a reset, and the kernel disabled or removed it.",
 		Action:  probes.ActionReboot,
 		Remedy:  "Drain the node and cycle its power. Replace the drive if it stays away or fails again.",
+	}
+	didNotStart = &probes.Reason{
+		Name: "DriveDidNotStart", Severity: probes.Fail, Clears: probes.ByReboot, Ruleset: 2,
+		Meaning: "The drive is on the PCI bus, but the kernel could not start its controller.",
+		Action:  probes.ActionReboot,
+		Remedy:  "Drain the node and cycle its power. Replace the drive if it still does not start.",
 	}
 	controllerNotLive = &probes.Reason{
 		Name: "ControllerNotLive", Severity: probes.Fail,
