@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/dial"
 	"nodefit.io/nodefit/probes/internal/failed"
@@ -46,6 +47,8 @@ type daemon struct {
 	plugin string
 	// configured says that the endpoint comes from the user's config, so it must answer.
 	configured bool
+	// notReady is the reason to give if it is down.
+	notReady *probes.Reason
 	answer
 	err error
 
@@ -56,15 +59,16 @@ type daemon struct {
 	podReady bool
 }
 
-// askDaemons asks the daemons of those plugins of the chain that have one.
-func (p *probe) askDaemons(ctx context.Context, chain []string) (daemons []daemon) {
-	for _, plugin := range slices.Compact(slices.Sorted(slices.Values(chain))) {
+// askDaemons asks the daemons of those plugins of the network that have one.
+func (p *probe) askDaemons(ctx context.Context, n network) (daemons []daemon) {
+	for _, plugin := range slices.Compact(slices.Sorted(slices.Values(n.chain))) {
 		t := plugins[plugin]
+		t.agent.Connect = cmp.Or(n.sockets[plugin], t.agent.Connect)
 		own, configured := p.config.Agents[plugin]
 		if configured {
-			t.agent, t.olderAgent = own, agentSettings{}
+			t.agent, t.olderAgent, t.notReady = own, agentSettings{}, nil
 		}
-		d := daemon{plugin: plugin, configured: configured}
+		d := daemon{plugin: plugin, configured: configured, notReady: cmp.Or(t.notReady, agentNotReady)}
 		switch {
 		case t.agent.endpoint() != "":
 			ask := func() (answer, error) { return askEitherAgent(ctx, p.host, t) }

@@ -68,11 +68,11 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	where := findSearchDirs(p.config, f.runtime.Setup, layout.Runtime)
 	p.setWatchedPaths(slices.Concat(where.configDirs, where.binDirs, p.runtime.Sockets(layout))...)
 	f.files = readFiles(p.host, where, f.runtime.Setup)
-	f.daemons = p.askDaemons(ctx, f.network.chain)
+	f.daemons = p.askDaemons(ctx, f.network)
 
 	res, err := judge(f)
 	runtimeSocket.Store(&res, socket)
-	p.awaitingAgent.Store(slices.ContainsFunc(res.Findings, func(f probes.Finding) bool { return f.Reason == agentNotReady }))
+	p.awaitingAgent.Store(slices.ContainsFunc(res.Findings, func(f probes.Finding) bool { return f.Reason == agentNotReady || f.Reason == multusNotReady }))
 	p.retry.Report(res)
 	return res, cmp.Or(err, layout.Err)
 }

@@ -155,7 +155,7 @@ func judgeDaemon(res *probes.Result, d daemon, answeredBefore bool) {
 		return
 	}
 	if problem != "" {
-		res.Add(agentNotReady.On(d.plugin, "the daemon behind %s is not ready: %s", d.plugin, problem))
+		res.Add(d.notReady.On(d.plugin, "the daemon behind %s is not ready: %s", d.plugin, problem))
 	}
 	res.MeasureBool(agentMetric, problem == "", d.plugin)
 }

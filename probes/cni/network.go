@@ -32,6 +32,8 @@ type network struct {
 	chain []string
 	// programs are what the chain runs, and binDirs where else a wrapper looks for them.
 	programs, binDirs []string
+	// sockets are where the config says that plugins' daemons listen, by the plugin's type.
+	sockets map[string]string
 	// references counts the other files that wrappers named, and partial says
 	// that one of them could not be read.
 	references int
@@ -45,11 +47,12 @@ type pluginConf struct {
 	Type string
 	IPAM struct{ Type string }
 
-	Plugins        []pluginConf
-	Delegate       struct{ Type string } // Flannel
-	Delegates      []pluginConf          // Multus
-	ClusterNetwork string                // Multus
-	BinDir         string                // Multus
+	Plugins         []pluginConf
+	Delegate        struct{ Type string } // Flannel
+	Delegates       []pluginConf          // Multus
+	ClusterNetwork  string                // Multus
+	BinDir          string                // Multus
+	DaemonSocketDir string                // Multus
 }
 
 // configFiles lists a folder's files with one of the extensions, in the order that runtimes use.
@@ -137,6 +140,9 @@ func (n *network) add(h *host.Host, conf pluginConf) {
 		n.chain = append(n.chain, conf.Type)
 	}
 	n.addProgram(conf.Type)
+	if conf.Type == "multus-shim" && path.IsAbs(conf.DaemonSocketDir) {
+		n.sockets = map[string]string{conf.Type: path.Join(conf.DaemonSocketDir, multusSocket)}
+	}
 	if t.delegate != "" {
 		n.addProgram(cmp.Or(conf.Delegate.Type, t.delegate))
 	}

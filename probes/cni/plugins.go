@@ -1,6 +1,13 @@
 package cni
 
-import "net/http"
+import (
+	"net/http"
+
+	"nodefit.io/nodefit/probes"
+)
+
+// multusSocket is the name of the socket in Multus's daemonSocketDir.
+const multusSocket = "multus.sock"
 
 // traits are what a config does not say about a plugin.
 type traits struct {
@@ -18,6 +25,8 @@ type traits struct {
 	// olderAgent is where earlier releases of the daemon listen.
 	olderAgent agentSettings
 	header     http.Header
+	// notReady replaces agentNotReady for a daemon that a later ruleset added.
+	notReady *probes.Reason
 }
 
 var plugins = map[string]traits{
@@ -29,8 +38,11 @@ var plugins = map[string]traits{
 	"sriov":       {runsIPAM: true},
 	"vlan":        {runsIPAM: true},
 
-	"multus":      {wraps: true},
-	"multus-shim": {wraps: true, product: "multus"},
+	"multus": {wraps: true},
+	"multus-shim": {
+		wraps: true, product: "multus", notReady: multusNotReady,
+		agent: agentSettings{Connect: "/run/multus/" + multusSocket, DaemonSets: []string{"kube-multus-ds", "multus", "rke2-multus"}},
+	},
 
 	"antrea": {
 		agent: agentSettings{Connect: "/run/antrea/cni.sock", DaemonSets: []string{"antrea-agent"}},

@@ -38,7 +38,15 @@ var (
 		Action:   probes.ActionInspect,
 		Remedy:   "Look at the CNI's pod on this node. If its endpoint was moved on purpose, set it under agents or acknowledge the probe.",
 	}
+	multusNotReady = &probes.Reason{
+		Name:     "MultusNotReady",
+		Severity: probes.Fail,
+		Ruleset:  2,
+		Meaning:  "The CNI config sends every pod's set-up through Multus's daemon, and that is down.",
+		Action:   probes.ActionInspect,
+		Remedy:   "Look at Multus's pod on this node, and see that its DaemonSet tolerates nodefit's taints. If Multus was removed, delete its config file.",
+	}
 )
 
 // Reasons lists what the probe can find.
-var Reasons = []*probes.Reason{configMissing, configInvalid, pluginMissing, networkNotReady, agentNotReady}
+var Reasons = []*probes.Reason{configMissing, configInvalid, pluginMissing, networkNotReady, agentNotReady, multusNotReady}

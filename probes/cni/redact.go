@@ -12,7 +12,7 @@ import (
 // The others include tokens and passwords.
 var structuralKeys = []string{
 	"name", "type", "cniversion", "cniversions", "plugins", "ipam", "disablecheck", "disablegc", "loadonlyinlinedplugins",
-	"delegate", "delegates", "clusternetwork", "bindir",
+	"delegate", "delegates", "clusternetwork", "bindir", "daemonsocketdir",
 }
 
 // redact keeps only the structure of a config. Of text that is not JSON it
