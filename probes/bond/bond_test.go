@@ -133,6 +133,34 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAnLACPBondWhoseMembersAreInNoAggregator(t *testing.T) {
+	stateless := healthy(modeLACP)
+	for _, name := range []string{"eth0", "eth1"} {
+		stateless = stateless.With(set(name, "bonding_slave/ad_aggregator_id=N/A",
+			"bonding_slave/ad_actor_oper_port_state=N/A", "bonding_slave/ad_partner_oper_port_state=N/A"))
+	}
+	for _, bondSays := range []string{"bonding/ad_aggregator=0", "bonding/mii_status=down"} {
+		t.Run(bondSays, func(t *testing.T) {
+			agent := probetest.Start(t, Definition, "", stateless.With(files{"proc/uptime": "10.00 0\n"}, set("bond0", bondSays)))
+			assert.Equal(t, probetest.Unknown, agent.Check().Status, "it may still be negotiating")
+
+			agent.Advance(2 * time.Minute)
+			got := agent.Check()
+			assert.Equal(t, probetest.Fail, got.Status)
+			assert.Contains(t, got.Problems(), "LACPNoAggregator bond0")
+			agent.UseRuleset(1)
+			assert.Equal(t, probetest.Warn, agent.Check().Status)
+
+			agent.Write(healthy(modeLACP))
+			assert.Equal(t, probetest.OK, agent.Check().Status)
+
+			agent.Write(set("bond0", bondSays).With(unplugged("eth0"), unplugged("eth1")))
+			assert.Equal(t, []string{"BondDown bond0", "BondMemberDown bond0/eth0", "BondMemberDown bond0/eth1"}, agent.Check().Problems(),
+				"members that can be judged explain it")
+		})
+	}
+}
+
 func TestALostMemberWarnsUntilItReturnsOrIsAcknowledged(t *testing.T) {
 	n := probetest.New(t, healthy(modeBackup))
 	n.Check(build(n, nil))

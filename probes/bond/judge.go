@@ -141,6 +141,9 @@ func (r *resultBuilder) judgeBond(b bond) {
 	if why := outageCause(b, working); why != "" && undecided == 0 {
 		r.Add(bondDown.On(b.name, "%s carries no traffic: %s", b.name, why))
 	}
+	if why := aggregatorFault(b); why != "" && undecided > 0 && !r.booting {
+		r.Add(noAggregator.On(b.name, "%s carries no traffic: %s", b.name, why))
+	}
 	if want := r.config.Expect.Members[b.name]; len(b.members) < want {
 		r.Add(tooFewMembers.On(b.name, "%s has %d of %d expected members", b.name, len(b.members), want))
 	}
@@ -180,6 +183,20 @@ func outageCause(b bond, working int) string {
 		return "the driver has marked it down"
 	case b.unmonitored && slices.ContainsFunc(b.members, stuck):
 		return fmt.Sprintf("its active member %s has no carrier, and without link monitoring it cannot fail over", b.active)
+	}
+	return ""
+}
+
+// aggregatorFault says why an LACP bond carries no traffic, from the bond's own state. That decides
+// when its members cannot be judged: one that is in no aggregator shows no LACP state at all.
+func aggregatorFault(b bond) string {
+	switch {
+	case b.mode != lacp:
+		return ""
+	case b.aggregator == noActiveAggregator:
+		return "it has no active aggregator"
+	case b.down:
+		return "the driver has marked it down, for want of an aggregator with enough members"
 	}
 	return ""
 }

@@ -1,5 +1,8 @@
 package bond
 
+// noActiveAggregator is what a bond gives as the id of its active aggregator when it has none.
+const noActiveAggregator = 0
+
 // A portState is the state of one end of an 802.3ad link, or unknown.
 type portState int64
 

@@ -8,7 +8,7 @@ import (
 
 // Reasons lists what the probe can find.
 var Reasons = []*probes.Reason{
-	bondDown, bondMissing,
+	bondDown, bondMissing, noAggregator,
 	memberDown, linkLossUnnoticed, noPartner, notAggregated, speedMismatch,
 	memberFlapping, crcErrors, tooFewMembers, memberMissing,
 }
@@ -27,6 +27,14 @@ var (
 		Meaning:  "An expected bond does not exist, has no members or has been set down.",
 		Action:   probes.ActionInspect,
 		Remedy:   "Check the node's network configuration and that its NICs have a driver, or correct expect.members.",
+	}
+	noAggregator = &probes.Reason{
+		Name:     "LACPNoAggregator",
+		Severity: probes.Fail,
+		Ruleset:  2,
+		Meaning:  "An 802.3ad bond has no usable aggregator, so it carries no traffic, even if its members have links.",
+		Action:   probes.ActionInspect,
+		Remedy:   "Check that the members report a speed and full duplex, and that their switch ports are in a port channel with LACP on.",
 	}
 	memberDown = &probes.Reason{
 		Name:     "BondMemberDown",
