@@ -56,12 +56,14 @@ type counter struct {
 	value    uint64
 }
 
-func (c counter) judge(res *probes.Result, cfg Config, uptime time.Duration) {
-	key, metric := "own", errorsMetric
+// judge holds against a root port only the errors that it did not attribute to another device.
+func (c counter) judge(res *probes.Result, cfg Config, uptime time.Duration, attributed map[string]uint64) {
+	key, metric, value := "own", errorsMetric, c.value
 	if c.received {
 		key, metric = "received", receivedMetric
+		value -= min(value, attributed[c.address])
 	}
-	res.Count(probes.Counter{Finding: c.finding(cfg), Key: key, Value: c.value, Age: uptime})
+	res.Count(probes.Counter{Finding: c.finding(cfg), Key: key, Value: value, Age: uptime})
 	// Hundreds of series that stay at zero would be most of the agent's metrics.
 	if c.value > 0 {
 		res.Measure(metric, float64(c.value), c.address, string(c.kind))

@@ -31,6 +31,8 @@ type logReader struct {
 	// and aboutPCIe whether it concerns this probe.
 	section   kind
 	aboutPCIe bool
+	// attributed is the one field that checks read too.
+	attributed attributed
 }
 
 func (l *logReader) read(text string) (report, bool) {
@@ -49,6 +51,9 @@ func (l *logReader) read(text string) (report, bool) {
 func (l *logReader) readDevice(address, message string) (report, bool) {
 	if m := received().FindStringSubmatch(message); m != nil {
 		l.announced = report{kindOf(m[1]), cmp.Or(m[2], addressOfID(address, m[3]))}
+		if l.announced.kind == fatal && l.announced.address != address {
+			l.attributed.add(address)
+		}
 		return l.announced, true
 	}
 	if m := busError().FindStringSubmatch(message); m != nil {

@@ -103,8 +103,10 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 		p.last = snapshot{at: now, devices: devices, counters: counters, links: links, early: stale, err: cmp.Or(countersErr, linksErr)}
 	}
 	res.Counters = slices.Grow(res.Counters, len(p.last.counters))
+	attributed := p.log.attributed.highest(attributedBefore.Recall(req))
+	attributedBefore.Store(&res, attributed)
 	for _, c := range p.last.counters {
-		c.judge(&res, p.cfg, now)
+		c.judge(&res, p.cfg, now, attributed)
 	}
 	err = p.last.err
 	for _, l := range p.last.links {

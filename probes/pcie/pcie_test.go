@@ -123,6 +123,33 @@ func TestAFatalErrorThatOnlyTheRootPortCountedFailsUntilAcknowledged(t *testing.
 	assert.Equal(t, probetest.OK, n.Check(p).Status)
 }
 
+func TestOneFatalErrorGivesOneFinding(t *testing.T) {
+	announced := func(severity, source string) string {
+		return fmt.Sprintf("pcieport %s: AER: Uncorrectable (%s) error message received from %s", port, severity, source)
+	}
+	portCounts := func(n int) probetest.Files { return device(port, fmt.Sprint("aer_rootport_total_err_fatal=", n)) }
+
+	agent := probetest.Start(t, Definition, "", portCounts(1))
+	agent.Log(announced("Fatal", card))
+	out := agent.Check()
+	assert.Equal(t, []string{"PCIeFatalError " + card}, out.Problems())
+	total, _ := out.Reading("pcie_root_port_errors_total", port, "fatal")
+	assert.EqualValues(t, 1, total, "the metric is the kernel's count")
+
+	agent.Write(probetest.Files{"dev/kmsg": ""})
+	agent.Restart()
+	assert.Equal(t, []string{"PCIeFatalError " + card}, agent.Check().Problems(), "the record has left the log")
+
+	agent.Write(portCounts(2))
+	assert.Contains(t, agent.Check().Problems(), "PCIeFatalError "+port, "a second error, which was not logged")
+
+	agent.Reboot()
+	agent.Write(portCounts(1))
+	agent.Log(announced("Non-Fatal", card))
+	assert.Equal(t, []string{"PCIeFatalError " + port, "PCIeNonFatalError " + card}, agent.Check().Problems(),
+		"neither the last boot nor a milder error explains it")
+}
+
 func TestOneUnreadableCounterHidesNoOther(t *testing.T) {
 	n := probetest.New(t, device(port, "aer_dev_fatal=garbage").With(counted(fatal, 1)))
 	out := n.Check(New(n.Env(), defaults()))

@@ -20,7 +20,7 @@ func TestPCI(t *testing.T) {
 		const before = "PCIeNonFatalError 0000:01:00.0, PCIeRecoveryFailed 0000:00:02.0"
 		g.expect(t, "pcie", "warn: "+before)
 		g.command(t, "pcie_aer_inject_error card MALF_TLP")
-		// The log names the card, but only its port counts the error.
-		g.expect(t, "pcie", "fail: PCIeFatalError 0000:00:02.0, PCIeFatalError 0000:01:00.0, "+before)
+		// The card's port counts the error too, and gets no finding for it.
+		g.expect(t, "pcie", "fail: PCIeFatalError 0000:01:00.0, "+before)
 	})
 }
