@@ -17,7 +17,7 @@ const minWorkloads = 2
 type Config struct {
 	// StuckAfter is how long a pod must wait for a sandbox to be stuck.
 	StuckAfter time.Duration `yaml:"stuckAfter"`
-	// Workloads is how many workloads must have a stuck pod for the node to fail.
+	// Workloads is how many unrelated workloads must have a stuck pod for the node to fail.
 	Workloads int `yaml:"workloads"`
 	// KubeletRoot is the kubelet's root folder.
 	KubeletRoot string `yaml:"kubeletRoot"`

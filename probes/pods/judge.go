@@ -13,8 +13,6 @@ const (
 	subject = "sandboxes"
 	// maxNamed is how many workloads a message names.
 	maxNamed = 3
-	// maxRemembered UIDs fit in a probe's memory.
-	maxRemembered = 1000
 )
 
 // facts are what one check read.
@@ -25,8 +23,8 @@ type facts struct {
 	// lastStart is when the newest sandbox with a network of its own started. It is zero if none
 	// has since the first of the waiting pods began to wait.
 	lastStart time.Time
-	// overtakenBefore are the UIDs of the pods that earlier checks saw overtaken.
-	overtakenBefore []string
+	// excusedBefore are the UIDs of the pods that no longer count against the node.
+	excusedBefore []string
 }
 
 // A waitingPod has been asked of the runtime, and has had no sandbox in this boot.
@@ -43,27 +41,26 @@ func judge(f facts, config Config) probes.Result {
 	// after any waiting pod, so it neither clears the node nor lets it fail.
 	orderKnown := !f.lastStart.After(f.now)
 
-	var overtakenNow []string
-	var stuck, blocked []waitingPod
+	var excused, stuck, blocked []waitingPod
 	for _, pod := range f.waiting {
-		overtaken := slices.Contains(f.overtakenBefore, pod.uid) || orderKnown && !f.lastStart.Before(pod.since)
-		if overtaken {
-			overtakenNow = append(overtakenNow, pod.uid)
+		overtaken := orderKnown && !f.lastStart.Before(pod.since)
+		isStuck := pod.waited >= config.StuckAfter
+		if isStuck {
+			stuck = append(stuck, pod)
 		}
-		if pod.waited < config.StuckAfter {
-			continue
-		}
-		stuck = append(stuck, pod)
-		if !overtaken {
+		if overtaken || slices.Contains(f.excusedBefore, pod.uid) {
+			excused = append(excused, pod)
+		} else if isStuck {
 			blocked = append(blocked, pod)
 		}
 	}
 
 	var res probes.Result
 	workloads := workloadsOf(blocked)
+	unrelated := oneOfEachFamily(workloads)
 	switch {
-	case len(workloads) >= config.Workloads && orderKnown:
-		res.Add(sandboxesFailing.On(subject, "no pod gets a sandbox; those that wait include %s", firstNames(workloads)))
+	case len(unrelated) >= config.Workloads && orderKnown:
+		res.Add(sandboxesFailing.On(subject, "no pod gets a sandbox; those that wait include %s", firstNames(unrelated)))
 	case len(workloads) >= minWorkloads:
 		res.Add(sandboxesInDoubt.On(subject, "pods of %s get no sandbox, and no other pod is known to have started since", firstNames(workloads)))
 	case len(stuck) > 0:
@@ -71,9 +68,8 @@ func judge(f facts, config Config) probes.Result {
 	}
 	res.Measure(activeMetric, float64(f.active))
 	res.Measure(stuckMetric, float64(len(stuck)))
-	res.Measure(workloadsMetric, float64(len(workloads)))
-	slices.Sort(overtakenNow)
-	overtakenPods.Store(&res, overtakenNow[:min(len(overtakenNow), maxRemembered)])
+	res.Measure(workloadsMetric, float64(len(unrelated)))
+	remember(&res, excused, blocked)
 	return res
 }
 

@@ -16,6 +16,6 @@ var (
 	}
 	workloadsMetric = &probes.Metric{
 		Name: "pods_blocked_workloads",
-		Help: "Workloads that count against the node: each has a stuck pod, and no sandbox has started since that began to wait.",
+		Help: "Unrelated workloads that count against the node: each has a stuck pod, and no sandbox has started since that began to wait.",
 	}
 )

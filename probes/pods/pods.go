@@ -8,8 +8,9 @@
 //
 // A pod is active while it has a cgroup, and waiting between the second step and the third. It is
 // stuck once it has waited long enough. It is overtaken if another pod got a sandbox meanwhile: the
-// kubelet retries every few seconds, so the fault is then the pod's own. The node fails when
-// several workloads have pods that are stuck and not overtaken.
+// kubelet retries every few seconds, so the fault is then the pod's own. A pod that is overtaken, or
+// that an operator has acknowledged, is excused. One that is stuck and not excused is blocked. The
+// node fails when several unrelated workloads have blocked pods.
 package pods
 
 import (
@@ -25,9 +26,6 @@ import (
 	"nodefit.io/nodefit/probes/internal/failed"
 	"nodefit.io/nodefit/probes/internal/kubelet"
 )
-
-// overtakenPods are UIDs. They are kept because the pod that overtook them may be deleted.
-var overtakenPods = probes.Memory[[]string]{Key: "overtaken", Lifetime: probes.ThisBoot}
 
 type probe struct {
 	host    *host.Host
@@ -65,7 +63,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	case err != nil:
 		return probes.Result{}, err
 	}
-	f.overtakenBefore = overtakenPods.Recall(req)
+	f.excusedBefore = recallExcused(req)
 	return judge(f, p.config), layout.Err
 }
 

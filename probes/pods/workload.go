@@ -11,6 +11,7 @@ const (
 	// name, a piece of the hash may be left anywhere after safeLength.
 	maxGeneratedName = 63
 	safeLength       = maxGeneratedName - randomLength - len("-0123456789")
+	digits           = "0123456789"
 	// minHexID is the length of the first word of a UUID.
 	minHexID = 8
 )
@@ -38,13 +39,34 @@ func workloadOf(namespace, pod string) string {
 	return namespace + "/" + strings.Join(words, "-")
 }
 
+// oneOfEachFamily keeps the first of each group of related workloads.
+func oneOfEachFamily(workloads []string) (unrelated []string) {
+	seen := map[string]bool{}
+	for _, workload := range workloads {
+		if family := familyOf(workload); !seen[family] {
+			seen[family] = true
+			unrelated = append(unrelated, workload)
+		}
+	}
+	return unrelated
+}
+
+// familyOf returns what related workloads share: the namespace, and the first word of the name
+// without a number at its end. Helm and operators name the parts of one application so, as in
+// web-api and web-worker, and one mistake in its settings can stop them all.
+func familyOf(workload string) string {
+	namespace, name, _ := strings.Cut(workload, "/")
+	word, _, _ := strings.Cut(name, "-")
+	return namespace + "/" + strings.TrimRight(word, digits)
+}
+
 // isGenerated recognises an index, a time, a hash or an id. The first word is usually chosen by a
 // person, even with a digit in it, as in "k8s" or "s3".
 func isGenerated(word string, first bool) bool {
 	if first {
-		return len(word) >= minHexID && madeOf(word, "0123456789abcdef")
+		return len(word) >= minHexID && madeOf(word, digits+"abcdef")
 	}
-	return strings.ContainsAny(word, "0123456789") || len(word) >= randomLength && madeOf(word, randomLetters)
+	return strings.ContainsAny(word, digits) || len(word) >= randomLength && madeOf(word, randomLetters)
 }
 
 func madeOf(word, letters string) bool { return strings.Trim(word, letters) == "" }
