@@ -97,6 +97,7 @@ func TestCheckJudgesWhatItCanWhileAFolderHangs(t *testing.T) {
 			},
 		},
 		"the mount table": {stalled: []string{"proc/1"}, log: []string{readOnly}, want: map[string]string{"kernel": "unknown", "nvme": "ok"}},
+		"the pods' logs":  {stalled: []string{"var/log/pods"}, log: []string{lockup}, want: map[string]string{"pods": "unknown", "kernel": "fail HardLockup"}},
 		"what may be a pod's adapter": {
 			stalled: []string{"sys/bus/pci/devices/0000:3b:00.5"},
 			log:     []string{"mlx5_core 0000:3b:00.5: poll_health:819:(pid 0): Fatal error 1 detected", lockup},

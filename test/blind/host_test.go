@@ -54,6 +54,15 @@ var healthy = map[string]probetest.Files{
 		ibPort + "counters/link_downed":      "0\n",
 		ibPort + "counters/symbol_error":     "N/A (no PMA)\n",
 	},
+	"pods": {
+		"var/lib/kubelet/":             "",
+		"sys/fs/cgroup/kubepods/":      "",
+		"sys/fs/cgroup/kubepods/pod12": "-> only-its-name-is-read",
+		"var/log/pods/":                "",
+		"var/log/pods/shop_web_12/":    "",
+		"answers/cri.json":             `{"value": {"reach": "answered"}}`,
+		"answers/sandboxes.json":       "{}",
+	},
 	"numa": {
 		"sys/devices/system/cpu/online":         "0-3\n",
 		"sys/devices/system/cpu/present":        "0-3\n",

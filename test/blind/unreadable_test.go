@@ -1,6 +1,7 @@
 package blind
 
 import (
+	"path"
 	"strings"
 	"testing"
 
@@ -16,13 +17,14 @@ import (
 	"nodefit.io/nodefit/probes/numa"
 	"nodefit.io/nodefit/probes/nvme"
 	"nodefit.io/nodefit/probes/pcie"
+	"nodefit.io/nodefit/probes/pods"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
 func TestAFileThatFailsToReadMakesItsProbeUnknown(t *testing.T) {
 	for _, d := range []probes.Definition{
 		bond.Definition, gpu.Definition, infiniband.Definition, kernel.Definition,
-		memory.Definition, numa.Definition, nvme.Definition, pcie.Definition,
+		memory.Definition, numa.Definition, nvme.Definition, pcie.Definition, pods.Definition,
 	} {
 		files := healthy[d.Name]
 		require.Equal(t, probetest.OK, probetest.Start(t, d, "", files).Check().Status, d.Name)
@@ -32,7 +34,11 @@ func TestAFileThatFailsToReadMakesItsProbeUnknown(t *testing.T) {
 			}
 			agent := probetest.Start(t, d, "", files)
 			agent.Remove(name)
-			agent.Write(probetest.Files{name + "/": ""}) // even root cannot read a folder
+			if folder, ok := strings.CutSuffix(name, "/"); ok {
+				agent.Write(probetest.Files{folder: "-> " + path.Base(folder)}) // a loop
+			} else {
+				agent.Write(probetest.Files{name + "/": ""}) // even root cannot read a folder
+			}
 			assert.Equal(t, probetest.Unknown, agent.Check().Status, name)
 		}
 	}
