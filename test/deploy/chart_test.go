@@ -54,7 +54,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 
 func TestTheProfileSwitchesOffWhatCannotWorkUnlessTheUserKnowsBetter(t *testing.T) {
 	for values, want := range map[string][]string{
-		"profile: full":                     {"gpu", "kubeletcert"},
+		"profile: full":                     {"gpu", "kubeletcert", "pods"},
 		"profile: unprivileged":             nil,
 		read(t, "testdata/everything.yaml"): {"kubeletcert"},
 	} {
@@ -64,11 +64,24 @@ func TestTheProfileSwitchesOffWhatCannotWorkUnlessTheUserKnowsBetter(t *testing.
 		require.NoError(t, err)
 		var on []string
 		for _, p := range c.Probes {
-			if p.Name == "gpu" || p.Name == "kubeletcert" {
+			if p.Name == "gpu" || p.Name == "kubeletcert" || p.Name == "pods" {
 				on = append(on, p.Name)
 			}
 		}
 		assert.Equal(t, want, on, values)
+	}
+}
+
+func TestTheProfileLeavesRoomForACustomProbeThatDisplacesPods(t *testing.T) {
+	for _, custom := range []string{
+		"pods: {file: {path: /run/ready}}",
+		"mine: {file: {path: /run/ready}, condition: {type: nodefit.io/PodsReady}}",
+	} {
+		rendered := render(t, "profile: unprivileged\nconfig: {custom: {"+custom+"}}")
+		file, err := config.Parse([]byte(find[corev1.ConfigMap](t, rendered, "ConfigMap").Data["config.yaml"]))
+		require.NoError(t, err, custom)
+		_, err = file.For(nil)
+		assert.NoError(t, err, custom)
 	}
 }
 

@@ -17,8 +17,16 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- define "nodefit.config" -}}
 {{- $config := dict }}
 {{- if eq .Values.profile "unprivileged" }}
+  {{- $off := list "gpu" "kubeletcert" "pods" }}
+  {{- /* A custom probe with its name or condition displaces the built-in one, which may then have no settings. */}}
+  {{- $own := .Values.config | default dict }}
+  {{- range prepend ($own.overrides | default list) $own }}
+    {{- range $name, $probe := .custom }}
+      {{- if or (eq $name "pods") (eq ((($probe).condition).type | default "") "nodefit.io/PodsReady") }}{{ $off = without $off "pods" }}{{ end }}
+    {{- end }}
+  {{- end }}
   {{- $probes := dict }}
-  {{- range list "gpu" "kubeletcert" }}
+  {{- range $off }}
     {{- $_ := set $probes . (dict "enabled" false) }}
   {{- end }}
   {{- $_ := set $config "probes" $probes }}
