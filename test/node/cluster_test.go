@@ -37,6 +37,7 @@ volumePluginDir: /var/lib/kubelet/flex
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
 syncFrequency: 5s
+podPidsLimit: 200
 `
 
 // Without restrict_oom_score_adj no sandbox starts on a machine that lacks CAP_SYS_RESOURCE.
@@ -45,7 +46,6 @@ const containerdConfig = `version = 2
 sandbox_image = "localhost/pause:1"
 restrict_oom_score_adj = true
 disable_apparmor = true
-cni.bin_dir = "/usr/lib/cni"
 `
 
 // A cluster is a control plane and the images for its nodes.

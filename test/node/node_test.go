@@ -35,6 +35,7 @@ gates:
 func TestNode(t *testing.T) {
 	c := newCluster(t)
 	t.Run("full by kustomize", c.full)
+	t.Run("workloads under ruleset 2", c.workloads)
 	t.Run("unprivileged by Helm", c.unprivileged)
 	t.Run("full where the root is a private mount", c.privateRoot)
 }

@@ -7,7 +7,7 @@ shift 4
 
 mount --bind . .
 cd "$PWD"
-mkdir -p usr proc sys dev run tmp var/log etc/cni/net.d opt/images old
+mkdir -p usr proc sys dev run tmp var/log etc/cni/net.d opt/cni/bin opt/images old
 for link in bin sbin lib lib64; do ln -s "usr/$link" "$link"; done
 ln -s ../run var/run
 ln -s ../usr/lib/os-release etc/os-release
@@ -15,6 +15,8 @@ echo 'root:x:0:0::/:/bin/sh' >etc/passwd
 echo 'root:x:0:' >etc/group
 echo '127.0.0.1 localhost' >etc/hosts
 echo 0123456789abcdef0123456789abcdef >etc/machine-id
+# Copies, so that a test can break one.
+for plugin in bridge host-local loopback; do cp "/usr/lib/cni/$plugin" opt/cni/bin; done
 touch etc/resolv.conf opt/kubelet
 mount --bind -o ro /usr usr
 mount --bind -o ro "$kubelet" opt/kubelet
