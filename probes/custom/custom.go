@@ -24,6 +24,9 @@ func New(env probes.Env, name string, cfg Config) probes.Probe {
 			reasons[i] = findReason(declared, r.Name)
 		}
 		check := c.kind().build(env, reasons)
+		if joinJournalCheck(p.checks, check) {
+			continue
+		}
 		p.checks = append(p.checks, &runningCheck{Probe: check})
 		if reader, ok := check.(probes.LogReader); ok {
 			readers = append(readers, reader)

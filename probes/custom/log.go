@@ -19,12 +19,16 @@ const (
 	maxCount = 1000
 	// maxQuoted is more of a match than a published message has room for.
 	maxQuoted = 2 << 10
+
+	defaultLookback = 5 * time.Minute
 )
 
-// Log passes until lines of the kernel log, or of a file, match a pattern.
+// Log passes until lines of the kernel log, of a file or of the journal match a pattern.
 type Log struct {
-	// File is a log file on the host. Without one, the kernel log is read.
+	// File is a log file on the host. Without it or Journal, the kernel log is read.
 	File string `yaml:"file,omitempty"`
+	// Journal, in place of File, names entries of the systemd journal. Each message is one line.
+	Journal *Journal `yaml:"journal,omitempty,flow"`
 	// Pattern is a regular expression, tried on each line.
 	Pattern string `yaml:"pattern"`
 	// Ignore is a regular expression for lines to leave out.
@@ -40,7 +44,7 @@ type Log struct {
 	// Clears is "quiet", with the time in Quiet, or "reboot".
 	Clears string        `yaml:"clears"`
 	Quiet  time.Duration `yaml:"quiet,omitempty"`
-	// Lookback is how old a line that is already in File may be and still count.
+	// Lookback is how old a line that is already in File or Journal may be and still count.
 	Lookback time.Duration `yaml:"lookback,omitempty"`
 }
 
@@ -65,8 +69,10 @@ func (l *Log) Validate() error {
 		return probes.Invalid("quiet", "goes only with \"clears: quiet\"")
 	case l.Lookback < 0:
 		return probes.Invalid("lookback", "must be longer than 0s")
-	case l.File == "" && l.Lookback > 0:
-		return probes.Invalid("lookback", "goes only with a file: the kernel log is read from the start of the boot")
+	case l.File != "" && l.Journal != nil:
+		return probes.Invalid("journal", "cannot go with file: list several checks under all")
+	case l.File == "" && l.Journal == nil && l.Lookback > 0:
+		return probes.Invalid("lookback", "goes only with a file or the journal: the kernel log is read from the start of the boot")
 	}
 	return cmp.Or(
 		setting.OptionalPath("file", l.File),
@@ -78,7 +84,11 @@ func (l *Log) Validate() error {
 
 func (l *Log) reasons() []probes.Reason {
 	r := *logMatched
-	r.Meaning = fmt.Sprintf("Lines of %s match the probe's pattern.", cmp.Or(l.File, "the kernel log"))
+	source := cmp.Or(l.File, "the kernel log")
+	if l.Journal != nil {
+		source = l.Journal.Identifier + " in the journal"
+	}
+	r.Meaning = fmt.Sprintf("Lines of %s match the probe's pattern.", source)
 	if l.Clears == "quiet" {
 		r.Clears, r.Quiet = probes.ByQuiet, l.Quiet
 	}
@@ -91,10 +101,26 @@ func (l *Log) reasons() []probes.Reason {
 func (l *Log) build(env probes.Env, reasons []*probes.Reason) probes.Probe {
 	m := &matcher{Log: *l, reason: reasons[0], pattern: compile(l.Pattern), ignore: compile(l.Ignore), extract: compile(l.Extract)}
 	m.literal = requiredText(l.Pattern)
+	if l.Journal != nil {
+		return newJournalCheck(env.Host, m)
+	}
 	if l.File == "" {
 		return kernelLogCheck{m}
 	}
 	return &logFileCheck{matcher: m, host: env.Host, undated: reasons[1], tail: tail{host: env.Host, name: l.File}}
+}
+
+// maxAge is how old a line that was logged before the first check may be.
+func (l *Log) maxAge() time.Duration {
+	age := cmp.Or(l.Lookback, defaultLookback)
+	// The agent dates a match by when it is read, not by the time in the line. So leave out lines
+	// older than Window or Quiet, which would otherwise count as new.
+	for _, limit := range []time.Duration{l.Window, l.Quiet} {
+		if limit > 0 {
+			age = min(age, limit)
+		}
+	}
+	return age
 }
 
 func compile(pattern string) *regexp.Regexp {
@@ -144,11 +170,38 @@ func (m *matcher) match(line string) (text string, ok bool) {
 }
 
 func (m *matcher) finding(text string) probes.Finding {
-	finding := m.reason.On(cmp.Or(m.File, "kernel"), "%s", shorten(text))
+	subject := cmp.Or(m.File, "kernel")
+	if m.Journal != nil {
+		subject = m.Journal.Identifier
+	}
+	finding := m.reason.On(subject, "%s", shorten(text))
 	if m.Count > 1 {
 		finding.Threshold = probes.Rate{Count: m.Count, Window: m.Window}
 	}
 	return finding
+}
+
+// findingOf returns the one finding that stands for all the matches of a read. There must be a match.
+func (m *matcher) findingOf(facts logFacts) probes.Finding {
+	finding := m.finding(facts.Matches[0])
+	finding.Times = uint64(len(facts.Matches))
+	return finding
+}
+
+// logFacts is all that a capture records of a log file or the journal.
+type logFacts struct {
+	Matches []string `json:"matches,omitempty"`
+	Undated bool     `json:"undated,omitempty"`
+}
+
+// add notes a match. Only the first is quoted, and more than count at once would change nothing.
+func (f *logFacts) add(text string, count uint64) {
+	switch n := uint64(len(f.Matches)); {
+	case n == 0:
+		f.Matches = []string{shorten(text)}
+	case n < count:
+		f.Matches = append(f.Matches, f.Matches[0])
+	}
 }
 
 // shorten copies the start of a match, which may be a hundred long lines, so that the rest can be freed.

@@ -1,7 +1,6 @@
 package custom
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +11,6 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 )
-
-const defaultLookback = 5 * time.Minute
 
 type logFileCheck struct {
 	*matcher
@@ -41,22 +38,14 @@ func (c *logFileCheck) Check(ctx context.Context, req probes.Request) (result pr
 	case c.host.Replayed() && !lastReported.IsZero():
 		facts.Matches = nil // a capture returns the same matches at every check: count them once
 	}
-	if n := len(facts.Matches); n > 0 {
-		finding := c.finding(facts.Matches[0])
-		finding.Times = uint64(n)
-		result.Add(finding)
+	if len(facts.Matches) > 0 {
+		result.Add(c.findingOf(facts))
 		lastMatch.Store(&result, c.host.Now().UTC())
 	}
 	if facts.Undated {
 		result.Add(c.undated.On(c.File, "already held matching lines with no time in them; only new ones count"))
 	}
 	return result, err
-}
-
-// logFacts is all that a capture records of a log file.
-type logFacts struct {
-	Matches []string `json:"matches,omitempty"`
-	Undated bool     `json:"undated,omitempty"`
 }
 
 // read finds the matches that are new since its last call. lastReported is when a match was last
@@ -77,12 +66,8 @@ func (c *logFileCheck) read(ctx context.Context, lastReported time.Time) (facts 
 				ok, facts.Undated = false, true
 			}
 		}
-		// Only the first match is quoted, and more than Count at once would change nothing.
-		switch n := uint64(len(facts.Matches)); {
-		case ok && n == 0:
-			facts.Matches = []string{shorten(text)}
-		case ok && n < c.Count:
-			facts.Matches = append(facts.Matches, facts.Matches[0])
+		if ok {
+			facts.add(text, c.Count)
 		}
 	})
 	c.wasMissing = errors.Is(err, fs.ErrNotExist)
@@ -91,14 +76,7 @@ func (c *logFileCheck) read(ctx context.Context, lastReported time.Time) (facts 
 
 // cutoff returns the time after which lines that are already in the file count.
 func (c *logFileCheck) cutoff(now, lastReported time.Time) time.Time {
-	age := cmp.Or(c.Lookback, defaultLookback)
-	// The agent dates a match by when it is read, not by the time in the line. So leave out lines
-	// older than Window or Quiet, which would otherwise count as new.
-	for _, limit := range []time.Duration{c.Window, c.Quiet} {
-		if limit > 0 {
-			age = min(age, limit)
-		}
-	}
+	age := c.maxAge()
 	if !c.host.Replayed() || c.host.BootID() != "" { // a replayed host may not say when it booted
 		age = min(age, c.host.Uptime())
 	}
