@@ -72,6 +72,39 @@ func TestPluginsKeepTheirScriptsConditionsAndReasons(t *testing.T) {
 	}
 }
 
+func TestJournaldRulesReadTheSameIdentifier(t *testing.T) {
+	text, notes := importAll(t, `{
+		"plugin": "journald", "pluginConfig": {"source": "storaged"}, "source": "storage-monitor",
+		"logPath": "/var/log/journal/", "lookback": "20m",
+		"conditions": [{"type": "PoolLost", "reason": "PoolIsThere"}],
+		"rules": [
+			{"type": "permanent", "condition": "PoolLost", "reason": "PoolGone", "pattern": "pool \\w+ is gone"},
+			{"type": "temporary", "reason": "PoolSlow", "pattern": "slow\\nretrying"}
+		]}`)
+	assert.Equal(t, `custom:
+  pool-lost:
+    condition: {type: PoolLost, polarity: trueIsProblem, healthyReason: PoolIsThere}
+    reason: PoolGone
+    log:
+      journal: {identifier: storaged}
+      pattern: pool \w+ is gone\z
+      clears: reboot
+      lookback: 20m0s
+  storage-monitor-events:
+    reason: PoolSlow
+    severity: warn
+    log:
+      journal: {identifier: storaged}
+      pattern: slow\nretrying\z
+      lines: 10
+      clears: quiet
+      quiet: 5m0s
+      lookback: 20m0s
+`, text)
+	assert.Contains(t, notes, "only what root logs")
+	assert.NotContains(t, notes, "logPath")
+}
+
 func TestAConditionInTwoFilesIsOneProbe(t *testing.T) {
 	text, notes := importAll(t, oneRule(`"plugin": "custom"`, `"path": "/check"`), oneRule(`"plugin": "kmsg"`, `"pattern": "x"`))
 	assert.Equal(t, 1, strings.Count(text, "type: DiskBad"))
@@ -118,12 +151,16 @@ func TestPatternsMatchWhatTheyDidInNPD(t *testing.T) {
 }
 
 func TestWhatIsLostIsNamed(t *testing.T) {
+	const journald = `"plugin": "journald", "pluginConfig": {"source": "dockerd"}`
 	kmsg := func(rule string) string { return oneRule(`"plugin": "kmsg"`, rule) }
 	for want, c := range map[string]struct {
 		monitor string
 		carried bool
 	}{
-		"does not read the journal":             {oneRule(`"plugin": "journald", "pluginConfig": {"source": "dockerd"}`, `"pattern": "x"`), false},
+		"no pluginConfig.source":                {oneRule(`"plugin": "journald"`, `"pattern": "x"`), false},
+		"identifier: must be one line":          {oneRule(`"plugin": "journald", "pluginConfig": {"source": "a\nb"}`, `"pattern": "x"`), false},
+		"logPath /mnt/other is not carried":     {oneRule(journald+`, "logPath": "/mnt/other"`, `"pattern": "x"`), true},
+		"skipList is not carried":               {oneRule(journald+`, "skipList": ["a"]`, `"pattern": "x"`), true},
 		"DiskBad will not be published":         {kmsg(`"pattern": "("`), false},
 		"system stats":                          {`{"cpu": {}, "invokeInterval": "60s"}`, false},
 		`plugin "syslog" is unknown`:            {`{"plugin": "syslog"}`, false},

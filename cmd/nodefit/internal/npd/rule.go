@@ -76,8 +76,10 @@ func (f *source) log(r rule) (*custom.Log, error) {
 	switch {
 	case r.Pattern == "":
 		return nil, errors.New("it has no pattern")
+	case f.Plugin == "journald" && f.PluginConfig.Source == "":
+		return nil, errors.New("the file has no pluginConfig.source, which NPD requires too")
 	case f.Plugin == "journald" && f.PluginConfig.Source != "kernel":
-		return nil, fmt.Errorf("nodefit does not read the journal; if %s also logs to a file, write a log check on that", f.PluginConfig.Source)
+		f.fromJournal(l)
 	case f.Plugin == "filelog":
 		f.fromFile(l)
 	default:
@@ -97,10 +99,23 @@ func (f *source) log(r rule) (*custom.Log, error) {
 	return l, nil
 }
 
+// lookback is never zero. That would mean our default; to NPD it means no line from before it started.
+func (m *monitor) lookback() time.Duration { return cmp.Or(time.Duration(m.Lookback), time.Second) }
+
+func (f *source) fromJournal(l *custom.Log) {
+	l.Journal, l.Lookback = &custom.Journal{Identifier: f.PluginConfig.Source}, f.lookback()
+	f.noteAll("the journal is read at each interval (30s) by the host's journalctl, which the chart's unprivileged profile cannot run")
+	f.noteAll("only what root logs to the journal counts, where in NPD any user's entries did: set journal.uids for a service that runs as another user")
+	if f.LogPath != "" && !slices.Contains([]string{"/var/log/journal", "/run/log/journal"}, path.Clean(f.LogPath)) {
+		f.note("logPath %s is not carried over: the host's own journal is read, in /var/log/journal and /run/log/journal", f.LogPath)
+	}
+	if len(f.SkipList) > 0 {
+		f.note("skipList is not carried over: NPD does not apply it to the journal either")
+	}
+}
+
 func (f *source) fromFile(l *custom.Log) {
-	l.File, l.Extract = f.LogPath, f.PluginConfig.Message
-	// Zero would mean our default; to NPD it means no line from before it started.
-	l.Lookback = cmp.Or(time.Duration(f.Lookback), time.Second)
+	l.File, l.Extract, l.Lookback = f.LogPath, f.PluginConfig.Message, f.lookback()
 	var skip []string
 	for _, text := range f.SkipList {
 		skip = append(skip, regexp.QuoteMeta(text))
