@@ -96,10 +96,15 @@ func (j *hostJournalctl) run(ctx context.Context, args []string) ([]byte, error)
 	if err != nil {
 		return nil, errors.New("the host has no journalctl, or the agent does not see the host's programs")
 	}
-	cmd := host.Command{Path: program, Args: append([]string{"journalctl"}, args...), Dir: "/", MaxStdout: maxPageBytes, MaxStderr: maxOutput}
+	cmd := host.Command{Path: program, Args: append([]string{"journalctl"}, args...), Dir: "/"}
 	if j.host.Root() != "/" {
 		cmd.Chroot = j.host.Root()
 	}
+	return j.output(ctx, cmd)
+}
+
+func (j *hostJournalctl) output(ctx context.Context, cmd host.Command) ([]byte, error) {
+	cmd.MaxStdout, cmd.MaxStderr = maxPageBytes, maxOutput
 	exit, err := j.child.Run(ctx, cmd)
 	switch {
 	case err != nil:

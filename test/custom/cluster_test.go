@@ -73,6 +73,7 @@ func TestInACluster(t *testing.T) {
 		"a new node waits for its sensor":                   newNodeWaitsForItsSensor,
 		"a gate follows another writer":                     gateFollowsAnotherWriter,
 		"an NPD config keeps its conditions":                importedConditions,
+		"NPD's journald rules follow a real journal":        importedJournalRules,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
