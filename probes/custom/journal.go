@@ -71,6 +71,8 @@ type journalCheck struct {
 // A journalRule is one log check. Its times are on the monotonic clock, so setting the wall clock changes nothing.
 type journalRule struct {
 	*matcher
+	// id tells the rule from others in the state file and in a capture.
+	id string
 	// lastReported keeps a restarted agent from counting an entry twice, or undoing an acknowledgement.
 	lastReported probes.Memory[time.Duration]
 	// cutoff is the time after which entries count.
@@ -82,11 +84,11 @@ type journalRule struct {
 
 func newJournalCheck(h *host.Host, m *matcher) *journalCheck {
 	identity := strings.Join(append(m.Journal.matches(), m.reason.Name, m.Pattern, m.Ignore, m.Extract), "\x00")
-	key := fmt.Sprintf("journal-%08x", crc32.ChecksumIEEE([]byte(identity)))
+	id := fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(identity)))
 	return &journalCheck{
 		host:   h,
 		reader: journalReader{source: *m.Journal, bootID: h.BootID(), journalctl: (&hostJournalctl{host: h}).run},
-		rules:  []*journalRule{{matcher: m, lastReported: probes.Memory[time.Duration]{Key: key, Lifetime: probes.ThisBoot}}},
+		rules:  []*journalRule{{matcher: m, id: id, lastReported: probes.Memory[time.Duration]{Key: "journal-" + id, Lifetime: probes.ThisBoot}}},
 	}
 }
 
@@ -110,7 +112,7 @@ func (c *journalCheck) Check(ctx context.Context, req probes.Request) (result pr
 	answered := false
 	for _, rule := range c.rules {
 		// Each rule has an answer of its own, so that a capture still replays after others are added or removed.
-		facts, ruleErr := host.Ask(c.host, "custom/"+rule.lastReported.Key, func() (logFacts, error) {
+		facts, ruleErr := host.Ask(c.host, "custom/journal-"+rule.id, func() (logFacts, error) {
 			err := read()
 			return rule.found, err
 		})
