@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -112,6 +113,30 @@ func (c *Cluster) AwaitNode(ctx context.Context, name string, wanted func(*corev
 		return fmt.Errorf("node %s is not as wanted:%s", name, describe(node))
 	})
 	return node, err
+}
+
+// History returns every version of a Node after the given one, up to now.
+func (c *Cluster) History(ctx context.Context, since *corev1.Node) (versions []*corev1.Node, err error) {
+	const bookmark = "lab/bookmark"
+	now := rand.Text()
+	if err := c.Annotate(ctx, since.Name, bookmark, now); err != nil {
+		return nil, err
+	}
+	watch, err := c.Client.CoreV1().Nodes().Watch(ctx, metav1.SingleObject(since.ObjectMeta))
+	if err != nil {
+		return nil, err
+	}
+	defer watch.Stop()
+	for event := range watch.ResultChan() {
+		node, ok := event.Object.(*corev1.Node)
+		if !ok {
+			return nil, fmt.Errorf("watching %s: %v", since.Name, event.Object)
+		}
+		if versions = append(versions, node); node.Annotations[bookmark] == now {
+			return versions, nil
+		}
+	}
+	return nil, fmt.Errorf("the watch of %s ended early", since.Name)
 }
 
 // Condition returns a Node's condition of the given type, or the zero value.

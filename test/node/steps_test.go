@@ -114,21 +114,10 @@ func ourConditions(node *corev1.Node) []corev1.NodeCondition {
 }
 
 // history returns every version of the Node after the given one.
-func (n *node) history(t *testing.T, since *corev1.Node) (versions []*corev1.Node) {
-	const bookmark = "lab/bookmark"
-	require.NoError(t, n.Annotate(t.Context(), n.name, bookmark, t.Name()))
-	watch, err := n.Client.CoreV1().Nodes().Watch(t.Context(), metav1.SingleObject(since.ObjectMeta))
+func (n *node) history(t *testing.T, since *corev1.Node) []*corev1.Node {
+	versions, err := n.History(t.Context(), since)
 	require.NoError(t, err)
-	defer watch.Stop()
-	for event := range watch.ResultChan() {
-		node, ok := event.Object.(*corev1.Node)
-		require.True(t, ok, "%v", event.Object)
-		if versions = append(versions, node); node.Annotations[bookmark] == t.Name() {
-			return versions
-		}
-	}
-	require.FailNow(t, "the watch ended early")
-	return nil
+	return versions
 }
 
 // unread runs every probe in the agent's container, and returns the sources that each lacks.

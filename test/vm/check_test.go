@@ -64,3 +64,21 @@ func (g *guest) expect(t *testing.T, probe string, verdicts ...string) {
 		return nil
 	})
 }
+
+// expectFailing waits until a probe's failing findings are just those given, whatever it warns of.
+func (g *guest) expectFailing(t *testing.T, probe string, want ...string) {
+	t.Helper()
+	poll(t, func() error {
+		r, text := g.check(t, "--probe "+probe)
+		var got []string
+		for _, f := range r.Probes[0].Findings {
+			if f.Severity == "fail" {
+				got = append(got, f.Reason+" "+f.Subject)
+			}
+		}
+		if !slices.Equal(got, want) || r.Probes[0].Status == "unknown" {
+			return fmt.Errorf("%s fails for %q, want %q:\n%s", probe, got, want, text)
+		}
+		return nil
+	})
+}

@@ -29,6 +29,14 @@ var initScript []byte
 var guestModules = []string{
 	"virtio_pci", "virtio_console", "virtio_net", "virtio_blk",
 	"nvme", "bonding", "rdma_rxe", "ext4", "crc32c_generic", "crc32_generic",
+	"ahci", "sd_mod", "scsi_debug", "virtio_scsi", "raid1", "dm-multipath", "dm-round-robin",
+	"fuse", "nfsd", "nfsv4", "nft_ct", "dummy", "e1000e", "i2c-stub", "i2c-dev", "lm90",
+}
+
+// guestPrograms are those that a test may run, besides busybox's, with their Debian packages.
+var guestPrograms = [][2]string{
+	{"busybox", "busybox-static"}, {"setpci", "pciutils"}, {"rdma", "iproute2"}, {"nft", "nftables"}, {"ethtool", "ethtool"},
+	{"mdadm", "mdadm"}, {"dmsetup", "dmsetup"}, {"sdparm", "sdparm"}, {"sg_turs", "sg3-utils"}, {"bindfs", "bindfs"},
 }
 
 // writeInitramfs makes the guest's whole filesystem, and returns its path.
@@ -36,9 +44,9 @@ func writeInitramfs(t *testing.T, k kernel) string {
 	t.Helper()
 	a := &archive{t: t, has: map[string]bool{".": true}}
 	a.add("init", syscall.S_IFREG, initScript)
-	a.addProgram("busybox", need.Program(t, "busybox", "busybox-static"))
-	a.addProgram("setpci", need.Program(t, "setpci", "pciutils"))
-	a.addProgram("rdma", need.Program(t, "rdma", "iproute2"))
+	for _, program := range guestPrograms {
+		a.addProgram(program[0], need.Program(t, program[0], program[1]))
+	}
 	a.addProgram("full-ip", need.Program(t, "ip", "iproute2")) // The shell prefers its own "ip", which knows no bonds.
 	nodefit, err := lab.Build(t.Context(), "./cmd/nodefit")
 	require.NoError(t, err)

@@ -9,8 +9,13 @@ func abortJournal(device, mountPoint string) string {
 	return "mount -o remount,errors=remount-ro " + mountPoint + "; echo test >/sys/fs/ext4/" + device + "/trigger_fs_error"
 }
 
+// outgrowMemoryLimit has a pod killed for its use of memory.
+const outgrowMemoryLimit = `cd /sys/fs/cgroup/` + podCgroup + `; echo 8M >memory.max
+	sh -c 'echo $$ >cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=32M count=1' || true
+	echo max >memory.max; dmesg | grep -q 'Memory cgroup out of memory'`
+
 func TestKernel(t *testing.T) {
-	g := boot(t, disks(t))
+	g := boot(t, disks(t), cgroups)
 	g.expect(t, "kernel", "ok")
 
 	t.Run("a pod's volume is not the node's fault", func(t *testing.T) {
@@ -19,10 +24,7 @@ func TestKernel(t *testing.T) {
 	})
 
 	t.Run("nor is a pod that outgrows its memory limit", func(t *testing.T) {
-		g.run(t, `cd /sys/fs; mount -t cgroup2 none cgroup; cd cgroup
-			echo +memory >cgroup.subtree_control; mkdir pod; echo 8M >pod/memory.max
-			sh -c 'echo $$ >pod/cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=32M count=1' || true
-			dmesg | grep -q 'Memory cgroup out of memory'`)
+		g.run(t, outgrowMemoryLimit)
 		g.expect(t, "kernel", "ok")
 	})
 

@@ -64,15 +64,59 @@ func disks(t *testing.T) part {
 	p := part{setup: `modprobe -a virtio_blk crc32c_generic ext4
 		mkdir -p /var/lib/kubelet; mount -t ext4 /dev/vda /var/lib/kubelet
 		mkdir -p ` + podVolume + `; mount -t ext4 /dev/vdb ` + podVolume}
-	dir := t.TempDir()
 	for _, name := range []string{"node", "pod"} {
-		image := filepath.Join(dir, name)
-		out, err := exec.Command(need.Program(t, "mkfs.ext4", "e2fsprogs"), "-q", image, "16M").CombinedOutput()
-		require.NoError(t, err, "%s", out)
-		p.flags += fmt.Sprintf(" -blockdev file,node-name=%[1]s,filename=%[2]s -device virtio-blk-pci,drive=%[1]s", name, image)
+		p.flags += fmt.Sprintf(" -blockdev file,node-name=%[1]s,filename=%[2]s -device virtio-blk-pci,drive=%[1]s", name, ext4Image(t))
 	}
 	return p
 }
+
+// ext4Image makes a file of 20 MiB with a filesystem in the first 16, which leaves room for an md superblock.
+func ext4Image(t *testing.T) string {
+	image := filepath.Join(t.TempDir(), "image")
+	out, err := exec.Command(need.Program(t, "mkfs.ext4", "e2fsprogs"), "-q", image, "16M").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	require.NoError(t, os.Truncate(image, 20<<20))
+	return image
+}
+
+// mirror is md0, a RAID 1 of the SATA drives sda and sdb, which holds the kubelet's folder.
+func mirror(t *testing.T) part {
+	p := part{setup: `modprobe -a ahci sd_mod raid1 crc32c_generic ext4
+		until [ -e /dev/sda ] && [ -e /dev/sdb ]; do sleep 0.2; done
+		MDADM_NO_UDEV=1 mdadm --create /dev/md0 --run --assume-clean --metadata=1.0 --level=1 -n2 /dev/sda /dev/sdb
+		mkdir -p /var/lib/kubelet; mount -t ext4 /dev/md0 /var/lib/kubelet`}
+	first := ext4Image(t)
+	blocks, err := os.ReadFile(first)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(first+"-copy", blocks, 0o644))
+	for n, image := range []string{first, first + "-copy"} {
+		p.flags += fmt.Sprintf(" -blockdev file,node-name=sata%[1]d,filename=%[2]s -device ide-hd,bus=ide.%[1]d,drive=sata%[1]d", n, image)
+	}
+	return p
+}
+
+// san is the multipath device "san", with the paths sda and sdb, which holds the kubelet's folder.
+func san(t *testing.T) part {
+	p := part{
+		flags: "-device virtio-scsi-pci",
+		setup: `modprobe -a virtio_scsi sd_mod dm-multipath dm-round-robin crc32c_generic ext4
+			until [ -e /dev/sda ] && [ -e /dev/sdb ]; do sleep 0.2; done
+			dmsetup --noudevsync create san --uuid mpath-san --table '0 40960 multipath 0 0 1 1 round-robin 0 2 1 8:0 1 8:16 1'
+			mkdir -p /var/lib/kubelet; mount -t ext4 /dev/dm-0 /var/lib/kubelet`,
+	}
+	image := ext4Image(t)
+	for n := range 2 {
+		p.flags += fmt.Sprintf(" -blockdev file,node-name=path%[1]d,filename=%[2]s,locking=off -device scsi-hd,drive=path%[1]d,share-rw=on", n, image)
+	}
+	return p
+}
+
+// cgroups mounts cgroup v2, with the system's services and the pods where systemd puts them.
+var cgroups = part{setup: `cd /sys/fs; mount -t cgroup2 none cgroup; cd cgroup
+	mkdir -p system.slice/kubelet.service system.slice/backup.service ` + podCgroup + `
+	for parent in . system.slice kubepods.slice; do echo +pids +memory >$parent/cgroup.subtree_control; done`}
+
+const podCgroup = "kubepods.slice/kubepods-pod6f1d0c0e_58a4_4b7e_9d53_2f0c7a1be9a1.slice"
 
 // softRoCE is an RDMA adapter in software, rxe0, whose cable QEMU knows as nic0.
 var softRoCE = part{

@@ -29,6 +29,7 @@ func TestWholeServer(t *testing.T) {
 		defer g.configure(t, "")
 		want := map[string]string{
 			"bond": "ok", "kernel": "ok", "memory": "ok", "numa": "ok", "nvme": "ok", "pcie": "ok",
+			"cpu": "ok", "filesystem": "ok", "limits": "ok", "nic": "ok", "disk": "absent", "pods": "absent",
 			"csi": "absent", "gpu": "absent", "infiniband": "absent", "kubeletcert": "absent",
 		}
 		poll(t, func() error { // LACP takes some seconds to agree.

@@ -1,0 +1,39 @@
+//go:build vm
+
+package vm
+
+import "testing"
+
+// ports are eth0 with a route, eth1 with only an IPv6 address, and eth2, which is up and unused.
+var ports = part{
+	flags: nic(0, 0) + nic(1, 1) + nic(2, 2),
+	setup: `modprobe virtio_net
+		for nic in eth0 eth1 eth2; do ip link set $nic up; done
+		ip addr add 10.9.0.2/24 dev eth0; full-ip addr add fd00::2/64 dev eth1 nodad`,
+}
+
+func TestNIC(t *testing.T) {
+	g := boot(t, ports)
+	g.configure(t, "probes: {nic: {bootGrace: 0s}}")
+	g.expect(t, "nic", "ok")
+
+	t.Run("an unused port, one in use, then all", func(t *testing.T) {
+		g.setCable(t, 2, "off")
+		g.await(t, "grep -qx 0 /sys/class/net/eth2/carrier")
+		g.expect(t, "nic", "ok")
+		g.setCable(t, 1, "off")
+		g.expect(t, "nic", "warn: LinkDown eth1")
+		g.setCable(t, 0, "off")
+		g.expect(t, "nic", "fail: NoLink eth0, NoLink eth1")
+		g.setCable(t, 0, "on")
+		g.setCable(t, 1, "on")
+		g.expect(t, "nic", "ok")
+	})
+
+	t.Run("slower than its sibling", func(t *testing.T) {
+		g.run(t, "ethtool -s eth1 speed 1000 duplex full")
+		g.expect(t, "nic", "warn: LinkSlow eth1")
+		g.run(t, "ethtool -s eth1 speed 10000 duplex full")
+		g.expect(t, "nic", "ok")
+	})
+}
