@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/test/lab"
 )
 
 // quickAgent enforces the newest rules, and checks far more often than by default.
