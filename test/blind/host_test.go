@@ -13,12 +13,16 @@ const (
 	ibPort  = "sys/class/infiniband/mlx5_0/ports/1/"
 	bondDir = "sys/class/net/bond0/"
 	member  = "sys/class/net/eth0/"
+	uplink  = "sys/class/net/eth7/"
+	array   = "sys/class/block/md0/md/"
+
+	mountTable = "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
 )
 
 // healthy holds, for each probe, a healthy host on which every file can show a fault.
 var healthy = map[string]probetest.Files{
 	"kernel": {
-		"proc/1/mountinfo":              "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n",
+		"proc/1/mountinfo":              mountTable,
 		"sys/fs/ext4/sda1/errors_count": "0\n",
 	},
 	"memory": {
@@ -62,6 +66,46 @@ var healthy = map[string]probetest.Files{
 		"var/log/pods/shop_web_12/":    "",
 		"answers/cri.json":             `{"value": {"reach": "answered"}}`,
 		"answers/sandboxes.json":       "{}",
+	},
+	"filesystem": {
+		"proc/1/mountinfo":                   mountTable,
+		"answers/filesystem/trials/%2F.json": `{"value": {"bytes": 1000000000, "freeBytes": 900000000}}`,
+	},
+	"limits": {
+		"proc/sys/net/netfilter/nf_conntrack_count": "10\n",
+		"proc/sys/net/netfilter/nf_conntrack_max":   "262144\n",
+		"proc/sys/fs/file-nr":                       "1024 0 1000000\n",
+		"proc/loadavg":                              "0.10 0.10 0.10 1/300 4242\n",
+		"proc/sys/kernel/pid_max":                   "32768\n",
+		"proc/sys/kernel/threads-max":               "100000\n",
+		"proc/sys/fs/inotify/max_user_instances":    "128\n",
+		"proc/sys/fs/inotify/max_user_watches":      "8192\n",
+		"sys/fs/cgroup/cgroup.stat":                 "nr_descendants 80\nnr_dying_descendants 12\n",
+		"sys/fs/cgroup/system.slice/pids.max":       "4096\n",
+		"sys/fs/cgroup/system.slice/pids.current":   "200\n",
+	},
+	"disk": {
+		"proc/1/mountinfo":                 mountTable,
+		"sys/class/block/sda/device/state": "running\n",
+		array + "array_state":              "clean\n",
+		array + "level":                    "raid1\n",
+		array + "raid_disks":               "2\n",
+		array + "degraded":                 "0\n",
+	},
+	"nic": {
+		"proc/net/route":                    "Iface\tDestination\neth7\t00000000\n",
+		uplink + "device":                   "-> ../../../bus/pci/devices/0000:3b:00.1",
+		uplink + "flags":                    "0x1003\n",
+		uplink + "carrier":                  "1\n",
+		uplink + "speed":                    "25000\n",
+		uplink + "carrier_down_count":       "0\n",
+		uplink + "statistics/rx_crc_errors": "0\n",
+	},
+	"cpu": {
+		"sys/devices/system/cpu/online":                                               "0-3\n",
+		"sys/devices/system/cpu/present":                                              "0-3\n",
+		"sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_total_time_ms": "0\n",
+		"sys/devices/system/clocksource/clocksource0/current_clocksource":             "tsc\n",
 	},
 	"numa": {
 		"sys/devices/system/cpu/online":         "0-3\n",

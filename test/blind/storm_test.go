@@ -34,7 +34,18 @@ var storms = map[string]func(i int) string{
 	"kernel":     func(i int) string { return fmt.Sprintf("I/O error, dev sd%d, sector 8 op 0x0:(READ) flags 0x0", i) },
 	"gpu":        func(i int) string { return fmt.Sprintf("NVRM: Xid (PCI:%s): %d, pid=1, name=x", address(i), i%200) },
 	"infiniband": func(i int) string { return "mlx5_core " + address(i) + ": Port module event[error]: Cable error" },
-	"custom":     func(i int) string { return fmt.Sprint("app ", i, strings.Repeat(" long", 180), " broken") },
+	"filesystem": func(i int) string { return fmt.Sprintf("nfs: server files%d not responding, still trying", i) },
+	"limits": func(i int) string {
+		return fmt.Sprintf("cgroup: fork rejected by pids controller in /system.slice/s%d.service", i)
+	},
+	"disk": func(i int) string { return "megaraid_sas " + address(i) + ": resetting fusion adapter scsi0." },
+	"nic": func(i int) string {
+		return fmt.Sprintf("ena %s eth%d: Reset attempt failed. Can not reset the device", address(i), i)
+	},
+	"cpu": func(i int) string {
+		return fmt.Sprintf("CPU%d: Core temperature above threshold, cpu clock throttled", i)
+	},
+	"custom": func(i int) string { return fmt.Sprint("app ", i, strings.Repeat(" long", 180), " broken") },
 }
 
 const stormConfig = `

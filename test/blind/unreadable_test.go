@@ -8,25 +8,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/probes"
-	"nodefit.io/nodefit/probes/bond"
-	"nodefit.io/nodefit/probes/gpu"
-	"nodefit.io/nodefit/probes/infiniband"
+	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/probes/kernel"
-	"nodefit.io/nodefit/probes/memory"
-	"nodefit.io/nodefit/probes/numa"
 	"nodefit.io/nodefit/probes/nvme"
-	"nodefit.io/nodefit/probes/pcie"
-	"nodefit.io/nodefit/probes/pods"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
 func TestAFileThatFailsToReadMakesItsProbeUnknown(t *testing.T) {
-	for _, d := range []probes.Definition{
-		bond.Definition, gpu.Definition, infiniband.Definition, kernel.Definition,
-		memory.Definition, numa.Definition, nvme.Definition, pcie.Definition, pods.Definition,
-	} {
-		files := healthy[d.Name]
+	for _, d := range config.Builtins() {
+		files, readsFiles := healthy[d.Name]
+		if !readsFiles {
+			continue
+		}
 		require.Equal(t, probetest.OK, probetest.Start(t, d, "", files).Check().Status, d.Name)
 		for name, content := range files {
 			if strings.HasPrefix(content, "-> ") {
@@ -39,7 +32,7 @@ func TestAFileThatFailsToReadMakesItsProbeUnknown(t *testing.T) {
 			} else {
 				agent.Write(probetest.Files{name + "/": ""}) // even root cannot read a folder
 			}
-			assert.Equal(t, probetest.Unknown, agent.Check().Status, name)
+			assert.Equal(t, probetest.Unknown, agent.Check().Status, "%s: %s", d.Name, name)
 		}
 	}
 }
