@@ -94,7 +94,7 @@ var healthy = map[string]probetest.Files{
 	},
 	"nic": {
 		"proc/net/route":                    "Iface\tDestination\neth7\t00000000\n",
-		uplink + "device":                   "-> ../../../bus/pci/devices/0000:3b:00.1",
+		uplink + "device/driver":            "-> ../../../../bus/pci/drivers/ice",
 		uplink + "flags":                    "0x1003\n",
 		uplink + "carrier":                  "1\n",
 		uplink + "speed":                    "25000\n",
