@@ -14,10 +14,10 @@ import (
 
 const configPath = "/nodefit.yaml"
 
-// configure replaces the config that nodefit runs with in the guest.
+// configure replaces the config that nodefit runs with in the guest. It has the newest rules.
 func (g *guest) configure(t *testing.T, config string) {
 	t.Helper()
-	g.write(t, configPath, config)
+	g.write(t, configPath, "ruleset: latest\n"+config)
 }
 
 // A report is what "nodefit check -o json" prints.

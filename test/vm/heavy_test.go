@@ -10,9 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// quickAgent enforces the newest rules, and checks far more often than by default.
+// quickAgent checks far more often than by default.
 const quickAgent = `
-ruleset: 2
 mode: enforce
 damping: {failAfter: 1s, recoverAfter: 1s, flap: {holdAt: 100}}
 probes:

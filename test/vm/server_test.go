@@ -54,8 +54,7 @@ func TestWholeServer(t *testing.T) {
 		poll(t, func() error { // A starved guest can miss a deadline in one run and not the other.
 			_, live := g.check(t, "")
 			require.NoError(t, os.WriteFile(capture, []byte(g.run(t, "cd $(mktemp -d); nodefit capture file >&2; cat file")), 0o644))
-			// The guest's config is empty, and that means ruleset 1, while no config means the newest.
-			text, err := exec.Command(nodefit, "check", "-o", "json", "--replay", capture, "--config", os.DevNull).Output()
+			text, err := exec.Command(nodefit, "check", "-o", "json", "--replay", capture).Output()
 			require.EqualError(t, err, "exit status 2")
 			if string(text) != live {
 				return fmt.Errorf("the guest says:\n%s\nand its capture:\n%s", live, text)
