@@ -23,6 +23,7 @@ probes:
   cni: {enabled: false}
   services: {enabled: false}
   clock: {enabled: false}
+  pods: {enabled: false}
   nvme: {interval: 3s}
   bond: {interval: 1h, bootGrace: 0s, flaps: {count: 100}}`
 

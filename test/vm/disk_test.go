@@ -49,7 +49,7 @@ func TestMirror(t *testing.T) {
 	t.Run("a SAS drive predicts its failure, and has a bad sector", func(t *testing.T) {
 		g.run(t, "modprobe scsi_debug opts=2; until [ -e /dev/sdc ]; do sleep 0.2; done")
 		g.expect(t, "disk", "ok")
-		g.run(t, "sdparm --set=TEST=1,MRIE=6,DEXCPT=0 /dev/sdc; sg_turs /dev/sdc")
+		g.run(t, "sdparm --set=TEST=1,MRIE=6,DEXCPT=0 /dev/sdc; sg_turs /dev/sdc || sg_turs /dev/sdc")
 		g.expect(t, "disk", "warn: DiskPredictsFailure sdc")
 		g.run(t, "sdparm --set=TEST=0 /dev/sdc")
 		g.expect(t, "disk", "ok")

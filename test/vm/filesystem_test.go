@@ -15,7 +15,7 @@ func fill(folder string) string {
 
 // nfsServer exports /export over NFS 4.2, and mounts it at /mnt/nfs. It writes the kernel's
 // export tables itself, which is all that the server's daemons would do.
-var nfsServer = part{setup: `modprobe -a nfsd nfsv4 nft_ct
+var nfsServer = part{setup: `modprobe -a crc32c_generic nfsd nfsv4 nft_ct
 	mkdir -p /export /mnt/nfs; mount -t tmpfs none /export; mount -t nfsd none /proc/fs/nfsd
 	cd /proc/fs/nfsd; echo -3 >versions; echo 'tcp 2049' >portlist; echo 2 >threads; echo Y >v4_end_grace
 	cd /proc/net/rpc; never=2147483647
@@ -57,6 +57,7 @@ func TestFilesystem(t *testing.T) {
 	})
 
 	t.Run("frozen, and check still exits", func(t *testing.T) {
+		g.configure(t, "probes: {filesystem: {answerWithin: 4s}}") // with no folder to write in
 		g.run(t, "fsfreeze --freeze "+kubelet)
 		g.expect(t, "filesystem", "fail: FilesystemHung "+kubelet)
 		g.run(t, "fsfreeze --unfreeze "+kubelet)

@@ -18,6 +18,7 @@ probes:
   cni: {enabled: false}
   services: {enabled: false}
   clock: {enabled: false}
+  pods: {enabled: false}
   disk: {interval: 3s}
   filesystem: {interval: 3s, answerWithin: 10s, writePaths: [/var/lib/kubelet]}
   limits: {interval: 3s}

@@ -61,7 +61,7 @@ func TestLimits(t *testing.T) {
 		{"net.ipv4.tcp_mem", "1 1 1", hoardTCPMemory, "TCPMemoryExhausted tcp-memory"},
 	} {
 		t.Run(c.setting, func(t *testing.T) {
-			usual := g.run(t, "modprobe nft_ct; sysctl -n "+c.setting)
+			usual := g.run(t, "modprobe -a crc32c_generic nft_ct; sysctl -n "+c.setting)
 			g.run(t, fmt.Sprintf("sysctl -w '%s=%s'\n%s", c.setting, c.low, c.use))
 			g.expectFailing(t, "limits", c.want)
 			g.run(t, fmt.Sprintf("sysctl -w '%s=%s'", c.setting, usual))

@@ -19,7 +19,7 @@ import (
 
 // noDaemons switches off the probes that would rightly miss a kubelet, a
 // container runtime and a time daemon.
-const noDaemons = "probes: {cni: {enabled: false}, services: {enabled: false}, clock: {enabled: false}}"
+const noDaemons = "probes: {cni: {enabled: false}, services: {enabled: false}, clock: {enabled: false}, pods: {enabled: false}}"
 
 func TestWholeServer(t *testing.T) {
 	g := boot(t, sockets(512), drive(0), drive(1), lacp, card, screen, disks(t))
@@ -29,7 +29,7 @@ func TestWholeServer(t *testing.T) {
 		defer g.configure(t, "")
 		want := map[string]string{
 			"bond": "ok", "kernel": "ok", "memory": "ok", "numa": "ok", "nvme": "ok", "pcie": "ok",
-			"cpu": "ok", "filesystem": "ok", "limits": "ok", "nic": "ok", "disk": "absent", "pods": "absent",
+			"cpu": "ok", "filesystem": "ok", "limits": "ok", "nic": "ok", "disk": "absent",
 			"csi": "absent", "gpu": "absent", "infiniband": "absent", "kubeletcert": "absent",
 		}
 		poll(t, func() error { // LACP takes some seconds to agree.

@@ -74,15 +74,15 @@ func (r Request) Run() (report Report) {
 		return Report{LookErr: errno(err)}
 	}
 	defer syscall.Close(fd)
-	if report.LookErr = errno(report.measure(fd)); report.LookErr != 0 {
-		return report
+	writable, err := report.measure(fd)
+	if err != nil {
+		return Report{LookErr: errno(err)}
 	}
 	if r.Remote {
 		// CephFS answers the rest without its metadata server.
 		_ = syscall.Access(r.Folder+"/.nodefit-absent", syscall.F_OK)
 	} else {
-		// This commits the journal, and so fails once that has been aborted.
-		report.SyncErr = errno(syscall.Fsync(fd))
+		report.SyncErr = errno(r.sync(fd, writable))
 	}
 	if r.File != "" {
 		report.WriteErr = errno(write(r.File))
@@ -90,19 +90,32 @@ func (r Request) Run() (report Report) {
 	return report
 }
 
-func (r *Report) measure(fd int) error {
+// sync goes through the motions of a write, and changes nothing.
+func (r Request) sync(fd int, writable bool) error {
+	if writable {
+		// Before it finds that there is no such attribute, the kernel waits for a frozen filesystem and
+		// starts a transaction. On some kernels nothing else shows that an ext4 journal has been aborted.
+		if err := errno(syscall.Removexattr(r.Folder, "user.nodefit-absent")); err == syscall.EROFS || err == syscall.EIO {
+			return err
+		}
+	}
+	return syscall.Fsync(fd)
+}
+
+// measure fills in the numbers. writable says that the folder's mount is meant for writing.
+func (r *Report) measure(fd int) (writable bool, err error) {
 	var file syscall.Stat_t
 	if err := syscall.Fstat(fd, &file); err != nil {
-		return err
+		return false, err
 	}
 	var fs syscall.Statfs_t
 	if err := syscall.Fstatfs(fd, &fs); err != nil {
-		return err
+		return false, err
 	}
 	unit := uint64(fs.Frsize)
 	r.Device, r.Inodes, r.FreeInodes = file.Dev, fs.Files, fs.Ffree
 	r.Bytes, r.FreeBytes = (fs.Blocks-fs.Bfree+fs.Bavail)*unit, fs.Bavail*unit
-	return nil
+	return fs.Flags&syscall.MS_RDONLY == 0, nil
 }
 
 // write writes and syncs one block of a file that is unlinked as soon as it is open.
