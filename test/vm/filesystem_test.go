@@ -17,7 +17,7 @@ func fill(folder string) string {
 // export tables itself, which is all that the server's daemons would do.
 var nfsServer = part{setup: `modprobe -a crc32c_generic nfsd nfsv4 nft_ct
 	mkdir -p /export /mnt/nfs; mount -t tmpfs none /export; mount -t nfsd none /proc/fs/nfsd
-	cd /proc/fs/nfsd; echo -3 >versions; echo 'tcp 2049' >portlist; echo 2 >threads; echo Y >v4_end_grace
+	cd /proc/fs/nfsd; echo -3 >versions; echo 'tcp 2049' >portlist; echo 2 >threads
 	cd /proc/net/rpc; never=2147483647
 	echo "nfsd 127.0.0.1 $never local" >auth.unix.ip/channel
 	echo "local /export $never $((0x2402)) 0 0 0" >nfsd.export/channel

@@ -70,7 +70,7 @@ func TestLimits(t *testing.T) {
 	}
 
 	t.Run("a warning comes first", func(t *testing.T) {
-		g.run(t, "cd /proc/sys/net/netfilter; echo $(($(cat nf_conntrack_count) + 1)) >nf_conntrack_max")
+		g.run(t, "cd /proc/sys/net/netfilter; echo $(($(cat nf_conntrack_count) * 100 / 91)) >nf_conntrack_max")
 		poll(t, func() error {
 			if r, text := g.check(t, "--probe limits"); !strings.Contains(r.verdicts()["limits"], "NearLimit conntrack") {
 				return errors.New(text)

@@ -13,7 +13,7 @@ var ports = part{
 }
 
 func TestNIC(t *testing.T) {
-	g := boot(t, ports)
+	g := boot(t, ports, part{flags: "-netdev hubport,id=intel,hubid=3 -device e1000e,netdev=intel,romfile="})
 	g.configure(t, "probes: {nic: {bootGrace: 0s}}")
 	g.expect(t, "nic", "ok")
 
@@ -34,6 +34,17 @@ func TestNIC(t *testing.T) {
 		g.run(t, "ethtool -s eth1 speed 1000 duplex full")
 		g.expect(t, "nic", "warn: LinkSlow eth1")
 		g.run(t, "ethtool -s eth1 speed 10000 duplex full")
+		g.expect(t, "nic", "ok")
+	})
+
+	t.Run("a NIC stops sending, and its reset is no second finding", func(t *testing.T) {
+		g.run(t, `modprobe e1000e; ip link set eth3 up; ip addr add 10.8.0.2/24 dev eth3
+			until grep -qx 1 /sys/class/net/eth3/carrier; do sleep 0.2; done
+			setpci -s $(basename $(readlink /sys/class/net/eth3/device)) COMMAND=0:4
+			arping -I eth3 -c 600 10.8.0.1 >/dev/null 2>&1 &`)
+		g.expect(t, "kernel", "warn: TransmitTimeout eth3")
+		g.run(t, `dmesg | grep -q 'Reset adapter'; ip link set eth3 down
+			setpci -s $(basename $(readlink /sys/class/net/eth3/device)) COMMAND=4:4; ip link set eth3 up`)
 		g.expect(t, "nic", "ok")
 	})
 }
