@@ -28,7 +28,7 @@ probes:
 var podScratch = part{setup: "mkdir -p " + podVolume + "; mount -t tmpfs -o size=4M none " + podVolume}
 
 func TestBusyNode(t *testing.T) {
-	a, joined := startAgent(t, quickAgent, mirror(t), podScratch, cgroups, part{flags: nic(0, 0), setup: "modprobe virtio_net; ip link set eth0 up; ip addr add 10.9.0.2/24 dev eth0"})
+	a, joined := startAgent(t, quickAgent, mirror(t), podScratch, cgroups, ports)
 
 	t.Run("heavy work fails nothing", func(t *testing.T) {
 		a.run(t, checkMirror)

@@ -6,14 +6,14 @@ import "testing"
 
 // ports are eth0 with a route, eth1 with only an IPv6 address, and eth2, which is up and unused.
 var ports = part{
-	flags: nic(0, 0) + nic(1, 1) + nic(2, 2),
+	flags: nic(0, 0) + nic(1, 0) + nic(2, 0) + sink(0),
 	setup: `modprobe virtio_net
 		for nic in eth0 eth1 eth2; do ip link set $nic up; done
 		ip addr add 10.9.0.2/24 dev eth0; full-ip addr add fd00::2/64 dev eth1 nodad`,
 }
 
 func TestNIC(t *testing.T) {
-	g := boot(t, ports, part{flags: "-netdev hubport,id=intel,hubid=3 -device e1000e,netdev=intel,romfile="})
+	g := boot(t, ports, part{flags: "-netdev hubport,id=intel,hubid=0 -device e1000e,netdev=intel,romfile="})
 	g.configure(t, "probes: {nic: {bootGrace: 0s}}")
 	g.expect(t, "nic", "ok")
 

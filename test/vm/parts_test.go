@@ -54,6 +54,11 @@ func nic(n, cable int) string {
 	return fmt.Sprintf(" -netdev hubport,id=port%[1]d,hubid=%[2]d -device virtio-net-pci,id=nic%[1]d,netdev=port%[1]d,speed=10000,duplex=full,romfile=", n, cable)
 }
 
+// sink takes all that is sent on a cable, and passes on none of it. With no far end, a NIC's queue would never drain.
+func sink(cable int) string {
+	return fmt.Sprintf(" -netdev user,id=sink%[1]d,restrict=on,ipv6=off -netdev hubport,id=far%[1]d,hubid=%[1]d,netdev=sink%[1]d", cable)
+}
+
 // card is a PCIe network card that reports errors by AER. QEMU knows it as card.
 var card = part{flags: "-device pcie-root-port,id=cardslot,chassis=2 -device virtio-net-pci,id=card,bus=cardslot,aer=on,romfile="}
 
