@@ -17,9 +17,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"nodefit.io/nodefit/probes/filesystem/internal/trial"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/blockdev"
+	"nodefit.io/nodefit/probes/internal/trial"
 )
 
 // longHang is how long a filesystem whose disks cannot be watched, such as ZFS, is given the benefit of the doubt.
