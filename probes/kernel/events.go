@@ -5,6 +5,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/internal/logmatch"
+	"nodefit.io/nodefit/probes/internal/netdev"
 )
 
 const (
@@ -34,7 +35,15 @@ var events = []struct {
 		},
 	},
 	{
-		logmatch.Containing("INFO: rcu_", `(?:rcu: )?INFO: rcu_\w+ (?:self-detected stall|detected stalls?) on `),
+		logmatch.WithPrefix("BUG: workqueue", `BUG: workqueue lockup - pool`),
+		func(string) probes.Finding {
+			return softLockup.On("cpus", "a CPU did not get to the kernel's queued work")
+		},
+	},
+	{
+		// Some kernels report an expedited grace period after 20 ms, so those need a thousand ticks.
+		logmatch.Containing("INFO: rcu_", `(?:rcu: )?INFO: rcu_\w+ (?:(?:self-detected stall|detected stalls?) on |`+
+			`detected expedited stalls on CPUs/tasks: \{[^}]*\} \d{4,} jiffies)`),
 		func(string) probes.Finding { return rcuStall.On("cpus", "an RCU grace period stalled") },
 	},
 	{
@@ -67,15 +76,23 @@ func oops(string) probes.Finding {
 	return kernelOops.On("kernel", "the kernel log holds an oops")
 }
 
+func (p *probe) matchTransmitHang(text string) (probes.Finding, bool) {
+	name, address, ok := logmatch.TransmitHang(text)
+	if !ok {
+		return probes.Finding{}, false
+	}
+	port := p.ports.Of(name, address)
+	finding := transmitTimeout.On(port.Name, "a transmit queue of %s timed out", port.Name)
+	finding.NoEscalation = port.Role != netdev.Vital
+	return finding, true
+}
+
 func (p *probe) matchEvent(text string) (probes.Finding, bool) {
 	// A kill within a cpuset or memory policy is worded like one for the whole
 	// node. Only the summary before it tells them apart.
 	if constraint, ok := strings.CutPrefix(text, "oom-kill:constraint=CONSTRAINT_"); ok {
 		p.confinedOOM = strings.HasPrefix(constraint, "CPUSET") || strings.HasPrefix(constraint, "MEMORY_POLICY")
 		return probes.Finding{}, false
-	}
-	if name, ok := logmatch.TransmitHang(text); ok {
-		return transmitTimeout.On(name, "a transmit queue of %s timed out", name), true
 	}
 	for _, e := range events {
 		part, ok := e.Match(text)

@@ -41,7 +41,8 @@ const checkPatience = time.Minute
 type probe struct {
 	host  *host.Host
 	table *storage.Reader
-	// stalls may wait for the host, so it is used without holding mu.
+	// ports and stalls may wait for the host, so ReadLog uses them without holding mu.
+	ports  netdev.Roles
 	stalls escalator
 
 	storageLog storageLog // only ReadLog uses it
@@ -62,10 +63,12 @@ type probe struct {
 
 // New returns the probe.
 func New(env probes.Env, cfg Config) probes.Probe {
+	table := storage.NewReader(env.Host, cfg.KubeletRoot, cfg.Paths)
 	return &probe{
 		host:      env.Host,
-		table:     storage.NewReader(env.Host, cfg.KubeletRoot, cfg.Paths),
-		stalls:    escalator{ports: netdev.Roles{Host: env.Host}},
+		table:     table,
+		stalls:    escalator{host: env.Host, table: table},
+		ports:     netdev.Roles{Host: env.Host},
 		remounted: map[string]bool{},
 		records:   map[*probes.Reason]uint64{},
 		unjudged:  unjudged{},
@@ -151,10 +154,8 @@ func (p *probe) judgeWaiting(res *probes.Result, req probes.Request, table *stor
 }
 
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
+	p.stalls.note(rec)
 	findings := p.judgeRecord(rec)
-	if len(findings) == 0 {
-		p.stalls.note(rec)
-	}
 	for i, f := range findings {
 		findings[i].NoEscalation = p.stalls.excuses(f, rec.At)
 	}
@@ -172,10 +173,13 @@ func (p *probe) judgeRecord(rec host.Record) []probes.Finding {
 		}
 		table, tableErr = p.table.Get(context.Background(), maxAge, lookup.Limit)
 	}
+	finding, found := p.matchTransmitHang(rec.Text)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	finding, found := p.matchEvent(rec.Text)
+	if !found {
+		finding, found = p.matchEvent(rec.Text)
+	}
 	if aboutStorage {
 		p.unjudged.supersede(report)
 		var judged bool

@@ -1,7 +1,6 @@
 package nic
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -13,11 +12,13 @@ import (
 type event int
 
 const (
-	lostLink  event = iota + 1
-	reset           // it faulted, and the driver is starting it again
-	gaveUp          // the driver has stopped trying
-	unstarted       // it never came into service
-	recovered       // it works again
+	lostLink   event = iota + 1
+	reset            // it faulted, and the driver is starting it again
+	flushed          // it was reset, perhaps only to drop what it could not send without a link
+	queueError       // one queue was started again, which a bad packet can cause
+	gaveUp           // the driver has stopped trying
+	unstarted        // it never came into service
+	recovered        // it works again
 )
 
 // words are parts of a driver's messages, by what they mean.
@@ -26,6 +27,7 @@ type words map[event][]string
 // Words that several of Intel's drivers share.
 const (
 	recoveryMode = "Firmware recovery mode detected"
+	resetAdapter = "Reset adapter"
 	noRecovery   = "tx_timeout recovery unsuccessful"
 )
 
@@ -35,31 +37,35 @@ var drivers = map[string]words{
 	"ena": {
 		reset:     {"Keep alive watchdog timeout", "Reset the device", "Trigger reset is on", "ENA admin queue is not in running state", "Resetting the device"},
 		gaveUp:    {"Reset attempt failed"},
-		recovered: {"Device reset completed successfully"},
+		recovered: {"Device reset completed successfully", "(ENA) found at mem"},
 	},
-	"gve":    {reset: {"Device requested reset"}, gaveUp: {"Reset failed!"}},
-	"mana":   {reset: {"HWC: Request timed out"}},
-	"i40e":   {reset: {"HMC error interrupt"}, gaveUp: {noRecovery, "PF reset failed"}, unstarted: {recoveryMode}},
-	"ice":    {gaveUp: {noRecovery, "Rebuild failed, unload and reload driver"}, unstarted: {recoveryMode}},
-	"iavf":   {reset: {"Hardware reset detected"}, gaveUp: {"Reset task did not complete", "Reset never finished"}},
+	"gve":  {reset: {"Device requested reset"}, gaveUp: {"Reset failed!"}},
+	"mana": {reset: {"HWC: Request timed out"}},
+	"i40e": {reset: {"HMC error interrupt", "PF reset issued"}, gaveUp: {noRecovery, "PF reset failed"}, unstarted: {recoveryMode}},
+	"ice": {
+		reset:  {"TX_PQM detected on PF", "TX_TCLAN detected on PF", "RX detected on PF"}, // "events detected on PF 0 VF 3" is a pod's
+		gaveUp: {noRecovery, "Rebuild failed, unload and reload driver"}, unstarted: {recoveryMode},
+	},
+	"iavf":   {reset: {"Hardware reset detected", "Never saw reset"}, gaveUp: {"Reset task did not complete", "Reset never finished"}},
 	"idpf":   {reset: {"HW reset detected"}, gaveUp: {"The driver was unable to contact the device's firmware"}},
-	"ixgbe":  {reset: {"Reset adapter", "firmware error detected"}, gaveUp: {"Adapter removed", "stopped because it has over heated"}, unstarted: {recoveryMode}},
-	"igb":    {reset: {"Reset adapter"}, gaveUp: {"PCIe link lost", "stopped because it overheated"}},
-	"igc":    {reset: {"Reset adapter"}, gaveUp: {"PCIe link lost"}},
-	"e1000":  {reset: {"Reset adapter"}},
-	"e1000e": {reset: {"Reset adapter"}},
+	"ixgbe":  {flushed: {resetAdapter}, reset: {"firmware error detected"}, gaveUp: {"Adapter removed", "stopped because it has over heated"}, unstarted: {recoveryMode}},
+	"igb":    {flushed: {resetAdapter}, gaveUp: {"PCIe link lost", "stopped because it overheated"}},
+	"igc":    {flushed: {resetAdapter}, gaveUp: {"PCIe link lost"}},
+	"e1000":  {flushed: {resetAdapter}},
+	"e1000e": {flushed: {resetAdapter}},
 	"bnxt_en": {
-		reset:  {"Detected firmware fatal condition", "firmware reset event", "Firmware not responding"},
+		reset:  {"Detected firmware fatal condition", "firmware reset event", "Firmware not responding", "Error (timeout: "},
 		gaveUp: {"Firmware reset aborted"},
 	},
-	"bnx2x":     {reset: {"MC assert!", "Parity errors detected"}, gaveUp: {"Power cycle is needed"}},
+	"bnx2x":     {reset: {"MC assert!", "Parity errors detected", "begin crash dump"}, gaveUp: {"Power cycle is needed"}},
 	"tg3":       {reset: {"Resetting chip"}, gaveUp: {"Failed to re-initialize device"}},
 	"be2net":    {reset: {"Error detected in the ", "FW not responding"}, gaveUp: {"Unrecoverable HW error", "Adapter recovery failed"}, recovered: {"Adapter recovery successful"}},
 	"cxgb4":     {gaveUp: {"encountered fatal error"}},
 	"qede":      {reset: {"Starting a recovery process"}, gaveUp: {"Recovery handling has failed"}, recovered: {"Recovery handling is done"}},
 	"sfc":       {reset: {"MC watchdog or assertion failure", "MC rebooted"}, gaveUp: {"has been disabled"}},
 	"ionic":     {reset: {"FW heartbeat stalled"}, recovered: {"FW heartbeat restored"}},
-	"mlx5_core": {}, "mlx4_core": {}, "mlx4_en": {}, "ixgbevf": {}, "enic": {}, "nfp": {}, "atlantic": {},
+	"mlx5_core": {queueError: {"ERR CQE on SQ"}},
+	"mlx4_core": {}, "mlx4_en": {}, "ixgbevf": {}, "enic": {}, "nfp": {}, "atlantic": {},
 	"r8169": {}, "bnx2": {}, "hns3": {}, "vmxnet3": {},
 }
 
@@ -70,24 +76,24 @@ var (
 	bareLinkRecord = logmatch.Containing("Link", `(?:e1000e?|mlx4_en): ([\w.@-]+):? ((?:NIC )?Link (?:is )?(?:Down$|Up\b))`)
 	// QLogic's drivers put the function that logs first.
 	bracketRecord = logmatch.Containing(")]", `(?:bnx2x: \[bnx2x|\[qede)_\w{4,}:\d+\(([\w.@-]+)\)\]((?s).*)`)
-	linkChange    = logmatch.Containing("ink ", `(?i)(?:\w+: [\w.@-]+ )?(?:NIC )?(?:Copper |SerDes )?Link (?:is )?(?:(down)\.?$|up\b)`)
+	linkChange    = logmatch.Containing("ink ", `(?i)(?:\w+: [\w.@-]+ )?(?:NIC |Device )?(?:Copper |SerDes )?Link (?:is )?(?:(down)\.?$|up\b)`)
 )
 
 // A report is one driver's record.
 type report struct {
 	event event
-	// name is the interface's, or the address if the record has no more. address may be empty.
+	// name is the interface's. Either may be empty.
 	name, address string
 }
 
 func parseRecord(text string) (r report, ok bool) {
 	if driver, address, ok := logmatch.ProbeFailed(text); ok {
-		return report{unstarted, address, address}, drivers[driver] != nil
+		return report{event: unstarted, address: address}, drivers[driver] != nil
 	}
 	driver, message := "", ""
 	if first, _, _ := strings.Cut(text, " "); drivers[first] != nil {
 		if m := driverRecord.Groups(text); m != nil {
-			driver, message, r = first, m[3], report{name: cmp.Or(m[2], m[1]), address: m[1]}
+			driver, message, r = first, m[3], report{name: m[2], address: m[1]}
 		}
 	} else if m := bareLinkRecord.Groups(text); m != nil {
 		message, r = m[2], report{name: m[1]}
@@ -107,7 +113,7 @@ func meaning(driver, message string) event {
 	} else if ok {
 		return recovered
 	}
-	for _, e := range []event{gaveUp, unstarted, recovered, reset} {
+	for _, e := range []event{gaveUp, unstarted, recovered, reset, flushed, queueError} {
 		if slices.ContainsFunc(drivers[driver][e], func(part string) bool { return strings.Contains(message, part) }) {
 			return e
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// afterHang is how long after a transmit timeout a reset is taken for its cure.
+	// afterHang is how long after a transmit timeout or the loss of a link a reset is taken for its cure.
 	afterHang = 15 * time.Second
 	// maxFailures bounds what a flood of records can leave in memory.
 	maxFailures = 256
@@ -29,17 +29,21 @@ type logState struct {
 	failures map[string]*failure
 	// lastHang is the time of the latest transmit timeout, or zero.
 	lastHang time.Duration
+	// linkLost holds when each port that is still without its link lost it.
+	linkLost map[string]time.Duration
 }
 
 type failure struct {
 	reason *probes.Reason
+	// address finds the NIC when it comes back under another name.
+	address string
 	// absent says that the NIC has no interface, so that getting one mends it.
 	absent bool
 	mended bool
 }
 
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
-	if _, ok := logmatch.TransmitHang(rec.Text); ok {
+	if _, _, ok := logmatch.TransmitHang(rec.Text); ok {
 		p.log.noteHang(rec.At)
 		return nil
 	}
@@ -47,12 +51,12 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	if !ok {
 		return nil
 	}
-	port := p.roles.Of(r.name)
+	port := p.roles.Of(r.name, r.address)
 	if setting.Matches(p.config.Ignore, port.Name) {
 		return nil
 	}
 	finding, found := p.log.judge(r, port, rec, p.config)
-	if r.event != reset && (found || port.Role != netdev.Unused) {
+	if finding.Reason != nicReset && (found || port.Role != netdev.Unused) {
 		p.Wake()
 	}
 	if !found {
@@ -69,8 +73,9 @@ func (l *logState) judge(r report, port netdev.Port, rec host.Record, config Con
 	}
 	switch {
 	case r.event == recovered:
-		if f := l.failures[port.Name]; f != nil {
-			f.mended = true
+		delete(l.linkLost, port.Name)
+		for subject, f := range l.failures {
+			f.mended = f.mended || subject == port.Name || f.address != "" && f.address == r.address
 		}
 	case r.event == unstarted && !port.VirtualFunction:
 		_, _, absent := logmatch.ProbeFailed(rec.Text)
@@ -78,17 +83,23 @@ func (l *logState) judge(r report, port netdev.Port, rec host.Record, config Con
 		return didNotStart.On(r.address, "its driver could not start it"), true
 	case port.Role == netdev.Unused:
 	case r.event == lostLink:
+		if l.linkLost == nil || len(l.linkLost) >= maxFailures {
+			l.linkLost = map[string]time.Duration{}
+		}
+		l.linkLost[port.Name] = rec.At
 		return flapping(port.Name, config.Flaps), !port.Bonded && rec.At >= config.BootGrace
-	case r.event == reset:
-		finding = nicReset.On(port.Name, "it faulted, and was reset")
-		finding.NoEscalation = port.Role == netdev.Spare
-		return finding, l.lastHang == 0 || rec.At-l.lastHang > afterHang
+	case r.event == reset || r.event == flushed || r.event == queueError:
+		finding = nicReset.On(port.Name, "its driver logged a fault or a reset")
+		finding.NoEscalation = port.Role == netdev.Spare || r.event == queueError
+		follows := func(then time.Duration) bool { return then != 0 && rec.At-then <= afterHang }
+		cure := follows(l.lastHang) || r.event == flushed && follows(l.linkLost[port.Name])
+		return finding, !cure
 	case r.event == gaveUp:
 		reason := nicFailed
 		if port.Role == netdev.Spare {
 			reason = spareFailed
 		}
-		l.fail(port.Name, failure{reason: reason})
+		l.fail(port.Name, failure{reason: reason, address: r.address})
 		return reason.On(port.Name, "its driver has given up on it"), true
 	}
 	return finding, false

@@ -149,6 +149,12 @@ var records = map[string][]string{
 		"e1000e 0000:3b:00.0 eth0: Reset adapter unexpectedly",
 		"bnxt_en 0000:3b:00.0 eth0: Fatal firmware reset event, data1: 0x201, data2: 0x4, min wait 200 ms, max wait 4200 ms",
 		"bnx2x: [bnx2x_attn_int_deasserted3:4323(eth0)]MC assert!",
+		"bnx2x: [bnx2x_panic_dump:923(eth0)]begin crash dump -----------------",
+		"bnxt_en 0000:3b:00.0 eth0: Error (timeout: 500015) msg {0x23 0x4f1} len:0",
+		"i40e 0000:3b:00.0: TX driver issue detected, PF reset issued",
+		"ice 0000:3b:00.0: Malicious Driver Detection event TX_TCLAN detected on PF",
+		"iavf 0000:3b:00.0: Never saw reset",
+		"mlx5_core 0000:3b:00.0 eth0: ERR CQE on SQ: 0x1a2",
 		"[qede_recovery_handler:2573(eth0)]Starting a recovery process",
 	},
 	"NICFailed eth0": {
@@ -171,6 +177,7 @@ var records = map[string][]string{
 		"mlx5_core 0000:3b:00.0 eth0: Link down",
 		"e1000e: eth0 NIC Link is Down",
 		"mlx4_en: eth0: Link Down",
+		"gve 0000:3b:00.0 eth0: Device link is down.",
 		"[qede_link_update:2546(eth0)]Link is down",
 	},
 }
@@ -212,6 +219,41 @@ func TestAResetAfterATransmitTimeoutIsTheKernelProbes(t *testing.T) {
 	a := start(t, server("eth0"))
 	a.Log("NETDEV WATCHDOG: eth0 (igb): transmit queue 0 timed out", "igb 0000:3b:00.0 eth0: Reset adapter")
 	assert.Empty(t, a.Check().Problems())
+}
+
+func TestResetsThatAreNotTheNICsFaultNeverFail(t *testing.T) {
+	const down, up, reset = "igb 0000:3b:00.0 eth0: NIC Link is Down", "igb 0000:3b:00.0 eth0: NIC Link is Up", "igb 0000:3b:00.0 eth0: Reset adapter"
+	for name, tc := range map[string]struct {
+		log  []string
+		want probetest.Status
+	}{
+		"for want of a link":  {[]string{down, reset, up}, probetest.OK},
+		"with a link":         {[]string{down, up, reset}, probetest.Fail},
+		"of a pod's function": {[]string{"ice 0000:3b:00.0: 1 Tx Malicious Driver Detection events detected on PF 0 VF 3 MAC 02:00:00:00:00:01"}, probetest.OK},
+		"of one queue":        {[]string{"mlx5_core 0000:3b:00.0 eth0: ERR CQE on SQ: 0x1a2"}, probetest.Warn},
+		"of a NIC that left":  {[]string{"iavf 0000:3b:02.1: Hardware reset detected"}, probetest.Warn},
+	} {
+		a := start(t, server("eth0"))
+		for range 3 {
+			a.Advance(15 * time.Minute)
+			a.Log(tc.log...)
+		}
+		assert.Equal(t, tc.want, a.Check().Status, name)
+	}
+}
+
+func TestADriverThatIsLoadedAgainMendsItsNIC(t *testing.T) {
+	for failed, back := range map[string]string{
+		"ena 0000:3b:00.0: Reset attempt failed. Can not reset the device": "ena 0000:3b:00.0: Elastic Network Adapter (ENA) found at mem febf4000",
+		"gve 0000:3b:00.0: Reset failed! !!! DISABLING ALL QUEUES !!!":     "gve 0000:3b:00.0 eth0: Device link is up.",
+	} {
+		a := start(t, server("eth0"))
+		a.Log(failed)
+		assert.Equal(t, probetest.Fail, a.Check().Status, failed)
+		a.Advance(time.Minute)
+		a.Log(back)
+		assert.Equal(t, probetest.OK, a.Check().Status, back)
+	}
 }
 
 func TestFailuresAreMended(t *testing.T) {

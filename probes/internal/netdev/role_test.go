@@ -25,9 +25,24 @@ func TestRoles(t *testing.T) {
 		"without the routes": {up, nil, "eth0", Vital},
 		"by its address":     {up, noRoutes.With(files{"sys/bus/pci/devices/" + address + "/net/eth0/": ""}), address, Unused},
 		"a pod's function":   {up, files{"sys/bus/pci/devices/" + address + "/physfn": "-> ../0000:3b:00.1"}, address, Unused},
-		"an unknown address": {up, nil, address, Vital},
+		"without a PCI bus":  {up, nil, address, Vital},
+		"a device that left": {up, files{"sys/bus/pci/devices/0000:00:00.0/": ""}, address, Spare},
 	} {
 		roles := Roles{Host: hostWith(t, tc.interfaces, tc.more)}
-		assert.Equal(t, tc.want, roles.Of(tc.asked).Role, name)
+		port := roles.Of(tc.asked, "")
+		if tc.asked == address {
+			port = roles.Of("", address)
+		}
+		assert.Equal(t, tc.want, port.Role, name)
 	}
+}
+
+func TestAPodsPortIsNotTakenForTheHostsOfTheSameName(t *testing.T) {
+	const hosts, pods = "0000:3b:00.0", "0000:3b:02.1"
+	roles := Roles{Host: hostWith(t,
+		files{"lo/": "", "eth0/flags": "0x1003", "eth0/device": "-> ../../../bus/pci/devices/" + hosts},
+		files{"sys/bus/pci/devices/" + hosts + "/net/eth0/": "", "sys/bus/pci/devices/" + pods + "/net/": ""})}
+	assert.Equal(t, Port{Name: "eth0", Role: Vital}, roles.Of("eth0", hosts))
+	assert.Equal(t, Port{Name: pods, Role: Unused}, roles.Of("eth0", pods))
+	assert.Equal(t, Port{Name: "eth0", Role: Vital}, roles.Of("ens1", hosts), "it was renamed since")
 }

@@ -1,6 +1,8 @@
 package netdev
 
 import (
+	"cmp"
+	"path"
 	"time"
 
 	"nodefit.io/nodefit/probes/host"
@@ -21,7 +23,7 @@ type Roles struct {
 	Host *host.Host
 
 	lookups lookup.Set[Port]
-	known   map[string]Port
+	known   map[[2]string]Port
 	since   time.Duration
 }
 
@@ -34,28 +36,64 @@ type Port struct {
 	Bonded, VirtualFunction bool
 }
 
-// Of returns the port that the log means by an interface's name or a PCI address.
-func (r *Roles) Of(name string) Port {
+// Of returns the port that a record means by an interface's name and a device's address. Either may be empty.
+func (r *Roles) Of(name, address string) Port {
 	if now := r.Host.Uptime(); r.known == nil || now-r.since >= roleMaxAge || len(r.known) >= maxRoles {
-		r.known, r.since = map[string]Port{}, now
+		r.known, r.since = map[[2]string]Port{}, now
 	}
-	port, ok := r.known[name]
+	port, ok := r.known[[2]string{name, address}]
 	if !ok {
 		var err error
-		if port, err = r.lookups.Do(name, func() Port { return r.read(name) }); err != nil {
-			port = Port{Name: name, Role: Vital}
+		if port, err = r.lookups.Do(cmp.Or(name, address), func() Port { return r.read(name, address) }); err != nil {
+			port = Port{Name: cmp.Or(name, address), Role: Vital}
 		}
-		r.known[name] = port
+		r.known[[2]string{name, address}] = port
 	}
 	return port
 }
 
-func (r *Roles) read(name string) Port {
-	links, known := r.named(name)
-	if !known {
-		return Port{Name: name, Role: Vital}
+func (r *Roles) read(name, address string) Port {
+	h := r.Host
+	link := Link{h, name}
+	switch onHost := name != "" && h.Exists(link.Path("")); {
+	case onHost && !link.isOtherThan(address):
+		return portOf(name, []Link{link})
+	case pci.IsAddress(address) && (onHost || name == "" || h.Exists(pci.Device{Address: address}.Path("net"))):
+		return r.readDevice(address)
+	case h.Exists(Link{h, "lo"}.Path("")):
+		return Port{Name: cmp.Or(name, address), Role: Unused} // it is in a pod's namespace
 	}
-	port := Port{Name: name, Role: Unused, VirtualFunction: pci.IsAddress(name) && pci.IsVirtualFunction(r.Host, pci.Device{Address: name}.Path(""))}
+	return Port{Name: cmp.Or(name, address), Role: Vital}
+}
+
+// isOtherThan reports whether the interface is known to be another PCI device's. Each pod has an eth0 of its own.
+func (l Link) isOtherThan(address string) bool {
+	device, _ := l.Host.Readlink(l.Path("device"))
+	own := path.Base(device)
+	return pci.IsAddress(address) && pci.IsAddress(own) && own != address
+}
+
+func (r *Roles) readDevice(address string) Port {
+	h, device := r.Host, pci.Device{Address: address}
+	names, err := h.List(device.Path("net"))
+	var links []Link
+	for _, name := range names {
+		links = append(links, Link{h, name})
+	}
+	port := portOf(address, links)
+	port.VirtualFunction = pci.IsVirtualFunction(h, device.Path(""))
+	if err != nil && !port.VirtualFunction {
+		port.Role = Vital
+		if h.Exists(path.Dir(device.Path(""))) {
+			port.Role = Spare // it has gone or has no interface, and the node runs without it
+		}
+	}
+	return port
+}
+
+// portOf sums up a device's interfaces. If it has none, they are in pods.
+func portOf(name string, links []Link) Port {
+	port := Port{Name: name, Role: Unused}
 	for _, link := range links {
 		role, _ := link.Role()
 		port.Role = min(port.Role, role)
@@ -64,22 +102,4 @@ func (r *Roles) read(name string) Port {
 		port.Name, port.Bonded = links[0].Name, links[0].IsBondMember()
 	}
 	return port
-}
-
-// named returns the host's interfaces that the log means by a name or a PCI address. known
-// is false if sysfs cannot tell. If it is true and there are none, the port belongs to a pod.
-func (r *Roles) named(name string) (links []Link, known bool) {
-	h := r.Host
-	if !pci.IsAddress(name) {
-		if link := (Link{h, name}); h.Exists(link.Path("")) {
-			return []Link{link}, true
-		}
-		return nil, h.Exists(Link{h, "lo"}.Path(""))
-	}
-	device := pci.Device{Address: name}
-	names, err := h.List(device.Path("net"))
-	for _, name := range names {
-		links = append(links, Link{h, name})
-	}
-	return links, err == nil || pci.IsVirtualFunction(h, device.Path(""))
 }
