@@ -17,6 +17,8 @@ type array struct {
 	name, level, state string
 	// size is the number of members that it should have, and missing how many of them it lacks.
 	size, missing int
+	// copies is how often RAID 10 stores each block.
+	copies int
 }
 
 func readArrays(h *host.Host, names []string) (arrays []array, err error) {
@@ -52,6 +54,10 @@ func readArray(h *host.Host, name string) (a array, isArray bool, err error) {
 	if a.size, err = strconv.Atoi(size); err != nil {
 		return a, false, fmt.Errorf("%s: %w", file("raid_disks"), err)
 	}
+	if a.level == "raid10" {
+		layout, _ := h.Uint(file("layout")) // a byte each for the near and the far copies
+		a.copies = max(int(layout&0xff)*int(layout>>8&0xff), 2)
+	}
 	missing, err := h.Uint(file("degraded")) // levels with no redundancy have no such file
 	a.missing = int(missing)
 	return a, true, err
@@ -68,7 +74,7 @@ func (a array) tolerates(lost int) bool {
 		return lost <= 2
 	case "raid10":
 		// It depends on which ones. If they are the wrong ones, the kernel calls the array broken.
-		return lost <= a.size/2 || a.missing == lost
+		return (a.size-lost)*a.copies >= a.size
 	}
 	return lost == 0
 }

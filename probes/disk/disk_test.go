@@ -121,6 +121,9 @@ func TestOneLook(t *testing.T) {
 		"the other half too":         {files: mounted(rootOnArray).With(md("raid1", 2, "sda1=faulty", "sdb1=in_sync"), sd(1, hba, "offline")), want: "fail SystemStorageLost sdb, ArrayDegraded md0"},
 		"RAID 5 without two":         {files: mounted(rootOnArray).With(md("raid5", 3, "sdc1=in_sync")), want: "fail SystemStorageLost md0"},
 		"RAID 6 without two":         {files: mounted(rootOnArray).With(md("raid6", 4, "sdb1=in_sync", "sdc1=in_sync")), want: "warn ArrayDegraded md0"},
+		"RAID 10 without two":        {files: mounted(rootOnArray).With(md("raid10", 4, "sdb1=in_sync", "sdc1=in_sync")), want: "warn ArrayDegraded md0"},
+		"RAID 10 without three":      {files: mounted(rootOnArray).With(md("raid10", 4, "sdc1=in_sync")), want: "fail SystemStorageLost md0"},
+		"and with four copies":       {files: mounted(rootOnArray).With(md("raid10", 4, "sdc1=in_sync"), files{"sys/devices/virtual/block/md0/md/layout": "260"}), want: "warn ArrayDegraded md0"},
 		"a broken stripe":            {files: mounted(rootOnArray).With(md("raid0", 2), state("broken")), want: "fail SystemStorageLost md0"},
 		"a lost array of data":       {files: mounted(rootOnSDA, "9:0 md0 /srv").With(md("raid5", 3, "sdc1=in_sync")), want: "warn ArrayFailed md0"},
 		"a lost array of a pod's":    {files: mounted(rootOnSDA, "9:0 md0"+forPod).With(md("raid5", 3, "sdc1=in_sync")), want: "ok"},
@@ -157,16 +160,21 @@ func TestOneLook(t *testing.T) {
 }
 
 func TestRecords(t *testing.T) {
-	host := mounted("254:1 vda1 /").With(sd(0, ahci, "running"), sd(1, hba, "running"))
+	host := mounted("254:1 vda1 /").With(sd(0, ahci, "running"), sd(1, hba, "running"),
+		block("pci0000:00/"+ahci+"/ata5/host4/target4:0:0/4:0:0:0/block/sr0", "11:0", nil))
 	for want, records := range map[string][]string{
 		"warn DiskLinkErrors sda": {
 			"ata1.00: exception Emask 0x0 SAct 0x1 SErr 0x0 action 0x6 frozen",
 			"ata1.00: exception Emask 0x10 SAct 0x0 SErr 0x280100 action 0xe frozen",
+			"ata1: exception Emask 0x10 SAct 0x0 SErr 0x4050000 action 0xe frozen",
 			"ata1: limiting SATA link speed to 3.0 Gbps",
 		},
-		"warn DiskLinkErrors sdb":  {"sd 0:0:1:0: attempting task abort! scmd(ffff8801)", "smartpqi 0000:02:00.0: resetting scsi 0:0:1:0 due to cmd 0x2a"},
-		"warn DiskMediaErrors sda": {"ata1.00: error: { UNC }", "sd 0:0:0:0: [sda] tag#7 Sense Key : Medium Error [current] "},
-		"warn DiskOffline sda":     {"ata1.00: disabled", "ata1.00: disable device"},
+		"warn DiskLinkErrors sdb":                  {"sd 0:0:1:0: attempting task abort! scmd(ffff8801)", "smartpqi 0000:02:00.0: resetting scsi 0:0:1:0 due to cmd 0x2a"},
+		"warn DiskMediaErrors sda":                 {"ata1.00: error: { UNC }", "sd 0:0:0:0: [sda] tag#7 Sense Key : Medium Error [current] "},
+		"warn DiskMediaErrors sdb":                 {"sd 0:0:1:0: [sdb] tag#7 Sense Key : Hardware Error [current] ", "sd 0:0:1:0: [sdb] Add. Sense: Failure prediction threshold exceeded"},
+		"warn ControllerFailed megaraid_sas":       {"megaraid_sas: Reset failed, killing adapter."},
+		"warn StorageControllerReset megaraid_sas": {"megaraid_sas: resetting fusion adapter scsi0.", "megasas: FW in FAULT state!!"},
+		"warn DiskOffline sda":                     {"ata1.00: disabled", "ata1.00: disable device"},
 		"warn ControllerFailed " + hba: {
 			"megaraid_sas 0000:02:00.0: Reset failed, killing adapter scsi0.",
 			"smartpqi 0000:02:00.0: controller offline: reason code 0x4 (no controller heartbeat detected)",
@@ -182,6 +190,8 @@ func TestRecords(t *testing.T) {
 		"ok": {
 			"ata1.00: exception Emask 0x0 SAct 0x0 SErr 0x0 action 0x0",
 			"ata3: exception Emask 0x10 SAct 0x0 SErr 0x4040000 action 0xe frozen",
+			"ata1.01: disabled",
+			"ata5.00: exception Emask 0x0 SAct 0x0 SErr 0x0 action 0x6 frozen",
 			"ata3: SATA link down (SStatus 0 SControl 300)",
 			"megaraid_sas 0000:02:00.0: FW now in Ready state",
 			"megaraid_sas 0000:02:00.0: 9 (boot + 35s/0x0004/CRIT) - Enclosure PD 20(c None/p1) phy bad for slot 7",
@@ -208,6 +218,29 @@ func TestResetsFailOnlyTheControllerThatTheNodeNeeds(t *testing.T) {
 			a.Log("mpt3sas_cm0: fault_state(0x2622)!", "mpt3sas_cm0: sending diag reset !!", "mpt3sas_cm0: diag reset: SUCCESS")
 		}
 		assert.Equal(t, want, a.Check().Status, root)
+	}
+}
+
+func TestOnlyTheControllerThatARecordNamesIsBlamed(t *testing.T) {
+	adapter := func(n int) files {
+		host := fmt.Sprintf("pci0000:00/0000:0%d:00.0/host%[1]d", n)
+		scsiHost := fmt.Sprintf("sys/devices/%s/scsi_host/host%d/", host, n)
+		return block(fmt.Sprintf("%s/target%d:0:0/%[2]d:0:0:0/block/sd%c", host, n, 'a'+n), fmt.Sprint("8:", n*16), nil).With(
+			files{scsiHost + "proc_name": "aacraid", scsiHost + "unique_id": fmt.Sprint(n)})
+	}
+	for _, tc := range []struct {
+		host   files
+		prefix string
+		want   probetest.Status
+	}{
+		{adapter(0).With(adapter(1)), "AAC0", probetest.Fail},
+		{adapter(0).With(adapter(1)), "AAC1", probetest.Warn},
+		{adapter(0).With(adapter(1)), "aacraid", probetest.Warn},
+		{adapter(0), "aacraid", probetest.Fail},
+	} {
+		a := probetest.Start(t, Definition, "", mounted("8:0 sda /").With(tc.host))
+		a.Log(tc.prefix + ": Host adapter is dead (or got a PCI error) -1")
+		assert.Equal(t, tc.want, a.Check().Status, tc.prefix)
 	}
 }
 

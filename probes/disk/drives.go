@@ -2,6 +2,7 @@ package disk
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -25,10 +26,11 @@ type drive struct {
 	// own says that it is hardware in the node, and not a SAN's, a cloud's or a hypervisor's.
 	own bool
 	ata bool
-	// address ("0:0:0:0"), port ("ata1") and scsiHost ("host0") are what the log may call it and its controller.
-	address, port, scsiHost string
+	// address ("0:0:0:0"), port ("ata1"), ataName ("ata1.00") and scsiHost ("host0") are what the log may call it and its controller.
+	address, port, ataName, scsiHost string
 	// controller holds the controller's other names in the log.
 	controller []string
+	driver     string
 	// state is read afresh at each check.
 	state string
 }
@@ -40,7 +42,7 @@ func (d drive) isDown() bool {
 
 // answersTo reports whether a name in the log means the drive or its controller.
 func (d drive) answersTo(name string) bool {
-	return name == d.name || name == d.address || name == d.port || slices.Contains(d.controller, name)
+	return name == d.name || name == d.address || name == d.port || name == d.ataName || slices.Contains(d.controller, name)
 }
 
 // A driveReader keeps what does not change about each drive.
@@ -62,6 +64,12 @@ func (r *driveReader) read(h *host.Host, names []string) (drives []drive, err er
 		known[name], drives = d, append(drives, d)
 	}
 	r.known = known
+	// Some records name only the driver, which tells nothing if it has several controllers.
+	for i, d := range drives {
+		if !slices.ContainsFunc(drives, func(other drive) bool { return other.driver == d.driver && other.scsiHost != d.scsiHost }) {
+			drives[i].controller = append(slices.Clip(d.controller), d.driver)
+		}
+	}
 	return drives, err
 }
 
@@ -92,9 +100,14 @@ func identify(h *host.Host, name, sysfs string) drive {
 	}
 	if before, _, found := strings.Cut(sysfs, "/"+d.scsiHost+"/"); found {
 		dir := path.Join(blockDir, before, d.scsiHost, "scsi_host", d.scsiHost)
-		driver, _ := h.Text(path.Join(dir, "proc_name"))
+		d.driver, _ = h.Text(path.Join(dir, "proc_name"))
 		number, _ := h.Text(path.Join(dir, "unique_id"))
-		d.controller = []string{address, driver, driver + number}
+		d.controller = []string{address, d.driver + number}
+	}
+	// The second drive on a cable has target 1, and those behind a port multiplier each have a channel.
+	var scsiHost, channel, target int
+	if _, err := fmt.Sscanf(d.address, "%d:%d:%d", &scsiHost, &channel, &target); err == nil && d.port != "" {
+		d.ataName = fmt.Sprintf("%s.%02d", d.port, channel+target)
 	}
 	return d
 }

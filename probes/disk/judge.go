@@ -175,7 +175,7 @@ func (j *judgement) driveLoss(name string) (loss, bool) {
 			return loss{subject: controller, how: "has failed", part: probes.Part{Kind: "controller"}}, true
 		}
 	}
-	if slices.Contains(j.logged.DisabledPorts, d.port) {
+	if slices.Contains(j.logged.DisabledDrives, d.ataName) {
 		return loss{subject: name, how: "was disabled after errors", part: d.part}, true
 	}
 	return loss{subject: name, how: "is offline", part: d.part}, d.isDown()
@@ -224,6 +224,6 @@ func (j *judgement) vanished(f storage.Filesystem) (loss, bool) {
 		}
 	}
 	stillMounted := j.host.Exists(path.Join("/sys/fs", f.Kind, device))
-	lost := stillMounted || len(j.layout.devices) > 0 && len(j.logged.DisabledPorts) > 0
+	lost := stillMounted || len(j.layout.devices) > 0 && len(j.logged.DisabledDrives) > 0
 	return loss{subject: strings.TrimRight(device, "0123456789"), how: "has gone", part: probes.Part{Kind: "drive"}}, lost
 }

@@ -54,6 +54,18 @@ func (l layout) hasMapped() bool {
 	return slices.ContainsFunc(l.devices, func(name string) bool { return strings.HasPrefix(name, "dm-") })
 }
 
+// hasOpticalDriveAt reports whether there is one on the port that a name such as "ata2.00" is on.
+func (l layout) hasOpticalDriveAt(name string) bool {
+	port, _, _ := strings.Cut(name, ".")
+	return slices.ContainsFunc(l.devices, func(device string) bool {
+		if !strings.HasPrefix(device, "sr") {
+			return false
+		}
+		sysfs, _ := l.host.Readlink(path.Join(blockDir, device))
+		return strings.Contains(sysfs, "/"+port+"/")
+	})
+}
+
 func (l layout) has(device string) bool {
 	_, found := slices.BinarySearch(l.devices, device)
 	return found

@@ -21,8 +21,8 @@ const (
 // loggedFaults are those that only the log tells of, and that last until it says otherwise.
 type loggedFaults struct {
 	// Controllers holds the dead ones, by the log's name for each.
-	Controllers   map[string]controllerFault `json:"controllers,omitempty"`
-	DisabledPorts []string                   `json:"disabledPorts,omitempty"`
+	Controllers    map[string]controllerFault `json:"controllers,omitempty"`
+	DisabledDrives []string                   `json:"disabledDrives,omitempty"`
 	// failedPaths are device numbers.
 	failedPaths []string
 }
@@ -71,8 +71,8 @@ func (l *logState) current(res *probes.Result, req probes.Request, drives []driv
 				latest[name] = mention{neverStarted, fault.At}
 			}
 		}
-		for _, port := range kept.DisabledPorts {
-			latest[port] = mention{event: disabled}
+		for _, name := range kept.DisabledDrives {
+			latest[name] = mention{event: disabled}
 		}
 	}
 	l.mu.Lock()
@@ -94,13 +94,13 @@ func (l *logState) current(res *probes.Result, req probes.Request, drives []driv
 				faults.Controllers[name] = controllerFault{At: m.at, NeverStarted: m.event == neverStarted}
 			}
 		case disabled:
-			faults.DisabledPorts = append(faults.DisabledPorts, name)
+			faults.DisabledDrives = append(faults.DisabledDrives, name)
 		case pathFailed:
 			faults.failedPaths = append(faults.failedPaths, name)
 		default:
 		}
 	}
-	if len(faults.Controllers)+len(faults.DisabledPorts) > 0 {
+	if len(faults.Controllers)+len(faults.DisabledDrives) > 0 {
 		keptFaults.Store(res, &faults)
 	} else {
 		keptFaults.Store(res, nil)
@@ -131,7 +131,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 		finding := controllerReset.On(r.name, "it faulted, and was reset").About(controller)
 		finding.NoEscalation = !p.locate(r.name).vital
 		return []probes.Finding{finding}
-	case badLink, badSector:
+	case badLink, linkChanged, badSector, selfReported:
 		return p.driveFinding(r)
 	default:
 		if p.log.note(r, rec.At) {
@@ -143,8 +143,11 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 
 func (p *probe) driveFinding(r report) []probes.Finding {
 	where := p.locate(r.name)
-	if where.others || setting.Matches(p.config.Ignore, where.subject) {
+	if where.others || where.empty && r.event == linkChanged || setting.Matches(p.config.Ignore, where.subject) {
 		return nil
+	}
+	if r.event == selfReported {
+		return []probes.Finding{mediaErrors.On(where.subject, "it reported a hardware error, or that it will fail").About(where.part)}
 	}
 	if r.event == badSector {
 		const message = "it has sectors that it cannot read; reads that fail for that are the kernel probe's DiskIOError"

@@ -19,6 +19,8 @@ type place struct {
 	part    probes.Part
 	// others says that it is a pod's volume, or not the node's hardware and not needed.
 	others bool
+	// empty says that sysfs has drives, and none of this name.
+	empty bool
 	// vital says that a filesystem that the node needs cannot do without it.
 	vital bool
 }
@@ -51,8 +53,9 @@ func (p *probe) locate(name string) place {
 func findPlace(h *host.Host, table *storage.Table, name string) place {
 	l, _ := readLayout(h, &driveReader{})
 	drives := slices.DeleteFunc(slices.Clone(l.drives), func(d drive) bool { return !d.answersTo(name) })
+	where := place{subject: name, part: probes.Part{Kind: "drive"}, empty: len(l.drives) > 0 && len(drives) == 0}
 	// A SCSI address that leads nowhere is most often a volume that has been detached.
-	where := place{subject: name, part: probes.Part{Kind: "drive"}, others: len(l.drives) > 0 && strings.Count(name, ":") == 3}
+	where.others = where.empty && strings.Count(name, ":") == 3 || len(drives) == 0 && l.hasOpticalDriveAt(name)
 	if len(drives) == 1 {
 		d := drives[0]
 		_, needed := table.FilesystemAbove(d.name)

@@ -67,7 +67,7 @@ var (
 	}
 	mediaErrors = &probes.Reason{
 		Name: "DiskMediaErrors", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 24 * time.Hour,
-		Meaning: "A drive has sectors that it cannot read, or is remapping them quickly.",
+		Meaning: "A drive has sectors that it cannot read, is remapping them quickly, or reports a fault of its own.",
 		Action:  probes.ActionReplace,
 		Remedy:  "Confirm it with `smartctl -x`, and replace the drive.",
 	}

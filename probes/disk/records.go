@@ -21,7 +21,9 @@ const (
 	alerted
 	// Of a drive or its port.
 	badLink
+	linkChanged // which is no fault if a drive is being put in
 	badSector
+	selfReported
 	disabled
 	configured
 	// Of a SCSI host, which a driver adds when it starts a controller.
@@ -78,15 +80,16 @@ var (
 var (
 	// A full PCI address takes a record past the 15 bytes that a workload can choose.
 	byAddress = logmatch.Containing(": ", `([\w-]+) (`+pci.AddressExpr+`): ((?s).*)`)
-	// These drivers name a controller by a number, all of which a workload's name could hold.
+	// These drivers name a controller by a number or not at all, so a workload's name could hold the whole prefix.
 	// The kernel's records about a workload have a "[" or a "=", and these messages have neither.
-	byNumber = logmatch.WithPrefix("mp", `(mpt[23]sas|mpi3mr)(?:_cm)?(\d+): ([^\[=]*)$`)
-	aacraid  = logmatch.Containing("adapter", `(?:aacraid\d*|AAC\d*): (Host adapter [\w (]+|Host bus reset request|adapter kernel [\w ']+)`)
-	alert    = logmatch.Containing(") - ", `\d+ \([\w +]+/0x[0-9a-f]+/(?:CRIT|FATAL|DEAD)\) - (.*)`)
+	byNumber    = logmatch.WithPrefix("mp", `(mpt[23]sas|mpi3mr)(?:_cm)?(\d+): ([^\[=]*)$`)
+	oldMegaRAID = logmatch.WithPrefix("mega", `mega(?:raid_)?sas: ([^\[=]*)$`)
+	aacraid     = logmatch.Containing("adapter", `(?:aacraid|AAC)(\d*): (Host adapter [\w (]+|Host bus reset request|adapter kernel [\w ']+)`)
+	alert       = logmatch.Containing(") - ", `\d+ \([\w +]+/0x[0-9a-f]+/(?:CRIT|FATAL|DEAD)\) - (.*)`)
 )
 
 const (
-	ataDevice  = `(ata\d+)\.\d\d: `
+	ataDevice  = `(ata\d+\.\d\d): `
 	scsiDevice = `sd (\d+:\d+:\d+:\d+): (?:\[sd[a-z]+\] +)?(?:tag#\d+ +)?`
 )
 
@@ -96,11 +99,13 @@ var deviceRecords = []struct {
 }{
 	// Action 0x0 is a command that the drive itself refused.
 	{badLink, logmatch.WithPrefix("ata", ataDevice+`exception Emask 0x\w+ SAct 0x\w+ SErr 0x\w+ action 0x(?:[2-9a-f]|\w+ frozen)`)},
+	{linkChanged, logmatch.WithPrefix("ata", `(ata\d+): exception Emask 0x\w+ SAct 0x\w+ SErr 0x\w+ action 0x\w+ frozen`)},
 	{badLink, logmatch.WithPrefix("ata", `(ata\d+): limiting SATA link speed to `)},
 	{badLink, logmatch.WithPrefix("sd ", scsiDevice+`(?:attempting task abort!|timing out command, waited)`)},
 	{badLink, logmatch.Containing("resetting ", `(?:smartpqi|hpsa) `+pci.AddressExpr+`: (?:resetting scsi (\d+:\d+:\d+:\d+)|scsi (\d+:\d+:\d+:\d+): resetting )`)},
 	{badSector, logmatch.WithPrefix("ata", ataDevice+`error: \{ (?:\w+ )*UNC `)},
 	{badSector, logmatch.WithPrefix("sd ", scsiDevice+`Sense Key : (?:Medium Error|0x3 )`)},
+	{selfReported, logmatch.WithPrefix("sd ", scsiDevice+`(?:Sense Key : (?:Hardware Error|0x4 )|Add\. Sense: [\w ]*(?:[Ff]ailure prediction threshold exceeded$|impending failure))`)},
 	{disabled, logmatch.WithPrefix("ata", ataDevice+`disable(?:d| device)$`)},
 	{configured, logmatch.WithPrefix("ata", ataDevice+`configured for `)},
 	{hostAdded, logmatch.WithPrefix("scsi host", `scsi (host\d+): (?:Avago SAS|LSI SAS|Fusion MPT|MPI3 Storage|smartpqi$|hpsa$|aacraid$)`)},
@@ -125,7 +130,9 @@ func parseRecord(text string) (r report, ok bool) {
 	} else if m := byNumber.Groups(text); m != nil {
 		driver, r.name, message = m[1], m[1]+m[2], m[3]
 	} else if m := aacraid.Groups(text); m != nil {
-		driver, r.name, message = "aacraid", "aacraid", m[1]
+		driver, r.name, message = "aacraid", "aacraid"+m[1], m[2]
+	} else if m := oldMegaRAID.Groups(text); m != nil {
+		driver, r.name, message = "megaraid_sas", "megaraid_sas", m[1]
 	}
 	// Some backplanes report each empty slot as a bad phy at every boot.
 	if text, ok := alert.Match(message); ok && driver == "megaraid_sas" {
