@@ -23,9 +23,14 @@ const (
 	cgroupRoot = "/sys/fs/cgroup"
 	// allServices is the cgroup that holds the system's services.
 	allServices = "system.slice"
+	// docker is a node's service only where cri-dockerd runs.
+	docker, criDockerd = "docker.service", "/run/cri-dockerd.sock"
 	// searchEvery is how often to look for cgroups that have been given a limit.
 	searchEvery = 10 * time.Minute
 )
+
+// serviceSlices are where distributions and installers put the kubelet and the runtime.
+var serviceSlices = []string{allServices, "runtime.slice", "podruntime.slice", "kube.slice"}
 
 // nodeServices are the services that run a kubelet or its runtime on any distribution.
 var nodeServices = sync.OnceValue(func() (services []string) {
@@ -35,38 +40,36 @@ var nodeServices = sync.OnceValue(func() (services []string) {
 	return slices.Compact(slices.Sorted(slices.Values(services)))
 })
 
-// sharedCgroups returns the cgroups whose PID limit is the node's concern.
-func sharedCgroups() []string {
-	groups := []string{allServices, "kubepods.slice", "kubepods"}
-	for _, unit := range nodeServices() {
-		groups = append(groups, path.Join(allServices, unit))
+// sharedCgroups returns the last names of the cgroups whose PID limit is the node's concern.
+func sharedCgroups(h *host.Host) []string {
+	groups := slices.Concat(serviceSlices, []string{"kubepods.slice", "kubepods"}, nodeServices())
+	if h.Exists(criDockerd) {
+		groups = append(groups, docker)
 	}
 	return groups
 }
 
-func cgroupTableName(group string) string { return "pids/" + path.Base(group) }
+func cgroupTableName(group string) string { return "pids/" + group }
 
 // cgroupTables finds the shared cgroups that have a limit. Most have none, or do not exist.
 type cgroupTables struct {
-	limited  []string
-	searched bool
-	at       time.Duration
+	shared, limited []string
+	at              time.Duration
 }
 
 func (c *cgroupTables) tables(h *host.Host, complaints map[string]complaint) (tables []table) {
-	groups := sharedCgroups()
-	if now := h.Uptime(); !c.searched || now-c.at >= searchEvery {
-		c.searched, c.at = true, now
-		c.limited = slices.DeleteFunc(slices.Clone(groups), func(group string) bool {
+	if now := h.Uptime(); c.shared == nil || now-c.at >= searchEvery {
+		c.shared, c.at = sharedCgroups(h), now
+		c.limited = slices.DeleteFunc(slices.Clone(c.shared), func(group string) bool {
 			u, err := readCgroupPIDs(h, group)
 			return source.Broken(err) == nil && u.limit == 0
 		})
 	}
-	for _, group := range groups {
+	for _, group := range c.shared {
 		name := cgroupTableName(group)
 		if _, complained := complaints[name]; complained || slices.Contains(c.limited, group) {
 			tables = append(tables, table{
-				name: name, setting: "pids.max of the cgroup " + group, reason: pidsExhausted, strict: true,
+				name: name, setting: "pids.max of the cgroup " + group, reason: pidsExhausted, strict: true, inferred: group == allServices,
 				read: func() (usage, error) { return readCgroupPIDs(h, group) },
 			})
 		}
@@ -75,6 +78,18 @@ func (c *cgroupTables) tables(h *host.Host, complaints map[string]complaint) (ta
 }
 
 func readCgroupPIDs(h *host.Host, group string) (u usage, err error) {
+	if !strings.HasSuffix(group, ".service") {
+		return readPIDsAt(h, group)
+	}
+	for _, slice := range serviceSlices {
+		if u, err = readPIDsAt(h, path.Join(slice, group)); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return u, err
+}
+
+func readPIDsAt(h *host.Host, group string) (u usage, err error) {
 	dir := path.Join(cgroupRoot, group)
 	limit, err := h.Text(path.Join(dir, "pids.max"))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -23,7 +23,9 @@ type table struct {
 	strict bool
 	// perNamespace says that each pod has such a table too, of which the log complains in the same words.
 	perNamespace bool
-	read         func() (usage, error)
+	// inferred says that the log's complaint is a guess, which is wrong if the table has no limit.
+	inferred bool
+	read     func() (usage, error)
 }
 
 // A usage is one reading of a table.
@@ -35,6 +37,8 @@ type usage struct {
 	countsRefusals bool
 	// exempt says that most of used does not count toward the limit.
 	exempt bool
+	// padded says that some of it does not, so that the table may have room although it looks full.
+	padded bool
 	// tried says that the probe asked for an entry itself, and refused that it got none.
 	tried, refused bool
 }
@@ -70,6 +74,7 @@ func (s sighting) judge(now time.Duration, warnPercent int) (finding probes.Find
 		return s.reason.On(s.name, "it is full and refusing; the limit is %s", s.setting), true
 	case s.atLeast(float64(warnPercent)) && !s.exempt:
 		return nearLimit.On(s.name, "it is at least %d%% full; the limit is %s", warnPercent, s.setting), true
+	case s.inferred && s.readable && s.limit == 0:
 	case s.complaint != complaint{} && (!s.perNamespace || s.counted != steady):
 		return limitReached.On(s.name, "the kernel logged that it was full; the limit is %s", s.setting), true
 	}
@@ -82,7 +87,7 @@ func (s sighting) isFullAndRefusing(now time.Duration) bool {
 		return s.refused
 	case !s.readable:
 		return s.complaint.goesOn(now) && s.complaint.isLong()
-	case s.atLeast(brimPercent) && (s.strict || s.counted == roseSinceBoot):
+	case s.atLeast(brimPercent) && (s.strict || s.counted == roseSinceBoot && !s.padded):
 		return true
 	}
 	return s.atLeast(fullPercent) && (s.counted == rose || s.complaint.goesOn(now))

@@ -34,7 +34,7 @@ var refusalRecords = []struct {
 }
 
 // Containers are scopes, or lie deeper.
-var forkRejected = logmatch.WithPrefix("cgroup: fork rejected", `cgroup: fork rejected by pids controller in /system\.slice/([^/]+\.service)$`)
+var forkRejected = logmatch.WithPrefix("cgroup: fork rejected", `cgroup: fork rejected by pids controller in /(\w+\.slice)/([^/]+\.service)$`)
 
 // A complaint is a run of records that say that one table is full.
 type complaint struct {
@@ -58,8 +58,12 @@ type refusalLog struct {
 
 // note takes a record, and reports whether it starts a complaint.
 func (l *refusalLog) note(rec host.Record) (started bool) {
-	if unit, ok := forkRejected.Match(rec.Text); ok {
-		return l.noteService(unit, rec.At)
+	if m := forkRejected.Groups(rec.Text); m != nil && slices.Contains(serviceSlices, m[1]) {
+		started = m[1] == allServices && l.noteService(m[2], rec.At)
+		if m[2] == docker || slices.Contains(nodeServices(), m[2]) {
+			started = l.add(cgroupTableName(m[2]), rec.At, true) || started
+		}
+		return started
 	}
 	for _, r := range refusalRecords {
 		if r.Matches(rec.Text) {
@@ -77,10 +81,7 @@ func (l *refusalLog) noteService(unit string, at time.Duration) (started bool) {
 	if _, known := l.services[unit]; known || len(l.services) < manyServices {
 		l.services[unit] = at
 	}
-	if len(l.services) == manyServices {
-		return l.add(cgroupTableName(allServices), at, true)
-	}
-	return slices.Contains(nodeServices(), unit) && l.add(cgroupTableName(unit), at, true)
+	return len(l.services) == manyServices && l.add(cgroupTableName(allServices), at, true)
 }
 
 func (l *refusalLog) add(table string, at time.Duration, once bool) (started bool) {

@@ -112,7 +112,7 @@ func (r tableReader) neighbours(file, family string) func() (usage, error) {
 		limit, err := r.host.Uint("/proc/sys/net/" + family + "/neigh/default/gc_thresh3")
 		// Permanent entries, of which an overlay network has one for each node, do not count
 		// toward the limit. The kernel sweeps the table long before those that do count reach it.
-		return stat.addRefusals(usage{used: stat.Entries, limit: limit, exempt: stat.Sweeps == 0}), err
+		return stat.addRefusals(usage{used: stat.Entries, limit: limit, exempt: stat.Sweeps == 0, padded: stat.Entries > limit+limit/20}), err
 	}
 }
 
