@@ -68,8 +68,12 @@ func TestOneLook(t *testing.T) {
 		"a full root without pods": {
 			files: table(root, kubelet).With(trialOf("/", outcome{Bytes: 100 << 30})), want: "warn FilesystemNearlyFull /",
 		},
-		"a suspended pool":   {files: zfs.With(files{"proc/spl/kstat/zfs/rpool/state": "SUSPENDED\n"}), want: "fail PoolSuspended rpool"},
-		"a degraded pool":    {files: zfs.With(files{"proc/spl/kstat/zfs/rpool/state": "DEGRADED\n"}), want: "warn PoolDegraded rpool"},
+		"a suspended pool": {files: zfs.With(files{"proc/spl/kstat/zfs/rpool/state": "SUSPENDED\n"}), want: "fail PoolSuspended rpool"},
+		"a degraded pool":  {files: zfs.With(files{"proc/spl/kstat/zfs/rpool/state": "DEGRADED\n"}), want: "warn PoolDegraded rpool"},
+		"the runtime's pool": {
+			files: table(root, "0:25 / /var/lib/containerd/io.containerd.snapshotter.v1.zfs rw - zfs tank/images rw").With(files{"proc/spl/kstat/zfs/tank/state": "SUSPENDED\n"}),
+			want:  "fail PoolSuspended tank",
+		},
 		"another pool":       {files: zfs.With(files{"proc/spl/kstat/zfs/rpool/state": "ONLINE\n", "proc/spl/kstat/zfs/tank/state": "SUSPENDED\n"})},
 		"a pool, by the log": {files: zfs, log: []string{"WARNING: Pool 'rpool' has encountered an uncorrectable I/O failure and has been suspended.\n"}, want: "fail PoolSuspended rpool"},
 

@@ -63,7 +63,8 @@ func (t target) isImage() bool {
 
 // neededTargets groups the needed folders by filesystem. The last of them, so many, are the user's.
 func neededTargets(table *storage.Table, usersPaths int) (targets []target) {
-	for i, f := range table.Folders {
+	folders := slices.Insert(slices.Clone(table.Folders), max(len(table.Folders)-usersPaths, 0), snapshotterFolders(table)...)
+	for i, f := range folders {
 		// A folder that cannot be looked up may be behind a dead mount. One that is simply
 		// absent, such as another runtime's, would fall on the root filesystem.
 		if f.Mount.Point == "" || !f.Exists && i > mounts.KubeletFolder && f.Mount.Point == "/" {
@@ -82,9 +83,19 @@ func neededTargets(table *storage.Table, usersPaths int) (targets []target) {
 			t.holds = append(t.holds, f.Name)
 		}
 		t.roomNeeded = t.roomNeeded || i > 0
-		t.written = t.written || i > 0 && i < len(table.Folders)-usersPaths
+		t.written = t.written || i > 0 && i < len(folders)-usersPaths
 	}
 	return targets
+}
+
+// snapshotterFolders returns the mounts within the runtime's folder that hold its images, as with ZFS.
+func snapshotterFolders(table *storage.Table) (folders []mounts.Folder) {
+	for _, m := range table.Snapshotters {
+		if slices.ContainsFunc(table.Folders, func(f mounts.Folder) bool { return f.Resolved == filepath.Dir(m.Point) }) {
+			folders = append(folders, mounts.Folder{Name: m.Point, Resolved: m.Point, Exists: true, Mount: m})
+		}
+	}
+	return folders
 }
 
 // withTroubledMounts adds the host's other mounts of servers that the log complains of.

@@ -23,6 +23,8 @@ type Table struct {
 	Needed []Filesystem
 	// HostMounts are the mounts of block devices and file servers that are not for a pod, needed or not.
 	HostMounts []mounts.Mount
+	// Snapshotters are the mounts on folders in which containerd keeps images' layers.
+	Snapshotters []mounts.Mount
 	// volumes holds the names and numbers of devices that are mounted for pods.
 	volumes map[string]bool
 }
@@ -50,6 +52,9 @@ func (t *Table) note(m mounts.Mount, forPod bool) {
 	onDevice := strings.HasPrefix(m.Source, "/dev/")
 	switch {
 	case !forPod:
+		if strings.HasPrefix(path.Base(m.Point), "io.containerd.snapshotter.") && len(t.Snapshotters) < maxHostMounts {
+			t.Snapshotters = append(t.Snapshotters, m)
+		}
 		if (onDevice || m.IsRemote()) && len(t.HostMounts) < maxHostMounts {
 			t.HostMounts = append(t.HostMounts, m)
 		}
