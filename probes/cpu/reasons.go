@@ -43,6 +43,7 @@ var (
 	clocksourceReplaced = &probes.Reason{
 		Name: "ClocksourceReplaced", Severity: probes.Info,
 		Meaning: "The kernel found a clocksource unstable, and uses another that is as fast.",
+		Action:  probes.ActionNone,
 		Remedy:  "Nothing. In a VM it follows a pause or a migration.",
 	}
 )
