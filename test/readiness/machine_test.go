@@ -12,10 +12,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync/atomic"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/test/lab"
 	"nodefit.io/nodefit/test/need"
 	"nodefit.io/nodefit/test/systemdlab"
@@ -99,10 +101,10 @@ func (m *machine) probes(common string) string {
   csi: {%[1]s expect: {drivers: [%[3]s]}}
   services: {%[1]s units: [sensor]}
 `, common, m.cniAgent.URL, driverName)
-	for _, other := range []string{
-		"gpu", "infiniband", "bond", "memory", "nvme", "numa", "pcie", "kubeletcert", "kernel", "clock", "facts",
-	} {
-		text += "  " + other + ": {enabled: false}\n"
+	for _, other := range config.Builtins() {
+		if !strings.Contains(text, " "+other.Name+": ") {
+			text += "  " + other.Name + ": {enabled: false}\n"
+		}
 	}
 	return text
 }
