@@ -25,12 +25,14 @@ import (
 	"nodefit.io/nodefit/probes/internal/cri"
 	"nodefit.io/nodefit/probes/internal/failed"
 	"nodefit.io/nodefit/probes/internal/kubelet"
+	"nodefit.io/nodefit/probes/internal/retry"
 )
 
 type probe struct {
 	host    *host.Host
 	config  Config
 	runtime *cri.Client
+	retry   *retry.Loop
 
 	// The other fields only save work, so that an idle check lists a few folders and no sandboxes.
 
@@ -45,8 +47,10 @@ type folders struct{ kubeletRoot, podLogs, cgroupRoot string }
 
 // New returns the probe.
 func New(env probes.Env, config Config) probes.Probe {
-	return &probe{host: env.Host, config: config, runtime: cri.New(env.Host, config.RuntimeSocket), started: map[string]bool{}}
+	return &probe{host: env.Host, config: config, runtime: cri.New(env.Host, config.RuntimeSocket), retry: retry.New(), started: map[string]bool{}}
 }
+
+func (p *probe) Watch(ctx context.Context, wake func()) { p.retry.Run(ctx, wake) }
 
 func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	layout, installed := kubelet.Find(p.host, p.config.KubeletRoot)
@@ -54,6 +58,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		return probes.Result{Absent: true}, nil
 	}
 	f, err := p.read(ctx, layout)
+	p.retry.Wait(errors.Is(err, errRuntimeNotReady) || errors.Is(err, errNetworkNotReady)) // a new node's gate waits for this probe
 	if err != nil || f.active == 0 {
 		p.folders = folders{}
 	}
@@ -67,7 +72,11 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	return judge(f, p.config), layout.Err
 }
 
-var errNeverRan = errors.New("no kubelet has run here")
+var (
+	errNeverRan        = errors.New("no kubelet has run here")
+	errRuntimeNotReady = errors.New("the container runtime is not ready; see the services probe")
+	errNetworkNotReady = errors.New("the container runtime's network is not ready; see the cni probe")
+)
 
 func (p *probe) read(ctx context.Context, layout kubelet.Layout) (facts, error) {
 	if err := p.findFolders(layout); err != nil {
@@ -116,9 +125,9 @@ func (p *probe) readyRuntime(ctx context.Context, layout kubelet.Layout) (socket
 	case r.Reach == cri.Hidden:
 		return "", errors.New("the container runtime cannot be asked: " + r.Problem)
 	case r.Reach != cri.Answered, r.Runtime != nil && !r.Runtime.Ready:
-		return "", errors.New("the container runtime is not ready; see the services probe")
+		return "", errRuntimeNotReady
 	case r.Network != nil && !r.Network.Ready:
-		return "", errors.New("the container runtime's network is not ready; see the cni probe")
+		return "", errNetworkNotReady
 	default:
 		return r.Socket, nil
 	}

@@ -3,6 +3,7 @@ package readiness
 import (
 	"flag"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -114,14 +115,18 @@ func testOutage(t *testing.T, c *lab.Cluster, o outage) {
 // testNewNode has no check by the clock, so each step must wake its probe.
 func testNewNode(t *testing.T, c *lab.Cluster) {
 	m := newMachine(t)
-	n := join(c, m, "damping: {failAfter: 1s, recoverAfter: 1s, flap: {holdAt: 100}}\n"+m.probes("interval: 1h,"))
+	require.NoError(t, os.MkdirAll(m.path("sys/fs/cgroup/kubepods"), 0o755))
+	probes := strings.Replace(m.probes("interval: 1h,"), "pods: {enabled: false}", "pods: {interval: 1h}", 1)
+	n := join(c, m, "damping: {failAfter: 1s, recoverAfter: 1s, flap: {holdAt: 100}}\n"+probes)
 	n.awaitGates("network=pending storage=pending system=open")
+	n.awaitReason("PodsReady", "CheckFailed")
 
 	m.installPlugins("bridge", "loopback")
 	m.writeCNIConfig()
 	n.awaitReason("CNIReady", "PluginMissing")
 	m.installPlugins("host-local")
 	n.awaitGates("network=open storage=pending system=open")
+	n.awaitReason("PodsReady", "Healthy")
 
 	m.driver.start()
 	m.registrar.start()

@@ -4,6 +4,7 @@ package retry
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +20,7 @@ const (
 	maxRetryTime = 5 * time.Minute
 )
 
-// A Loop schedules the extra checks. A probe calls Report from its Check, and Run
+// A Loop schedules the extra checks. A probe calls Report or Wait from its Check, and Run
 // from its Watch.
 type Loop struct {
 	pause chan time.Duration
@@ -33,18 +34,20 @@ type Loop struct {
 // New returns a Loop.
 func New() *Loop { return &Loop{pause: make(chan time.Duration, 1)} }
 
-// Report takes the outcome of a check. One that failed is retried, after a
-// pause of half the time that it has waited so far.
+// Report takes the outcome of a check. One that failed is retried.
 func (l *Loop) Report(res probes.Result) {
+	l.Wait(slices.ContainsFunc(res.Findings, func(f probes.Finding) bool { return f.Reason.Severity == probes.Fail }))
+}
+
+// Wait says whether a check is waiting for something. If so it is retried, after a
+// pause of half the time that it has waited so far.
+func (l *Loop) Wait(waiting bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.waiting {
 		l.since = time.Now()
 	}
-	l.waiting = false
-	for _, f := range res.Findings {
-		l.waiting = l.waiting || f.Reason.Severity == probes.Fail
-	}
+	l.waiting = waiting
 	if waited := time.Since(l.since); l.waiting && waited < maxRetryTime {
 		select {
 		case l.pause <- min(max(waited/2, firstPause), maxPause):
