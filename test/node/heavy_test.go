@@ -25,7 +25,8 @@ func heavyPods() []*corev1.Pod {
 	// Its page cache keeps it at the limit. An OOM kill would fill the log of this machine's kernel.
 	memory := scriptPod("memory", `busybox truncate -s 128M /data/file
 		while busybox cat /data/file >/dev/null; do
-			busybox grep -qsE '^(max )?[1-9]' /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.failcnt && echo `+atLimit+`
+			peak=$(busybox cat /sys/fs/cgroup/memory.peak /sys/fs/cgroup/memory/memory.max_usage_in_bytes)
+			[ "$peak" -ge $((31 << 20)) ] && echo `+atLimit+`
 			sleep 1
 		done`)
 	memory.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")}

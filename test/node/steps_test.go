@@ -95,7 +95,7 @@ func (n *node) rollsQuietly(t *testing.T) {
 	old := n.agent(t)
 	before := n.await(t, func(node *corev1.Node) bool {
 		return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return slices.Contains([]string{"NotMeasured", "Confirming", "Recovering"}, c.Reason)
+			return slices.Contains([]string{"NotMeasured", "CheckFailed", "Confirming", "Recovering"}, c.Reason)
 		})
 	})
 	n.kubectl(t, "--namespace=kube-system", "rollout", "restart", "daemonset/nodefit")
@@ -134,7 +134,9 @@ func (n *node) unread(t *testing.T, flags ...string) map[string][]string {
 	sources := map[string][]string{}
 	for _, p := range report.Probes {
 		t.Logf("%+v", p)
-		assert.NotEqual(t, "unknown", p.Status, p.Name)
+		if p.Name != "pods" || strings.Contains(n.kubectl(t, "get", "pods", "--selector=app=cni", "--field-selector=spec.nodeName="+n.name), "Running") {
+			assert.NotEqual(t, "unknown", p.Status, p.Name) // without a CNI, no pod tries to start
+		}
 		for _, f := range p.Findings {
 			if f.Reason == "SourceUnreadable" {
 				sources[p.Name] = append(sources[p.Name], f.Subject)
