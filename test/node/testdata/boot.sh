@@ -46,8 +46,10 @@ mount "--make-r$propagation" /
 echo "$name" >/proc/sys/kernel/hostname
 
 containerd >/var/log/containerd.log 2>&1 &
+# ctr gives up at once on a socket that is bound and does not listen yet.
+timeout 3m sh -c 'until ctr version >/dev/null 2>&1; do sleep 0.1; done'
 for archive in /opt/images/*.tar; do
-	ctr --connect-timeout 3m --namespace k8s.io images import "$archive"
+	ctr --namespace k8s.io images import "$archive"
 done
 /opt/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/var/lib/kubelet/kubeconfig \
 	--bootstrap-kubeconfig=/etc/kubernetes/bootstrap.conf "$@" &
