@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
@@ -25,29 +24,22 @@ type place struct {
 	vital bool
 }
 
-// places keeps answers for a minute, so that a flood of records costs few reads.
+// places looks up the names that the log gives.
 type places struct {
 	lookups lookup.Set[place]
-	known   map[string]place
-	since   time.Duration
+	recent  lookup.Recent[string, place]
 }
 
 func (p *probe) locate(name string) place {
-	c := &p.places
-	if now := p.host.Uptime(); c.known == nil || now-c.since >= time.Minute || len(c.known) >= maxNames {
-		c.known, c.since = map[string]place{}, now
-	}
-	where, ok := c.known[name]
-	if !ok {
+	return p.places.recent.Get(name, p.host.Uptime(), maxNames, func() place {
 		table, _ := p.table.Get(context.Background(), storage.FaultMaxAge, lookup.Limit)
-		var err error
 		// One name for all, since each lookup reads every drive and would hang on the same one.
-		if where, err = c.lookups.Do("drives", func() place { return findPlace(p.host, table, name) }); err != nil {
-			where = place{subject: name}
+		where, err := p.places.lookups.Do("drives", func() place { return findPlace(p.host, table, name) })
+		if err != nil {
+			return place{subject: name}
 		}
-		c.known[name] = where
-	}
-	return where
+		return where
+	})
 }
 
 func findPlace(h *host.Host, table *storage.Table, name string) place {

@@ -3,19 +3,14 @@ package netdev
 import (
 	"cmp"
 	"path"
-	"time"
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/pci"
 )
 
-const (
-	// roleMaxAge is how long an answer is kept, so that a flood of records costs few reads.
-	roleMaxAge = time.Minute
-	// maxRoles bounds what records about many different ports can leave in memory.
-	maxRoles = 1024
-)
+// maxRoles bounds what records about many different ports can leave in memory.
+const maxRoles = 1024
 
 // Roles looks up the ports that the kernel log names. A NIC's sysfs may hang just when the NIC
 // logs a fault, so it waits for no longer than [lookup.Limit]. Only one goroutine at a time may use it.
@@ -23,8 +18,7 @@ type Roles struct {
 	Host *host.Host
 
 	lookups lookup.Set[Port]
-	known   map[[2]string]Port
-	since   time.Duration
+	recent  lookup.Recent[[2]string, Port]
 }
 
 // A Port is what sysfs says of a name in the log.
@@ -38,18 +32,13 @@ type Port struct {
 
 // Of returns the port that a record means by an interface's name and a device's address. Either may be empty.
 func (r *Roles) Of(name, address string) Port {
-	if now := r.Host.Uptime(); r.known == nil || now-r.since >= roleMaxAge || len(r.known) >= maxRoles {
-		r.known, r.since = map[[2]string]Port{}, now
-	}
-	port, ok := r.known[[2]string{name, address}]
-	if !ok {
-		var err error
-		if port, err = r.lookups.Do(cmp.Or(name, address), func() Port { return r.read(name, address) }); err != nil {
-			port = Port{Name: cmp.Or(name, address), Role: Vital}
+	return r.recent.Get([2]string{name, address}, r.Host.Uptime(), maxRoles, func() Port {
+		port, err := r.lookups.Do(cmp.Or(name, address), func() Port { return r.read(name, address) })
+		if err != nil {
+			return Port{Name: cmp.Or(name, address), Role: Vital}
 		}
-		r.known[[2]string{name, address}] = port
-	}
-	return port
+		return port
+	})
 }
 
 func (r *Roles) read(name, address string) Port {
