@@ -64,13 +64,24 @@ func (r *driveReader) read(h *host.Host, names []string) (drives []drive, err er
 		known[name], drives = d, append(drives, d)
 	}
 	r.known = known
-	// Some records name only the driver, which tells nothing if it has several controllers.
+	nameByDriver(drives)
+	return drives, err
+}
+
+// nameByDriver lets a controller go by its driver's name if it is that driver's only one. Some records give no more.
+func nameByDriver(drives []drive) {
+	scsiHostOf, several := map[string]string{}, map[string]bool{}
+	for _, d := range drives {
+		if scsiHost, seen := scsiHostOf[d.driver]; seen && scsiHost != d.scsiHost {
+			several[d.driver] = true
+		}
+		scsiHostOf[d.driver] = d.scsiHost
+	}
 	for i, d := range drives {
-		if !slices.ContainsFunc(drives, func(other drive) bool { return other.driver == d.driver && other.scsiHost != d.scsiHost }) {
+		if !several[d.driver] {
 			drives[i].controller = append(slices.Clip(d.controller), d.driver)
 		}
 	}
-	return drives, err
 }
 
 var pathPart = lazy.Regexp(`^(?:(ata\d+)|(host\d+)|(\d+:\d+:\d+:\d+))$`)
