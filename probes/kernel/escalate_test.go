@@ -44,7 +44,11 @@ func TestStallsFailWhenTheyLastOrKeepComing(t *testing.T) {
 			after := func(ruleset probes.Ruleset, times int, pause time.Duration) probetest.Status {
 				a := probetest.Start(t, Definition, "", simpleHost)
 				a.UseRuleset(ruleset)
-				repeat(a, times, pause, stall.record, stall.record)
+				episode := []string{stall.record}
+				if stall.record == stuckInterface { // it counts only once it repeats
+					episode = append(episode, stall.record)
+				}
+				repeat(a, times, pause, episode...)
 				return a.Check().Status
 			}
 			lasting := int(10 * time.Minute / stall.pace)
