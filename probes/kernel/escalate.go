@@ -2,8 +2,6 @@ package kernel
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -87,12 +85,16 @@ func (e *escalator) excuses(f probes.Finding, at time.Duration) bool {
 	switch f.Reason {
 	case taskHung:
 		// One pod's dead volume hangs that pod's tasks for ever. The filesystem probe judges the node's own mounts.
-		return slices.ContainsFunc(slices.Collect(maps.Values(e.blamed)), func(until time.Duration) bool { return at < until })
+		for _, until := range e.blamed {
+			if at < until {
+				return true
+			}
+		}
 	case netdevStuck:
 		// A record that does not repeat is a wait of ten seconds, which does no harm however often it comes.
 		repeated := e.lastStuck != 0 && at-e.lastStuck <= netdevStuck.Escalation.Gap
 		e.lastStuck = at
 		return !repeated
 	}
-	return f.NoEscalation
+	return false
 }

@@ -157,7 +157,9 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	p.stalls.note(rec)
 	findings := p.judgeRecord(rec)
 	for i, f := range findings {
-		findings[i].NoEscalation = p.stalls.excuses(f, rec.At)
+		if p.stalls.excuses(f, rec.At) {
+			findings[i].NoEscalation = true
+		}
 	}
 	return findings
 }
