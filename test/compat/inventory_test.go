@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/test/lab"
 )
 
@@ -69,15 +68,7 @@ func missesTheRuntime(t *testing.T, c *lab.Cluster) {
 
 	// No other probe runs, so that nothing asks this machine's own daemons.
 	text := "damping: {failAfter: 0s}\nprobes:\n  services: {interval: 200ms, kubeletHealthz: " + strconv.Quote(kubelet.URL) + "}\n"
-	file, err := config.Parse(nil)
-	require.NoError(t, err)
-	defaults, err := file.For(nil)
-	require.NoError(t, err)
-	for _, p := range defaults.Probes {
-		if p.Name != "services" {
-			text += "  " + p.Name + ": {enabled: false}\n"
-		}
-	}
+	text += lab.ProbesOff("services")
 
 	addNode(t, c, nil)
 	state := string(read(t, nodeFile("inventories", "state.json")))

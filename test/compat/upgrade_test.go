@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/test/lab"
 )
@@ -61,25 +60,13 @@ func awaitNextSecond(t *testing.T) {
 }
 
 // versionsSince returns every version of a Node after the given one, however briefly it lasted.
-func versionsSince(t *testing.T, c *lab.Cluster, since *corev1.Node) (versions []*corev1.Node) {
+func versionsSince(t *testing.T, c *lab.Cluster, since *corev1.Node) []*corev1.Node {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	latest, err := c.GetNode(ctx, since.Name)
+	versions, err := c.History(ctx, since)
 	require.NoError(t, err)
-	changes, err := c.Client.CoreV1().Nodes().Watch(ctx, metav1.SingleObject(since.ObjectMeta))
-	require.NoError(t, err)
-	defer changes.Stop()
-	for change := range changes.ResultChan() {
-		node, ok := change.Object.(*corev1.Node)
-		require.True(t, ok, "the watch failed: %v", change.Object)
-		versions = append(versions, node)
-		if node.ResourceVersion == latest.ResourceVersion {
-			return versions
-		}
-	}
-	require.FailNow(t, "the watch ended before the Node's latest version")
-	return nil
+	return versions
 }
 
 // requireSameEntries allows new conditions and labels, but no new taint.

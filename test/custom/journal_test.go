@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/test/lab"
 	"nodefit.io/nodefit/test/systemdlab"
 )
@@ -30,17 +29,7 @@ func startJournal(t *testing.T) *systemdlab.Lab {
 }
 
 // withoutBuiltIns is a config under which nothing asks this machine's own daemons.
-func withoutBuiltIns(t *testing.T) string {
-	file, err := config.Parse(nil)
-	require.NoError(t, err)
-	defaults, err := file.For(nil)
-	require.NoError(t, err)
-	text := "probes:\n"
-	for _, p := range defaults.Probes {
-		text += "  " + p.Name + ": {enabled: false}\n"
-	}
-	return text
-}
+var withoutBuiltIns = "probes:\n" + lab.ProbesOff()
 
 // poolConfig has one probe, "pool", on the journal. The settings are added to its log check.
 func poolConfig(journal string, settings ...string) string {
@@ -96,7 +85,7 @@ func TestAJournalThatCannotBeReadIsUnknown(t *testing.T) {
 func TestACaptureKeepsOnlyTheJournalsMatches(t *testing.T) {
 	systemd := startJournal(t)
 	systemd.Log(root, "storaged", "login hunter2", "pool a is gone")
-	text := poolConfig("identifier: storaged") + withoutBuiltIns(t)
+	text := poolConfig("identifier: storaged") + withoutBuiltIns
 	archive := filepath.Join(t.TempDir(), "capture.tar.gz")
 	out, err := nodefit(t, "capture", "--config", tempFile(t, "config.yaml", text), "--host-root", systemd.WholeRoot(), archive).CombinedOutput()
 	require.NoError(t, err, "%s", out)
@@ -126,7 +115,7 @@ func importedJournalRules(t *testing.T, cluster *lab.Cluster) {
 	require.NoError(t, cluster.AddNode(t.Context(), lab.Node("journal", nil)))
 	n := node{cluster.NewAgent(t, lab.AgentOptions{
 		Node: "journal", Host: lab.NewHost(t, nil), Live: true, Flags: []string{"--host-root", systemd.WholeRoot()},
-		Config: text + withoutBuiltIns(t) + "damping: {failAfter: 0s, recoverAfter: 0s}\n",
+		Config: text + withoutBuiltIns + "damping: {failAfter: 0s, recoverAfter: 0s}\n",
 	}), t, cluster}
 	n.awaitCondition("PoolLost", corev1.ConditionFalse, "PoolIsThere", "")
 

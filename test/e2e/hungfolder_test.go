@@ -139,7 +139,7 @@ func busFolderHangs(t *testing.T) {
 	n := newNode(t)
 	n.must(n.host.Write("run/dbus/pid", ""))
 	lab.Stall(t, filepath.Join(n.host.Dir, "run/dbus"))
-	n.Agent = cluster.NewAgent(t, lab.AgentOptions{Node: n.name, Host: n.host, Config: n.liveConfig(), Live: true})
+	n.Agent = cluster.NewAgent(t, lab.AgentOptions{Node: n.name, Host: n.host, Config: liveConfig, Live: true})
 	n.breakSensor()
 	n.await(tainted(failedTaint("site")))
 	n.annotate("nodefit.io/mode", "observe")

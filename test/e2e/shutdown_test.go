@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/test/lab"
 	"nodefit.io/nodefit/test/need"
 	"nodefit.io/nodefit/test/systemdlab"
@@ -101,21 +100,11 @@ func startLogind(t *testing.T) *logindLab {
 }
 
 // liveConfig is for a host that is taken as live, so every probe that would reach this machine is off.
-func (n *node) liveConfig() string {
-	defaults, err := config.Load("")
-	n.must(err)
-	builtin, err := defaults.For(nil)
-	n.must(err)
-	text := enforcing + "probes:\n"
-	for _, p := range builtin.Probes {
-		text += fmt.Sprintf("  %s: {enabled: false}\n", p.Name)
-	}
-	return text
-}
+var liveConfig = enforcing + "probes:\n" + lab.ProbesOff()
 
 func (l *logindLab) startAgent(flags ...string) {
 	l.t.Helper()
-	l.Agent = cluster.NewAgent(l.t, lab.AgentOptions{Node: l.name, Host: l.host, Config: l.liveConfig(), Live: true, Under: l.Visibly(), Flags: flags})
+	l.Agent = cluster.NewAgent(l.t, lab.AgentOptions{Node: l.name, Host: l.host, Config: liveConfig, Live: true, Under: l.Visibly(), Flags: flags})
 }
 
 // call reaches the lab's own logind, by the socket in the test's folder.

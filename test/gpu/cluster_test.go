@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/test/lab"
 )
 
@@ -28,24 +27,12 @@ const (
 
 // onlyGPU switches off every other probe, since the host is live. Its interval
 // and failAfter are so long that no test can have waited for them.
-func onlyGPU(t *testing.T) string {
-	text := `mode: enforce
+var onlyGPU = `mode: enforce
 damping: {failAfter: 1h, recoverAfter: 1s}
 gates: {gpu: {maxTainted: 100%}}
 probes:
   gpu: {interval: 1h, linkGrace: 0s}
-`
-	file, err := config.Parse(nil)
-	require.NoError(t, err)
-	defaults, err := file.For(nil)
-	require.NoError(t, err)
-	for _, p := range defaults.Probes {
-		if p.Name != "gpu" {
-			text += "  " + p.Name + ": {enabled: false}\n"
-		}
-	}
-	return text
-}
+` + lab.ProbesOff("gpu")
 
 // A gpuNode is a Node whose agent runs the real helper on a board.
 type gpuNode struct {
@@ -58,7 +45,7 @@ func join(c *lab.Cluster, name string, b board) gpuNode {
 	b.t.Helper()
 	require.NoError(b.t, c.AddNode(b.t.Context(), lab.Node(name, nil, lab.JoinTaint)))
 	agent := c.NewAgent(b.t, lab.AgentOptions{
-		Node: name, Host: b.Host, Live: true, Config: onlyGPU(b.t),
+		Node: name, Host: b.Host, Live: true, Config: onlyGPU,
 		Env: []string{"PATH=" + built + ":" + os.Getenv("PATH")},
 	})
 	return gpuNode{b, c, agent}

@@ -11,13 +11,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/test/lab"
 	"nodefit.io/nodefit/test/need"
 	"nodefit.io/nodefit/test/systemdlab"
@@ -101,12 +99,7 @@ func (m *machine) probes(common string) string {
   csi: {%[1]s expect: {drivers: [%[3]s]}}
   services: {%[1]s units: [sensor]}
 `, common, m.cniAgent.URL, driverName)
-	for _, other := range config.Builtins() {
-		if !strings.Contains(text, " "+other.Name+": ") {
-			text += "  " + other.Name + ": {enabled: false}\n"
-		}
-	}
-	return text
+	return text + lab.ProbesOff("cni", "csi", "services")
 }
 
 func (m *machine) installPlugins(names ...string) {
