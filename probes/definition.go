@@ -14,6 +14,11 @@ type Definition struct {
 	Condition string
 	// Gate is the gate that it belongs to by default, if any. A gate that does not exist is made.
 	Gate string
+	// Optional keeps a pending gate from waiting for the probe while it is unknown, unless
+	// the config has the gate hold on unknown. It is for a source that is often slow or out of order.
+	Optional bool
+	// ListsParts says that it calls [Result.ListParts], so that "nodefit inventory" runs it.
+	ListsParts bool
 	// Interval is how often it is checked, and Timeout for how long at most.
 	// Zero means 30 seconds and 10 seconds. The config can change both.
 	Interval, Timeout time.Duration

@@ -20,7 +20,8 @@ type Finding struct {
 	// from a small set: never a pid, a page address or a pod's interface.
 	Subject string
 	Message string
-	// Part is the physical part, if the finding is about hardware.
+	// Part is the physical part, if the finding is about hardware. The agent adds what
+	// [Result.ListParts] has told it.
 	Part Part
 	// Threshold, for an event or a Counter, is how often it must happen before
 	// it counts. The zero value means that once is enough.
@@ -28,28 +29,15 @@ type Finding struct {
 	// Times is how many events the finding stands for, as when one log line
 	// gives a count. Zero means one.
 	Times uint64
+	// Age is how long ago an event happened, where a check finds it in a log that keeps times.
+	// Damage from before this boot stands only if it has escalated: a reboot has already followed it.
+	Age time.Duration
 	// ByConfig says that the probe's own rules would not fail the node for this, and
 	// that the user's config chose the reason. Such a finding never counts as damage.
 	ByConfig bool
 	// NoEscalation keeps this occurrence from counting toward its reason's [Escalation],
 	// as when the node can work without the part, or the cause may be a workload's.
 	NoEscalation bool
-}
-
-// A Part tells a technician which piece of hardware to take out. Leave empty
-// what the host does not tell: never guess a slot.
-type Part struct {
-	// Kind is a lower-case word such as "drive", "dimm", "gpu" or "nic".
-	Kind string
-	// Location is the slot, bay or port, as it is labelled.
-	Location                string
-	Serial, Model, Firmware string
-}
-
-// About returns f with its physical part.
-func (f Finding) About(part Part) Finding {
-	f.Part = part
-	return f
 }
 
 // Over returns f with a threshold.

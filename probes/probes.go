@@ -9,6 +9,7 @@
 //	to ignore an event unless it is frequent        [Finding.Over]
 //	to treat a repeated or lasting fault as worse   [Escalation]
 //	to notice that a part has gone                  [Result.Track]
+//	to name a part, and notice its replacement      [Result.ListParts]
 //	to get any other value back at the next check   [Memory]
 //
 // Start with [Definition], which describes a probe to the agent.

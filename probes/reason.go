@@ -16,6 +16,11 @@ type Reason struct {
 	Meaning, Remedy string
 	// Action is the remedy in one word, for programs. See [Reason.ActionOrDefault].
 	Action Action
+	// PartKind is the [Part.Kind] of its findings, if they are about hardware.
+	PartKind string
+	// Echoes names another probe's reason for the same fault, where both are for events. While that
+	// probe reports it on the same part, this finding is only information, and clears with it.
+	Echoes string
 	// Certain findings are published at once, without waiting for failAfter.
 	Certain bool
 	Clears  Clearing
@@ -76,7 +81,8 @@ const (
 	// ByReboot is for damage: the finding stands until the node reboots, an
 	// operator acknowledges it, or the probe reports a Repair. Report it as an
 	// event (from the log, or as a Counter): one that every check repeats comes
-	// straight back after an acknowledgement.
+	// straight back after an acknowledgement. If it fails a part and its action is
+	// [ActionReplace], a reboot does not clear it, but a new serial number does.
 	ByReboot
 )
 
@@ -113,7 +119,8 @@ type Escalation struct {
 	Episodes int
 	Window   time.Duration
 	// AcrossBoots also counts the episodes of earlier boots. Leave it off for a
-	// fault that a reboot really mends.
+	// fault that a reboot really mends. If the finding comes with a serial number, the
+	// count follows that part, whatever its subject.
 	AcrossBoots bool
 	// Lasting escalates a finding whose episode is this long, for as long as that goes on.
 	// If checks stop measuring for more than Gap before that, the time starts again.

@@ -19,6 +19,8 @@ type Result struct {
 	Repairs  []Repair
 	// Inventory replaces the kinds that it names, and leaves the others.
 	Inventory Inventory
+	// Parts replaces the kinds that it names too. Set one with [Result.ListParts].
+	Parts map[string][]Installed
 	// Memories replaces the values that it names, and leaves the others. Set one with [Memory.Store].
 	Memories Memories
 	Features Features

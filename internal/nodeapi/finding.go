@@ -24,31 +24,10 @@ type Finding struct {
 	ByConfig bool `json:"byConfig,omitempty"`
 	// Escalated says why the finding is more serious than a single occurrence would be.
 	Escalated Escalated `json:"escalated,omitempty"`
+	// SameAs names the probe that reports the same fault, if this finding only repeats it.
+	SameAs string `json:"sameAs,omitempty"`
 	// NewerRuleset is set if a newer ruleset than the one in force gives it a higher severity.
 	NewerRuleset RulesetSeverity `json:"newerRuleset,omitzero"`
-}
-
-// A Part is the physical part that a finding is about. What the host does not tell is empty.
-type Part struct {
-	Kind string `json:"kind,omitempty"`
-	// Location is the slot, bay or port, as it is labelled.
-	Location string `json:"location,omitempty"`
-	Serial   string `json:"serial,omitempty"`
-	Model    string `json:"model,omitempty"`
-	Firmware string `json:"firmware,omitempty"`
-}
-
-// String gives all that is known, as in "drive, Bay 3, model PM9A3, serial S64F".
-func (p Part) String() string {
-	var known []string
-	for _, field := range []struct{ label, value string }{
-		{"", p.Kind}, {"", p.Location}, {"model ", p.Model}, {"serial ", p.Serial}, {"firmware ", p.Firmware},
-	} {
-		if field.value != "" {
-			known = append(known, field.label+field.value)
-		}
-	}
-	return strings.Join(known, ", ")
 }
 
 // Escalated is the way in which a finding became more serious.
@@ -84,6 +63,9 @@ func (f Finding) Detail() string {
 	case Lasting:
 		notes = append(notes, "it has not stopped")
 	}
+	if f.SameAs != "" {
+		notes = append(notes, "the "+f.SameAs+" probe reports this")
+	}
 	switch newer := f.NewerRuleset; newer.Severity {
 	case string(Fail):
 		notes = append(notes, fmt.Sprintf("ruleset %d would fail it", newer.Ruleset))
@@ -104,19 +86,23 @@ const (
 	ByRecovery Clears = "recovery"
 	ByQuiet    Clears = "quiet"
 	ByReboot   Clears = "reboot"
-	// ByAck is for damage that came back soon after a reboot had cleared it.
+	// ByAck is for damage that outlasts reboots: it came back after one, or its part must be
+	// replaced. A new serial number clears it too.
 	ByAck Clears = "acknowledgement"
 )
 
-// Advice completes the sentence "It clears ...".
-func (c Clears) Advice() string {
+// HowItClears completes the sentence "It clears ...".
+func (c Clears) HowItClears(part Part) string {
 	switch c {
 	case ByQuiet:
 		return "after a quiet period, or on acknowledgement"
 	case ByReboot:
 		return "on reboot or acknowledgement"
 	case ByAck:
-		return "only on acknowledgement, since it came back after a reboot"
+		if part.Serial != "" {
+			return "once the part is replaced, or on acknowledgement, and not on reboot"
+		}
+		return "only on acknowledgement, and not on reboot"
 	default:
 		return "by itself once the cause is gone"
 	}

@@ -18,6 +18,8 @@ const (
 	GateLabelPrefix = Prefix + "gate."
 	// StateAnnotation holds a Summary.
 	StateAnnotation = Prefix + "state"
+	// HistoryAnnotation holds a History.
+	HistoryAnnotation = Prefix + "history"
 
 	DefaultPendingPrefix = "readiness.k8s.io/nodefit"
 	DefaultFailedPrefix  = Prefix
@@ -31,6 +33,8 @@ const (
 	SilencePrefix     = Prefix + "silence."
 	RecheckAnnotation = Prefix + "recheck"
 	ModeAnnotation    = Prefix + "mode"
+	// IdentifyAnnotation asks for the chassis LED. See ParseIdentify.
+	IdentifyAnnotation = Prefix + "identify"
 	// MaintenanceAnnotation is the record of "kubectl nodefit maintain".
 	MaintenanceAnnotation = Prefix + "maintenance"
 )
@@ -92,12 +96,17 @@ type Silence struct {
 
 // ParseSilence reads an RFC 3339 end time, then an optional reason.
 func ParseSilence(value string) (Silence, error) {
-	end, reason, _ := strings.Cut(Clean(value), " ")
-	until, err := time.Parse(time.RFC3339, end)
+	until, reason, err := cutEndTime(value)
+	return Silence{Until: until, Reason: reason}, err
+}
+
+func cutEndTime(value string) (until time.Time, rest string, err error) {
+	end, rest, _ := strings.Cut(Clean(value), " ")
+	until, err = time.Parse(time.RFC3339, end)
 	if err != nil {
-		return Silence{}, fmt.Errorf("%.40q is not an RFC 3339 time such as 2030-01-31T18:00:00Z", end)
+		return time.Time{}, "", fmt.Errorf("%.40q is not an RFC 3339 time such as 2030-01-31T18:00:00Z", end)
 	}
-	return Silence{Until: until.UTC(), Reason: reason}, nil
+	return until.UTC(), rest, nil
 }
 
 func (s Silence) String() string {

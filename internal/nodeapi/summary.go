@@ -62,7 +62,11 @@ type Summary struct {
 	Shortened bool    `json:"shortened,omitempty"`
 	Gates     []Gate  `json:"gates"`
 	Probes    []Probe `json:"probes"`
-	Owns      Owned   `json:"owns,omitzero"`
+	// Parts is the node's hardware, as the probes list it.
+	Parts PartList `json:"parts,omitempty"`
+	// Identify is the agent's answer to IdentifyAnnotation, while that is on the Node.
+	Identify IdentifyAnswer `json:"identify,omitzero"`
+	Owns     Owned          `json:"owns,omitzero"`
 }
 
 // A RulesetPreview says what would change on a node under the newest ruleset.

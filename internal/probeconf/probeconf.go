@@ -101,7 +101,9 @@ func read(d probes.Definition, tree *yamlconf.Tree, damping verdict.Damping) (En
 	if err := yamlconf.Decode(tree, &k); err != nil {
 		return Entry{}, err
 	}
-	policy := verdict.ProbePolicy{Name: d.Name, Damping: k.Common.Damping, Severities: k.Common.Severities, Ruleset: d.Ruleset, Reasons: d.Reasons}
+	policy := verdict.ProbePolicy{
+		Name: d.Name, Damping: k.Common.Damping, Severities: k.Common.Severities, Ruleset: d.Ruleset, Reasons: d.Reasons, Optional: d.Optional,
+	}
 	if d.Condition != "" {
 		policy.Condition.Type = nodeapi.Prefix + d.Condition
 	}

@@ -13,6 +13,9 @@ import (
 func (e *Engine) adopt(now Moment) {
 	summary, _ := nodeapi.ReadSummary(e.node.Annotations) // an annotation that cannot be read counts as missing
 	noStateFile := e.state.NodeUID == ""
+	if summary != nil && noStateFile {
+		e.parts.adopted = summary.Parts
+	}
 	switch {
 	case summary == nil:
 		if noStateFile {
@@ -148,6 +151,9 @@ func (e *evidence) merge(now Moment, published evidence) {
 	for key, at := range published.PastDamage {
 		if _, known := e.PastDamage[key]; !known { // prefer the local time, which is more exact than the Node's
 			put(&e.PastDamage, key, at)
+			if serial := published.PastSerials[key]; serial != "" {
+				put(&e.PastSerials, key, serial)
+			}
 		}
 		if l := e.Latches[key]; l != nil {
 			e.markIfBackAfterReboot(now, l)

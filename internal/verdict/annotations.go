@@ -19,6 +19,7 @@ func (e *Engine) applyRecheckAndAcks(now Moment, first bool) {
 			p.discardChecks(now.Uptime)
 		}
 		e.addEvent(Normal, "Recheck", "every gate is pending until its probes pass again")
+		e.addNote(nodeapi.HistoryEntry{Kind: nodeapi.RecheckEntry, Message: nodeapi.Requester(*e.state.Recheck)})
 	}
 	for _, pp := range e.policy.Probes {
 		if p := e.state.Probes[pp.Name]; isNewValue(&p.Ack, e.node.Annotations[nodeapi.AckPrefix+pp.Name]) {
@@ -26,6 +27,8 @@ func (e *Engine) applyRecheckAndAcks(now Moment, first bool) {
 			// about a latch that was never reported, so such a latch is kept.
 			p.acknowledge(now.Uptime, func(l *latch) bool { return first && !l.EventSent })
 			e.addEvent(Normal, "Acknowledged", "%s: cleared what was latched or held, and accepted the present inventory", pp.Name)
+			e.addNote(nodeapi.HistoryEntry{Kind: nodeapi.AckEntry, Probe: pp.Name, Message: nodeapi.Requester(*p.Ack)})
+			e.parts.fresh = false
 		}
 	}
 }
@@ -83,6 +86,11 @@ func (e *Engine) warnOfIgnoredAnnotations() {
 func (e *Engine) problemWith(key, value string) string {
 	if key == nodeapi.ModeAnnotation && value != string(nodeapi.Observe) {
 		return fmt.Sprintf("%.40q is not %q, the only mode that an annotation can set", value, nodeapi.Observe)
+	}
+	if key == nodeapi.IdentifyAnnotation {
+		if _, err := nodeapi.ParseIdentify(value); err != nil {
+			return err.Error()
+		}
 	}
 	probe, silences := strings.CutPrefix(key, nodeapi.SilencePrefix)
 	probe, acknowledges := strings.CutPrefix(probe, nodeapi.AckPrefix)

@@ -45,6 +45,9 @@
 //   - A tally counts one finding's events in a sliding window, for its threshold.
 //   - A latch keeps the finding of an event until it clears: after a quiet time,
 //     or by a reboot, a repair or an operator's acknowledgement (ack).
+//   - A held latch outlasts reboots, because its damage came back after one or its part
+//     must be replaced. It follows the part's serial number, and goes when the part does.
+//   - An echo is a latch that only repeats another probe's.
 //   - An episode is one unbroken run of a finding. Several episodes, or one long
 //     one, can escalate the finding to a higher severity or a stronger action.
 //   - To grade a finding is to give it the severity and action that follow from

@@ -55,11 +55,14 @@ type Engine struct {
 	sawShutdownSignal bool
 	configError       string
 	held              nodeapi.HeldLabels
+	identify          nodeapi.IdentifyAnswer
 
 	plan     *Plan
 	labels   map[string]string
 	features map[string]string
+	parts    partIndex
 	events   []Event
+	notes    []nodeapi.HistoryEntry
 	// ignoredAnnotations holds the annotations that have had an AnnotationIgnored Event, with
 	// their values.
 	ignoredAnnotations map[string]string
@@ -98,6 +101,7 @@ func New(now Moment, bootID string, policy Policy, stored State) *Engine {
 func (e *Engine) Configure(now Moment, policy Policy) {
 	e.policy = policy
 	e.features = nil // the labels must be rendered again
+	e.parts.fresh = false
 	e.unsaved = true
 	// While the node is starting, a new gate starts as pending too. A label that is
 	// set just after the node joins may select an override that adds a gate.
@@ -150,9 +154,13 @@ func (e *Engine) SetHeldLabels(held nodeapi.HeldLabels) {
 	}
 }
 
+// SetIdentify records the agent's answer to the identify annotation.
+func (e *Engine) SetIdentify(answer nodeapi.IdentifyAnswer) { e.identify = answer }
+
 // Record takes the outcome of a check.
 func (e *Engine) Record(now Moment, r Report) {
-	if p := e.state.Probes[r.Probe]; p != nil && p.Silence == nil {
+	if p := e.state.Probes[r.Probe]; p != nil && p.Silence == nil && r.Started >= p.notBefore {
+		e.recordParts(p, r.Result.Parts) // first, so that clearing an old part's counts spares the new one's
 		e.unsaved = p.record(now, r) || e.unsaved
 	}
 }
@@ -206,6 +214,8 @@ func (e *Engine) Step(now Moment) *Plan {
 	e.warnOfIgnoredAnnotations()
 	e.updateShutdown(now)
 	e.makePendingOnJoinOrShutdown(now)
+	e.followParts()
+	e.linkEchoes(now.Uptime)
 	for _, pp := range e.policy.Probes {
 		p := e.state.Probes[pp.Name]
 		e.updateSilence(now, p)
@@ -280,6 +290,12 @@ func (e *Engine) anyPending() bool {
 // number.
 func (e *Engine) Findings(name string) []nodeapi.Finding {
 	return e.state.Probes[name].currentFindings(e.state.Uptime)
+}
+
+// Measured reports whether a probe's published findings come from a check that still counts.
+func (e *Engine) Measured(name string) bool {
+	p := e.state.Probes[name]
+	return p.last != nil && p.Silence == nil && p.Damper.Decided
 }
 
 // FlapScore returns a probe's flap score.

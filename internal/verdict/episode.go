@@ -46,6 +46,9 @@ type episodes struct {
 	interrupted bool
 }
 
+// serialKey is the key of the episodes that follow a part, whatever it is called.
+func serialKey(reason, serial string) string { return findingKey(reason, "serial "+serial) }
+
 func gapOf(rule probes.Escalation) time.Duration { return cmp.Or(rule.Gap, defaultGap) }
 
 // goingOn reports whether an occurrence at this moment belongs to the latest episode.
@@ -78,6 +81,9 @@ func (p *probe) recordEpisode(f probes.Finding, o occurrence) {
 		return
 	}
 	key := latchKey(f)
+	if rule.AcrossBoots && f.Part.Serial != "" {
+		key = serialKey(f.Reason.Name, cleanName(f.Part.Serial))
+	}
 	ep := e.Episodes[key]
 	switch {
 	case ep == nil:
@@ -92,6 +98,8 @@ func (p *probe) recordEpisode(f probes.Finding, o occurrence) {
 		if ep.interrupted && o.at-ep.Last > gapOf(rule) && !ep.hasLasted(rule) {
 			ep.Resumed = o.at
 		}
+	case o.at < 0 && (o.at-ep.Last).Abs() <= gapOf(rule)+bootTimeTolerance:
+		// It is the rest of a burst that ended an earlier boot.
 	case o.undated && ep.Ended && o.after < 0 && ep.Last >= o.after:
 		return // a counter that outlives reboots still holds what an earlier boot counted
 	case o.undated && !ep.Ended && ep.Last >= o.after:
@@ -102,7 +110,7 @@ func (p *probe) recordEpisode(f probes.Finding, o occurrence) {
 		ep.Starts = ep.Starts[max(0, len(ep.Starts)-max(rule.Episodes, 1)):]
 	}
 	ep.Last = max(ep.Last, o.at)
-	ep.Ended = false
+	ep.Ended = o.at < 0
 	ep.Expires = ep.Last + max(rule.Window, gapOf(rule))
 	ep.AcrossBoots = rule.AcrossBoots
 	ep.inThisCheck = ep.inThisCheck || o.byCheck
@@ -131,6 +139,9 @@ func (e *evidence) escalation(f nodeapi.Finding, reason *probes.Reason, now time
 		return nodeapi.Repeated
 	}
 	ep := e.Episodes[keyOf(f)]
+	if rule.AcrossBoots && f.Part.Serial != "" {
+		ep = cmp.Or(e.Episodes[serialKey(f.Reason, f.Part.Serial)], ep)
+	}
 	if ep == nil {
 		return ""
 	}

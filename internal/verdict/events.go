@@ -33,6 +33,20 @@ func (e *Engine) TakeEvents() []Event {
 	return events
 }
 
+// TakeNotes returns what has happened since the last call that belongs in the node's history,
+// and that the plan does not show. The entries have no time.
+func (e *Engine) TakeNotes() []nodeapi.HistoryEntry {
+	notes := e.notes
+	e.notes = nil
+	return notes
+}
+
+func (e *Engine) addNote(note nodeapi.HistoryEntry) {
+	if len(e.notes) < maxEvents {
+		e.notes = append(e.notes, note)
+	}
+}
+
 func (e *Engine) addEvent(kind EventType, reason, format string, args ...any) {
 	if len(e.events) < maxEvents {
 		e.events = append(e.events, Event{Type: kind, Reason: reason, Message: nodeapi.Clean(fmt.Sprintf(format, args...))})
@@ -45,7 +59,7 @@ func (e *Engine) addFindingEvent(probe string, f nodeapi.Finding) {
 		return
 	}
 	// The evidence is cut first, so that the advice always fits.
-	advice := nodeapi.Cut(strings.TrimSpace(f.Remedy+" It clears "+f.Clears.Advice()+"."), nodeapi.MaxMessage*2/3)
+	advice := nodeapi.Cut(strings.TrimSpace(f.Remedy+" It clears "+f.Clears.HowItClears(f.Part)+"."), nodeapi.MaxMessage*2/3)
 	e.addEvent(Warning, f.Reason, "%s. %s", nodeapi.Cut(probe+": "+strings.TrimSuffix(f.Text(), "."), nodeapi.MaxMessage-len(advice)-2), advice)
 }
 

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"maps"
+	"strings"
 	"time"
 
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -39,6 +40,8 @@ type evidence struct {
 	Episodes map[string]*episodes `json:"episodes,omitempty"`
 	// PastDamage holds, for each latch that a reboot cleared, when its last event happened.
 	PastDamage map[string]time.Time `json:"offences,omitempty"`
+	// PastSerials holds the serial number of the part behind each of those, where it was known.
+	PastSerials map[string]string `json:"offenders,omitempty"`
 
 	// skipHistory makes the first value of each counter only a baseline. It is set when the
 	// counters were acknowledged, and their baselines were then lost.
@@ -62,6 +65,10 @@ type latch struct {
 	Log host.Position `json:"log,omitzero"`
 	// EventSent is set once an Event has announced it.
 	EventSent bool `json:"told,omitempty"`
+	// EarlierBoot is set if all its events were before this boot.
+	EarlierBoot bool `json:"earlierBoot,omitempty"`
+	// UntilReplaced is set if it outlasts reboots only because its part must be replaced.
+	UntilReplaced bool `json:"untilReplaced,omitempty"`
 
 	// reason is nil for a stored latch whose reason the probe does not declare.
 	reason *probes.Reason
@@ -72,6 +79,11 @@ type latch struct {
 }
 
 func findingKey(reason, subject string) string { return reason + " " + subject }
+
+func reasonOfKey(key string) string {
+	reason, _, _ := strings.Cut(key, " ")
+	return reason
+}
 
 func keyOf(f nodeapi.Finding) string { return findingKey(f.Reason, f.Subject) }
 
@@ -94,6 +106,9 @@ func (e *evidence) dismissed(position host.Position) bool {
 // Another reboot will not clear it: only an acknowledgement does.
 func (e *evidence) markIfBackAfterReboot(now Moment, l *latch) {
 	last, ok := e.PastDamage[keyOf(l.Finding)]
+	if serial := e.PastSerials[keyOf(l.Finding)]; serial != "" && l.isAboutOtherThan(serial) {
+		return
+	}
 	// A negative age means that a clock is wrong. Then choose the milder result.
 	if age := now.Wall.Sub(last); ok && l.Finding.Clears == nodeapi.ByReboot && age >= 0 && age <= repeatWindow {
 		l.Finding.Clears = nodeapi.ByAck
@@ -163,16 +178,18 @@ func (e *evidence) expire(uptime time.Duration) {
 
 // afterReboot returns what carries over from the boot that began at booted.
 func (e *evidence) afterReboot(now Moment, booted time.Time) evidence {
-	next := evidence{PastDamage: e.PastDamage, Episodes: e.episodesAfterReboot(now, booted)}
+	next := evidence{PastDamage: e.PastDamage, PastSerials: e.PastSerials, Episodes: e.episodesAfterReboot(now, booted)}
 	for key, l := range e.Latches {
 		switch l.Finding.Clears {
 		case nodeapi.ByAck:
-			put(&next.Latches, key, &latch{Finding: l.Finding, EventSent: l.EventSent})
+			put(&next.Latches, key, &latch{Finding: l.Finding, EventSent: l.EventSent, EarlierBoot: true, UntilReplaced: l.UntilReplaced})
 		case nodeapi.ByReboot:
 			put(&next.PastDamage, key, booted.Add(l.Last))
+			put(&next.PastSerials, key, l.Finding.Part.Serial)
 		}
 	}
 	maps.DeleteFunc(next.PastDamage, func(_ string, at time.Time) bool { return now.Wall.Sub(at).Abs() > repeatWindow })
+	maps.DeleteFunc(next.PastSerials, func(key, serial string) bool { return serial == "" || next.PastDamage[key].IsZero() })
 	return next
 }
 

@@ -48,6 +48,11 @@ func toPublishedPart(p probes.Part) nodeapi.Part {
 	}
 }
 
+func partOf(f probes.Finding) nodeapi.Part {
+	f.Part.Kind = cmp.Or(f.Part.Kind, f.Reason.PartKind)
+	return toPublishedPart(f.Part)
+}
+
 func clearsOf(reason *probes.Reason) nodeapi.Clears {
 	switch reason.Clears {
 	case probes.ByQuiet:
@@ -64,7 +69,7 @@ func toPublished(f probes.Finding) nodeapi.Finding {
 		Reason:   f.Reason.Name,
 		Severity: string(f.Reason.Severity),
 		Subject:  subject(f),
-		Part:     toPublishedPart(f.Part),
+		Part:     partOf(f),
 		Message:  nodeapi.Clean(f.Message),
 		Remedy:   nodeapi.Clean(f.Reason.Remedy),
 		Action:   string(f.Reason.ActionOrDefault()),

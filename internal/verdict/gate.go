@@ -163,6 +163,7 @@ func (e *Engine) classifyMembers(g *gate) members {
 		case p.Silence != nil:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
+		case pending && p.policy.Optional && !g.policy.HoldOnUnknown:
 		case pending && (p.last == nil || p.last.started < g.MinCheckStart):
 			m.unknown, m.unchecked = append(m.unknown, name), true
 		case status == nodeapi.Unknown, status == "", p.measuredOnlyInPart():

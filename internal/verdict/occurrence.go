@@ -15,8 +15,9 @@ const maxQuiet = 100 * 365 * 24 * time.Hour
 type occurrence struct {
 	// source tells apart the places that report one finding, so that their counts are not added up.
 	source string
-	at     time.Duration
-	times  uint64
+	// at is negative for an event from before this boot.
+	at    time.Duration
+	times uint64
 	// byCheck is set if a check reported it, and not the kernel log.
 	byCheck bool
 	// undated is set for an event that a check found. It happened at some time between after and at.
@@ -32,6 +33,15 @@ func (p *probe) sinceLastCheck(now Moment, source string, times uint64) occurren
 		o.after = p.last.started
 	}
 	return o
+}
+
+// foundByCheck describes an event that a check has reported.
+func (p *probe) foundByCheck(now Moment, f probes.Finding) occurrence {
+	const source = "check"
+	if f.Age > 0 {
+		return occurrence{source: source, at: now.Uptime - f.Age, times: max(f.Times, 1)}
+	}
+	return p.sinceLastCheck(now, source, max(f.Times, 1))
 }
 
 // recordLogFinding takes one finding from the kernel log.
@@ -142,8 +152,14 @@ func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch 
 		if expires <= now.Uptime {
 			return nil
 		}
+	} else if o.at < 0 && e.escalation(toPublished(f), f.Reason, now.Uptime) == "" {
+		return nil // the reboot has cleared it
 	}
 	l := e.Latches[key]
+	if l != nil && f.Part.Serial != "" && l.isAboutOtherThan(cleanName(f.Part.Serial)) {
+		e.rename(l, l.Finding.Part.Serial) // its name now belongs to another part
+		l = nil
+	}
 	if l == nil {
 		if !e.makeRoomForLatch(f.Reason.Name, p.rankNow(f, now)) {
 			return nil
@@ -155,11 +171,14 @@ func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch 
 	if l.Finding.ByConfig && !f.ByConfig {
 		l.Finding.ByConfig, l.Finding.Message = false, nodeapi.Clean(f.Message) // real damage has followed
 	}
-	if l.Finding.Part == (nodeapi.Part{}) && f.Part != (probes.Part{}) {
-		l.Finding.Part = toPublishedPart(f.Part) // a counter may know the part where the log did not
+	if l.Finding.Part.Serial == "" && f.Part != (probes.Part{}) {
+		l.Finding.Part = l.Finding.Part.Or(partOf(f)) // a counter may know the part where the log did not
 	}
-	l.reason = f.Reason
-	l.Last, l.Expires = max(l.Last, o.at), max(l.Expires, expires)
+	l.reason, l.EarlierBoot = f.Reason, false
+	l.Last = max(l.Last, o.at)
+	if l.Finding.Clears != nodeapi.ByAck {
+		l.Expires = max(l.Expires, expires)
+	}
 	p.gradeLatch(l, now.Uptime)
 	return l
 }

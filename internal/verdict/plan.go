@@ -26,6 +26,8 @@ type Plan struct {
 	// Summary is nil if the annotation is to be left as it is. The reporter
 	// fills in what only it knows.
 	Summary *nodeapi.Summary
+	// History is the value of the history annotation. It is written only along with a change of Summary.
+	History string
 	// Uptime is when the plan was made.
 	Uptime time.Duration
 }
@@ -64,6 +66,8 @@ func (e *Engine) buildPlan(now Moment) *Plan {
 		Displaced:    e.policy.Displaced,
 		Gates:        []nodeapi.Gate{},
 		Probes:       []nodeapi.Probe{},
+		Parts:        e.publishedParts(),
+		Identify:     e.identify,
 	}
 	if e.shuttingDown(now) {
 		summary.ShutdownUntil = nodeapi.SecondsOf(e.state.Shutdown)

@@ -35,6 +35,8 @@ type ProbePolicy struct {
 	Severities map[string]probes.Severity
 	// Ruleset is the one that brought the probe. Zero means the first.
 	Ruleset probes.Ruleset
+	// Optional is set for a probe that a pending gate does not wait for while it is unknown.
+	Optional bool
 	// Custom is set for a probe that the config file defines.
 	Custom bool
 	// Reasons are those that it declares. Stored findings are graded again by them.

@@ -22,6 +22,7 @@ type probe struct {
 	Inventory probes.Inventory  `json:"inventory,omitempty"`
 	Memories  probes.Memories   `json:"memory,omitempty"`
 	Features  map[string]string `json:"features,omitempty"`
+	Parts     []listedPart      `json:"parts,omitempty"`
 	// Ack is the last value seen of its annotation; nil before any Node was.
 	Ack     *string          `json:"ack,omitempty"`
 	Silence *nodeapi.Silence `json:"silence,omitempty"`
@@ -48,6 +49,8 @@ type probe struct {
 	notBefore time.Duration
 	// failsAt is the running timer of a probe restored from the annotation.
 	failsAt time.Duration
+	// recovering is set for such a probe if the cause of its failure had gone.
+	recovering bool
 	// lastFindingsByLevel keeps the latest findings at each level, in case the damper
 	// publishes that level later.
 	lastFindingsByLevel [levelFail + 1][]nodeapi.Finding
@@ -89,9 +92,6 @@ func (p *probe) declared(name string) *probes.Reason {
 
 // record takes a check's result, and reports whether stored facts changed.
 func (p *probe) record(now Moment, r Report) (changed bool) {
-	if r.Started < p.notBefore {
-		return false
-	}
 	memories, err := applyMemoryChanges(p.Memories, r.Result.Memories)
 	changed = !maps.EqualFunc(memories, p.Memories, sameValue)
 	p.Memories = memories
@@ -108,7 +108,7 @@ func (p *probe) record(now Moment, r Report) (changed bool) {
 			p.recordEpisode(f, occurrence{at: now.Uptime, byCheck: true})
 			states = append(states, f)
 		} else {
-			p.recordEvents(now, f, p.sinceLastCheck(now, "check", max(f.Times, 1)))
+			p.recordEvents(now, f, p.foundByCheck(now, f))
 		}
 	}
 	moved, countersErr := p.recordCounters(now, r.Result.Counters)
@@ -183,9 +183,10 @@ func (p *probe) acknowledge(now time.Duration, keep func(*latch) bool) {
 
 // forgetHistory drops everything that an acknowledgement drops, except the latches.
 func (p *probe) forgetHistory() {
-	p.Evidence.Tallies, p.Evidence.Episodes, p.Evidence.PastDamage = nil, nil, nil
+	p.Evidence.Tallies, p.Evidence.Episodes, p.Evidence.PastDamage, p.Evidence.PastSerials = nil, nil, nil, nil
 	p.Flap = flapScore{}
 	p.Inventory = nil
+	p.acceptParts()
 	p.Memories = withoutLifetime(p.Memories, probes.UntilAcknowledged)
 }
 

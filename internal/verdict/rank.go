@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/probes"
@@ -44,15 +43,14 @@ func (p *probe) rankOfReason(reason *probes.Reason, escalated nodeapi.Escalated)
 
 // rankNow is the rank that a finding has now, escalation included.
 func (p *probe) rankNow(f probes.Finding, now Moment) rank {
-	published := nodeapi.Finding{Reason: f.Reason.Name, Subject: subject(f)}
+	published := nodeapi.Finding{Reason: f.Reason.Name, Subject: subject(f), Part: nodeapi.Part{Serial: cleanName(f.Part.Serial)}}
 	return p.rankOfReason(f.Reason, p.Evidence.escalation(published, f.Reason, now.Uptime))
 }
 
 // highestRankOfKey is the highest rank that the finding behind a stored key can reach. It is
 // the lowest of all for a reason that the probe does not declare.
 func (p *probe) highestRankOfKey(key string) rank {
-	name, _, _ := strings.Cut(key, " ")
-	if reason := p.declared(name); reason != nil {
+	if reason := p.declared(reasonOfKey(key)); reason != nil {
 		return p.rankOfReason(reason, nodeapi.Repeated)
 	}
 	return 0

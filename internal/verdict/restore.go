@@ -21,13 +21,14 @@ func restore(s *nodeapi.Summary) State {
 
 func restoreProbe(published nodeapi.Probe, at nodeapi.Seconds) *probe {
 	p := &probe{
-		Evidence: evidence{Dismissed: (*host.Position)(published.Dismissed)},
-		Status:   published.Status,
-		Since:    published.Since.Duration(),
-		Absent:   published.Status == nodeapi.Absent,
-		Features: published.Features,
-		Ack:      &published.Ack,
-		failsAt:  published.FailsAt.Duration(),
+		Evidence:   evidence{Dismissed: (*host.Position)(published.Dismissed)},
+		Status:     published.Status,
+		Since:      published.Since.Duration(),
+		Absent:     published.Status == nodeapi.Absent,
+		Features:   published.Features,
+		Ack:        &published.Ack,
+		failsAt:    published.FailsAt.Duration(),
+		recovering: published.RecoversAt != 0,
 	}
 	if l := levelOf(published.Status); l != levelUnknown {
 		p.Damper = damper{Decided: true, Level: l, Raw: l}

@@ -66,11 +66,15 @@ func (g grader) grade(f nodeapi.Finding, reason *probes.Reason, escalated nodeap
 	if rule := reason.Escalation; escalated != "" && rule.Action != "" && max(rule.Ruleset, reason.Ruleset, g.probeSince) <= g.inForce {
 		f.Action = string(rule.Action)
 	}
+	if f.SameAs != "" {
+		f.Severity, f.Action, f.NewerRuleset = string(probes.Info), string(probes.ActionNone), nodeapi.RulesetSeverity{}
+	}
 	return f
 }
 
 // gradeLatches keeps the latches in step with the ruleset, and with episodes that begin and end.
 func (p *probe) gradeLatches(now time.Duration) {
+	p.dropHeldUnderFirstRuleset()
 	for _, l := range p.Evidence.Latches {
 		p.gradeLatch(l, now)
 	}
@@ -79,6 +83,7 @@ func (p *probe) gradeLatches(now time.Duration) {
 func (p *probe) gradeLatch(l *latch, now time.Duration) {
 	if l.reason != nil {
 		l.Finding = p.grader.grade(l.Finding, l.reason, p.Evidence.escalation(l.Finding, l.reason, now))
+		p.holdUntilReplaced(l)
 	}
 	l.rank = rankOf(p.regrade(l.Finding))
 }

@@ -24,6 +24,8 @@ type State struct {
 	Gates    map[string]*gate  `json:"gates,omitempty"`
 	// SwitchedOff holds the probes that ran under an earlier config.
 	SwitchedOff map[string]*probe `json:"switchedOff,omitempty"`
+	// Retired are the latest parts to have been replaced.
+	Retired []nodeapi.Part `json:"retired,omitempty"`
 }
 
 // valid drops empty entries from a stored probe, and reports whether the rest is usable.
@@ -38,7 +40,7 @@ func (p *probe) valid() bool {
 // afterReboot returns the part of the state that is kept in a new boot. A reboot is often the
 // repair, so timers, tallies and flap scores start again. A gate keeps only its time pending.
 func (s State) afterReboot(now Moment, bootID string) State {
-	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck}
+	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck, Retired: s.Retired}
 	for name, p := range s.Probes {
 		put(&next.Probes, name, p.afterReboot(now, s.Booted))
 	}
@@ -56,8 +58,11 @@ func (s State) afterReboot(now Moment, bootID string) State {
 }
 
 func (p *probe) afterReboot(now Moment, booted time.Time) *probe {
+	evidence := p.Evidence.afterReboot(now, booted)
+	p.holdFailedParts(&evidence)
 	return &probe{
-		Evidence:  p.Evidence.afterReboot(now, booted),
+		Evidence:  evidence,
+		Parts:     partsAfterReboot(p.Parts),
 		Inventory: p.Inventory,
 		Memories:  withoutLifetime(p.Memories, probes.ThisBoot),
 		Features:  p.Features,

@@ -13,7 +13,7 @@ const maxSwitchedOff = 64
 // off and on would clear its damage like an acknowledgement, and would bring back the damage
 // that an acknowledgement had cleared. Its verdict is not kept, and must be measured again.
 func (s *State) keepSwitchedOff(name string, p *probe) {
-	put(&s.SwitchedOff, name, &probe{Evidence: p.Evidence, Flap: p.Flap, Inventory: p.Inventory, Memories: p.Memories, Ack: p.Ack})
+	put(&s.SwitchedOff, name, &probe{Evidence: p.Evidence, Flap: p.Flap, Inventory: p.Inventory, Parts: p.Parts, Memories: p.Memories, Ack: p.Ack})
 	if len(s.SwitchedOff) > maxSwitchedOff {
 		delete(s.SwitchedOff, slices.MinFunc(slices.Sorted(maps.Keys(s.SwitchedOff)), func(a, b string) int {
 			return cmp.Compare(s.SwitchedOff[a].worthKeeping(), s.SwitchedOff[b].worthKeeping())

@@ -234,7 +234,7 @@ func (p page) finding(probe string, f nodeapi.Finding) {
 		return // it is only information
 	}
 	p.field(3, "Remedy", "%s", f.Remedy)
-	clears := f.Clears.Advice()
+	clears := f.Clears.HowItClears(f.Part)
 	if f.Until != 0 {
 		clears += "; with no more of it, by " + p.time(f.Until)
 	}

@@ -77,7 +77,7 @@ func (p Probe) lines(style Style, width int) (lines []string) {
 		}
 		last := i == len(p.Findings)-1 || p.Findings[i+1].Reason != f.Reason
 		if last && f.Severity != "info" {
-			for _, line := range wrap(strings.TrimSpace(f.Remedy+" It clears "+f.Clears.Advice()+"."), width-2) {
+			for _, line := range wrap(strings.TrimSpace(f.Remedy+" It clears "+f.Clears.HowItClears(f.Part)+"."), width-2) {
 				lines = append(lines, "  "+line)
 			}
 		}
