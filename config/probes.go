@@ -2,6 +2,7 @@ package config
 
 import (
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/bmc"
 	"nodefit.io/nodefit/probes/bond"
 	"nodefit.io/nodefit/probes/clock"
 	"nodefit.io/nodefit/probes/cni"
@@ -39,6 +40,7 @@ func Builtins() []probes.Definition {
 		numa.Definition,
 		cpu.Definition,
 		pcie.Definition,
+		bmc.Definition,
 		kubeletcert.Definition,
 		kernel.Definition,
 		filesystem.Definition,

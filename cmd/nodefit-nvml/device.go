@@ -77,6 +77,8 @@ func (d *device) readIdentity() {
 	}
 	d.UUID, _ = get(d, "nvmlDeviceGetUUID", d.handle.GetUUID)
 	d.Name, _ = get(d, "nvmlDeviceGetName", d.handle.GetName)
+	d.Serial, _ = get(d, "nvmlDeviceGetSerial", d.handle.GetSerial)
+	d.VBIOS, _ = get(d, "nvmlDeviceGetVbiosVersion", d.handle.GetVbiosVersion)
 	memory, _ := get(d, "nvmlDeviceGetMemoryInfo", d.handle.GetMemoryInfo)
 	d.MemoryBytes = memory.Total
 	d.ComputeCapability, _ = get(d, "nvmlDeviceGetCudaComputeCapability", func() (int, nvml.Return) {

@@ -123,8 +123,9 @@ func relist(before, present []listedPart) (after []listedPart, replacements []re
 	pair(func(old, _ listedPart) bool { return old.Serial == "" }, inherit) // the bus may have been renumbered
 
 	for _, old := range left {
-		if old.Serial == "" && slices.ContainsFunc(present, func(next listedPart) bool { return next.ID == old.ID }) {
-			continue
+		isTaken := slices.ContainsFunc(present, func(next listedPart) bool { return next.ID == old.ID })
+		if old.Serial == "" && (old.Location == "" || isTaken) {
+			continue // nothing that is known of it would help to find it
 		}
 		if old.EarlierBoot {
 			old.Names = nil // they may be another part's now

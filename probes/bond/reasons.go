@@ -41,6 +41,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A member has no link, or fails the bond's ARP monitor.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check its cable, its transceiver and its switch port.",
 	}
 	linkLossUnnoticed = &probes.Reason{
@@ -48,6 +49,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A member has no carrier and the bond has no link monitoring, so traffic that it sends that way is lost.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Set miimon on the bond (100 is usual), then repair the link.",
 	}
 	noPartner = &probes.Reason{
@@ -55,6 +57,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A member has a link, but no LACP packets arrive on it.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check that the switch port is in a port channel with LACP on, and that the cable goes to that port.",
 	}
 	notAggregated = &probes.Reason{
@@ -62,6 +65,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A member hears a partner but carries no traffic: it is outside the active aggregator, or one end is not collecting and distributing.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check that all members run at one speed and end in one port channel and, across two switches, that MLAG is up.",
 	}
 	speedMismatch = &probes.Reason{
@@ -76,6 +80,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A member loses its link more often than the flaps setting allows.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Reseat or replace its cable and transceiver. With ARP monitoring, check that the targets answer.",
 		Clears:   probes.ByQuiet,
 		Quiet:    30 * time.Minute,
@@ -85,6 +90,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A member receives more damaged frames than the crcErrors setting allows.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Clean or replace its cable and transceiver, and check that both ends use the same FEC mode.",
 		Clears:   probes.ByQuiet,
 		Quiet:    30 * time.Minute,
@@ -101,6 +107,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A bond has fewer members in use than it had earlier, in this boot or one before.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check that the NIC is still on the bus and in the network configuration. If the change was meant, acknowledge it.",
 	}
 )

@@ -75,6 +75,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if source.Broken(err) != nil {
 		return res, err
 	}
+	res.ListParts(probes.PartDrive, ownParts(l.drives)...)
 	logged := p.log.current(&res, req, l.drives)
 	j := judgement{probe: p, res: &res, req: req, layout: l, logged: logged}
 	table, tableErr := p.table.Get(ctx, storage.IdleMaxAge, tablePatience)

@@ -45,6 +45,16 @@ func (d drive) answersTo(name string) bool {
 	return name == d.name || name == d.address || name == d.port || name == d.ataName || slices.Contains(d.controller, name)
 }
 
+// ownParts lists the drives that are hardware in the node.
+func ownParts(drives []drive) (parts []probes.Installed) {
+	for _, d := range drives {
+		if d.own {
+			parts = append(parts, probes.Installed{Part: d.part, ID: cmp.Or(d.id, d.part.Serial, d.name), Names: []string{d.name}})
+		}
+	}
+	return parts
+}
+
 // A driveReader keeps what does not change about each drive.
 type driveReader struct {
 	known map[string]drive
@@ -93,11 +103,18 @@ func identify(h *host.Host, name, sysfs string) drive {
 	}
 	d := drive{
 		name: name, sysfs: sysfs, id: strings.Join(strings.Fields(text("wwid")), " "), ata: text("vendor") == "ATA",
-		part: probes.Part{Kind: "drive", Model: text("model"), Firmware: text("rev")},
+		part: probes.Part{Kind: probes.PartDrive, Model: text("model"), Firmware: text("rev")},
 	}
 	// The page of the serial number has a header of four bytes.
 	if page, _ := h.ReadFile(path.Join(blockDir, name, "device/vpd_pg80")); len(page) > 4 {
 		d.part.Serial = strings.Trim(string(page[4:]), " \x00")
+	}
+	// An enclosure links each drive to its bay, under the bay's label.
+	entries, _ := h.List(path.Join(blockDir, name, "device"))
+	for _, entry := range entries {
+		if bay, ok := strings.CutPrefix(entry, "enclosure_device:"); ok {
+			d.part.Location = bay
+		}
 	}
 	// VMware and Hyper-V attach pods' volumes to what looks like a real controller.
 	d.own = blockdev.IsLocal(h, name) && !strings.EqualFold(d.part.Model, "Virtual disk")

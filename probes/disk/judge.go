@@ -64,7 +64,7 @@ func (j *judgement) gather(ctx context.Context, table *storage.Table) {
 		j.readMultipaths(j.layout.hostDevices(table))
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.logged.Controllers)) {
-		if part := (probes.Part{Kind: "controller"}); j.logged.Controllers[name].NeverStarted {
+		if part := (probes.Part{Kind: probes.PartController}); j.logged.Controllers[name].NeverStarted {
 			j.warn("", controllerUnstarted.On(name, "its driver could not start it").About(part))
 		} else {
 			j.warn("", controllerFailed.On(name, "its driver has given up on it").About(part))
@@ -110,14 +110,24 @@ func (j *judgement) gatherArray(a array) {
 	case a.hasFailed():
 		j.warn(a.name, arrayFailed.On(a.name, "the %s array has lost too many members", a.level))
 	case a.missing > 0:
-		detail := ""
-		if faulty := a.members(j.host, "faulty"); len(faulty) > 0 {
+		detail, faulty := "", a.members(j.host, "faulty")
+		if len(faulty) > 0 {
 			detail = "; faulty: " + strings.Join(faulty, ", ")
 		} else if action, _ := j.host.Text(path.Join(blockDir, a.name, "md/sync_action")); action == "recover" {
 			detail = "; it is being rebuilt"
 		}
-		j.warn(a.name, arrayDegraded.On(a.name, "the %s array has %d of its %d members%s", a.level, a.size-a.missing, a.size, detail))
+		j.warn(a.name, arrayDegraded.On(a.name, "the %s array has %d of its %d members%s", a.level, a.size-a.missing, a.size, detail).About(j.driveOf(faulty)))
 	}
+}
+
+// driveOf returns the drive that some partitions are on, if that is a single one of the probe's.
+func (j *judgement) driveOf(members []string) probes.Part {
+	for _, d := range j.layout.drives {
+		if len(members) > 0 && !slices.ContainsFunc(members, func(m string) bool { return strings.TrimRight(m, "0123456789") != d.name }) {
+			return d.part
+		}
+	}
+	return probes.Part{}
 }
 
 // trackDrives notices drives that have gone, in this boot or across a reboot.
@@ -153,7 +163,7 @@ func (j *judgement) trackDrives(table *storage.Table) {
 				name = max(name, seenName)
 			}
 		}
-		j.warn(name, driveMissing.On(cmp.Or(name, id), "the drive %s has gone", id).About(probes.Part{Kind: "drive"}))
+		j.warn(name, driveMissing.On(cmp.Or(name, id), "the drive %s has gone", id))
 	}
 }
 
@@ -167,12 +177,12 @@ func (j *judgement) driveLoss(name string) (loss, bool) {
 	i := slices.IndexFunc(j.layout.drives, func(d drive) bool { return d.name == name })
 	if i < 0 {
 		_, wasHere := j.seen[name]
-		return loss{subject: name, how: "has gone", part: probes.Part{Kind: "drive"}}, wasHere
+		return loss{subject: name, how: "has gone", part: probes.Part{Kind: probes.PartDrive}}, wasHere
 	}
 	d := j.layout.drives[i]
 	for _, controller := range d.controller {
 		if _, failed := j.logged.Controllers[controller]; failed {
-			return loss{subject: controller, how: "has failed", part: probes.Part{Kind: "controller"}}, true
+			return loss{subject: controller, how: "has failed", part: probes.Part{Kind: probes.PartController}}, true
 		}
 	}
 	if slices.Contains(j.logged.DisabledDrives, d.ataName) {
@@ -220,10 +230,10 @@ func (j *judgement) vanished(f storage.Filesystem) (loss, bool) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.logged.Controllers)) {
 		if !j.logged.Controllers[name].NeverStarted {
-			return loss{subject: name, how: "has failed", part: probes.Part{Kind: "controller"}}, true
+			return loss{subject: name, how: "has failed", part: probes.Part{Kind: probes.PartController}}, true
 		}
 	}
 	stillMounted := j.host.Exists(path.Join("/sys/fs", f.Kind, device))
 	lost := stillMounted || len(j.layout.devices) > 0 && len(j.logged.DisabledDrives) > 0
-	return loss{subject: strings.TrimRight(device, "0123456789"), how: "has gone", part: probes.Part{Kind: "drive"}}, lost
+	return loss{subject: strings.TrimRight(device, "0123456789"), how: "has gone", part: probes.Part{Kind: probes.PartDrive}}, lost
 }

@@ -120,7 +120,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	if !ok {
 		return nil
 	}
-	controller := probes.Part{Kind: "controller"}
+	controller := probes.Part{Kind: probes.PartController}
 	switch r.event {
 	case alerted:
 		return []probes.Finding{controllerAlert.On(r.name, "it reported: %s", r.detail).About(controller)}

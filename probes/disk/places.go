@@ -45,7 +45,7 @@ func (p *probe) locate(name string) place {
 func findPlace(h *host.Host, table *storage.Table, name string) place {
 	l, _ := readLayout(h, &driveReader{})
 	drives := slices.DeleteFunc(slices.Clone(l.drives), func(d drive) bool { return !d.answersTo(name) })
-	where := place{subject: name, part: probes.Part{Kind: "drive"}, empty: len(l.drives) > 0 && len(drives) == 0}
+	where := place{subject: name, part: probes.Part{Kind: probes.PartDrive}, empty: len(l.drives) > 0 && len(drives) == 0}
 	// A SCSI address that leads nowhere is most often a volume that has been detached.
 	where.others = where.empty && strings.Count(name, ":") == 3 || len(drives) == 0 && l.hasOpticalDriveAt(name)
 	if len(drives) == 1 {

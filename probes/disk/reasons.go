@@ -31,9 +31,10 @@ var (
 	}
 	arrayDegraded = &probes.Reason{
 		Name: "ArrayDegraded", Severity: probes.Warn,
-		Meaning: "An md array has lost a member, and still works.",
-		Action:  probes.ActionReplace,
-		Remedy:  "Replace the member that `mdadm --detail` shows as faulty or removed, or wait for the rebuild to end.",
+		Meaning:  "An md array has lost a member, and still works.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartDrive,
+		Remedy:   "Replace the member that `mdadm --detail` shows as faulty or removed, or wait for the rebuild to end.",
 	}
 	pathLost = &probes.Reason{
 		Name: "PathLost", Severity: probes.Warn,
@@ -43,39 +44,45 @@ var (
 	}
 	driveOffline = &probes.Reason{
 		Name: "DiskOffline", Severity: probes.Warn,
-		Meaning: "The kernel has stopped using a drive that did not answer.",
-		Action:  probes.ActionReplace,
-		Remedy:  "Reseat the drive and check its cable. If it goes again, replace it.",
+		Meaning:  "The kernel has stopped using a drive that did not answer.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartDrive,
+		Remedy:   "Reseat the drive and check its cable. If it goes again, replace it.",
 	}
 	driveMissing = &probes.Reason{
 		Name: "DiskMissing", Severity: probes.Warn,
-		Meaning: "A drive that the node had is gone, and none has taken its place.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Reseat or replace the drive. If it was taken out for good, acknowledge the probe.",
+		Meaning:  "A drive that the node had is gone, and none has taken its place.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartDrive,
+		Remedy:   "Reseat or replace the drive. If it was taken out for good, acknowledge the probe.",
 	}
 	driveFailing = &probes.Reason{
 		Name: "DiskPredictsFailure", Severity: probes.Warn,
-		Meaning: "A drive's own health check says that it will fail.",
-		Action:  probes.ActionReplace,
-		Remedy:  replaceTheDrive,
+		Meaning:  "A drive's own health check says that it will fail.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartDrive,
+		Remedy:   replaceTheDrive,
 	}
 	driveWorn = &probes.Reason{
 		Name: "DiskWornOut", Severity: probes.Warn,
-		Meaning: "A SAS SSD has used all of its rated endurance.",
-		Action:  probes.ActionReplace,
-		Remedy:  replaceTheDrive,
+		Meaning:  "A SAS SSD has used all of its rated endurance.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartDrive,
+		Remedy:   replaceTheDrive,
 	}
 	mediaErrors = &probes.Reason{
 		Name: "DiskMediaErrors", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 24 * time.Hour,
-		Meaning: "A drive has sectors that it cannot read, is remapping them quickly, or reports a fault of its own.",
-		Action:  probes.ActionReplace,
-		Remedy:  "Confirm it with `smartctl -x`, and replace the drive.",
+		Meaning:  "A drive has sectors that it cannot read, is remapping them quickly, or reports a fault of its own.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartDrive,
+		Remedy:   "Confirm it with `smartctl -x`, and replace the drive.",
 	}
 	linkErrors = &probes.Reason{
 		Name: "DiskLinkErrors", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 6 * time.Hour,
-		Meaning: "A drive stopped answering and had to be reset, or its link damages data.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Check the drive's cable, backplane and firmware. Replace it if this goes on.",
+		Meaning:  "A drive stopped answering and had to be reset, or its link damages data.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartDrive,
+		Remedy:   "Check the drive's cable, backplane and firmware. Replace it if this goes on.",
 	}
 	controllerFailed = &probes.Reason{
 		Name: "ControllerFailed", Severity: probes.Warn,

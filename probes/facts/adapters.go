@@ -3,10 +3,8 @@ package facts
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -89,11 +87,11 @@ func (a *adapters) declareFirmware(res *probes.Result, h *host.Host, links []str
 	var versions []string
 	for _, name := range links {
 		if _, asked := a.firmware[name]; !asked {
-			text, err := host.Ask(h, "firmware/"+name, func() (string, error) { return askFirmware(name) })
+			version, err := netdev.Link{Host: h, Name: name}.Firmware()
 			if err != nil && !errors.Is(err, unix.EOPNOTSUPP) {
 				return err
 			}
-			a.firmware[name] = firmwareVersion(text)
+			a.firmware[name] = version
 		}
 		if version := a.firmware[name]; version != "" {
 			versions = append(versions, version)
@@ -101,27 +99,4 @@ func (a *adapters) declareFirmware(res *probes.Result, h *host.Host, links []str
 	}
 	res.DeclareCommon("network.firmware", versions)
 	return nil
-}
-
-func askFirmware(name string) (string, error) {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return "", fmt.Errorf("ethtool %s: %w", name, err)
-	}
-	defer unix.Close(fd)
-	info, err := unix.IoctlGetEthtoolDrvinfo(fd, name)
-	if err != nil {
-		return "", fmt.Errorf("ethtool %s: %w", name, err)
-	}
-	return unix.ByteSliceToString(info.Fw_version[:]), nil
-}
-
-// firmwareVersion drops the board ids and build numbers that follow the version, as in "28.39.1002 (MT_0000000838)".
-func firmwareVersion(text string) string {
-	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" ,/", r) }) {
-		if strings.ContainsAny(field, "0123456789") {
-			return field
-		}
-	}
-	return ""
 }

@@ -8,10 +8,11 @@ import (
 
 // Definition describes the probe to the agent.
 var Definition = probes.Definition{
-	Name:     "facts",
-	Summary:  "Features of the CPU, kernel, platform and network adapters",
-	Interval: 5 * time.Minute,
-	Timeout:  10 * time.Second,
-	Ruleset:  probes.FirstRuleset,
-	New:      probes.Using(New),
+	Name:       "facts",
+	Summary:    "Features of the CPU, kernel, platform and network adapters",
+	Interval:   5 * time.Minute,
+	Timeout:    10 * time.Second,
+	ListsParts: true,
+	Ruleset:    probes.FirstRuleset,
+	New:        probes.Using(New),
 }

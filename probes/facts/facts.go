@@ -1,6 +1,6 @@
 // Package facts declares the features that no health probe owns: the CPU, the
 // kernel, the operating system, the platform, network adapters and what the
-// kubelet declares. It judges nothing, and so has no condition.
+// kubelet declares. It also lists the machine itself as a part. It judges nothing, and so has no condition.
 //
 // A feature is declared absent only when the host says so. After a failed
 // read it is left out, which keeps its label as it was.
@@ -32,6 +32,8 @@ type probe struct {
 	hotplugged atomic.Bool
 	static     map[string]probes.Features // by source
 	adapters   adapters
+	// machine is nil until it has been read.
+	machine *machine
 }
 
 // Config is the probe's settings, of which there are none.
@@ -56,6 +58,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	p.declareCached(&res, "distribution", declareDistribution)
 	p.declareCached(&res, "cgroup", declareCgroup)
 	p.declareCached(&res, "platform", declarePlatform)
+	reportUnreadable(&res, "machine", p.listMachine(&res))
 	// No event announces a change in these, so they are read at every check.
 	reportUnreadable(&res, "power", declarePower(&res, p.host))
 	reportUnreadable(&res, "network", p.adapters.declare(&res, p.host, lastSpeeds.Recall(req), sameBoot))

@@ -14,11 +14,6 @@ import (
 const deviceTreeDir = "/sys/firmware/devicetree/base"
 
 var (
-	// placeholders are what firmware says when its maker did not fill a field in.
-	placeholders = []string{
-		"to be filled by o.e.m.", "default string", "system manufacturer", "system product name",
-		"not specified", "not applicable", "unknown", "none", "n/a", "oem", "o.e.m.", "empty", "null",
-	}
 	companySuffixes = []string{"inc", "corp", "corporation", "co", "ltd", "limited", "llc", "gmbh", "computer", "technology", "technologies"}
 	// makers gives the usual name of each maker that has written it in more than one way.
 	makers = map[string]string{
@@ -81,11 +76,10 @@ func readDeviceTree(h *host.Host) (platform, error) {
 	return platform{maker: normalize(maker), model: normalize(model)}, cmp.Or(compatibleErr, modelErr)
 }
 
-// normalize returns a field in lower case, or "" if it is a placeholder. So is one that has only
-// punctuation, such as "--".
+// normalize returns a field in lower case, or "" if it is a placeholder.
 func normalize(field string) string {
 	field = strings.ToLower(strings.TrimRight(field, "\x00"))
-	if slices.Contains(placeholders, field) || strings.Trim(field, "-_.*? ") == "" {
+	if smbios.IsPlaceholder(field) {
 		return ""
 	}
 	return field

@@ -8,14 +8,15 @@ import (
 
 // Definition describes the probe to the agent.
 var Definition = probes.Definition{
-	Name:      "gpu",
-	Summary:   "Presence, driver, NVML health, Xids",
-	Condition: "GPUReady",
-	Gate:      "gpu",
-	Interval:  time.Minute,
-	Timeout:   45 * time.Second,
-	Ruleset:   probes.FirstRuleset,
-	Reasons:   Reasons,
-	Metrics:   Metrics,
-	New:       probes.Using(New),
+	Name:       "gpu",
+	Summary:    "Presence, driver, NVML health, Xids",
+	Condition:  "GPUReady",
+	Gate:       "gpu",
+	Interval:   time.Minute,
+	Timeout:    45 * time.Second,
+	ListsParts: true,
+	Ruleset:    probes.FirstRuleset,
+	Reasons:    Reasons,
+	Metrics:    Metrics,
+	New:        probes.Using(New),
 }

@@ -31,6 +31,7 @@ type probe struct {
 	helper  helper
 	history history
 	manager managerFinder
+	cards   lookup.Identity[[]probes.Installed]
 
 	// Only ReadLog uses these. lastNamed is the GPU of a message that may go on in the next records.
 	logBus    pci.Bus
@@ -84,6 +85,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 	p.history.measure(&res)
 	err = judge(&res, f, p.config, req, &p.history)
+	p.listParts(ctx, &res, f)
 	return res, err
 }
 

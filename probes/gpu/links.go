@@ -66,16 +66,16 @@ func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, has
 			// Before Hopper the driver does not report on the fabric. But only Fabric Manager
 			// brings the links up, so they show whether it is ready.
 			if hasSwitches && len(g.Links) > 0 && up == 0 && !isMIG(g) {
-				faults = append(faults, fabricNotReady.On(g.Address, "%s has no link to an NVSwitch", name))
+				faults = append(faults, fabricNotReady.On(g.Address, "%s has no link to an NVSwitch", name).About(aGPU))
 			}
 		case !f.Registered && (hasSwitches || len(g.Links) > 0):
-			faults = append(faults, fabricNotReady.On(g.Address, "%s has not been registered by Fabric Manager", name))
+			faults = append(faults, fabricNotReady.On(g.Address, "%s has not been registered by Fabric Manager", name).About(aGPU))
 		case f.Error != "":
-			faults = append(faults, fabricNotReady.On(g.Address, "%s could not join the fabric: %s", name, f.Error))
+			faults = append(faults, fabricNotReady.On(g.Address, "%s could not join the fabric: %s", name, f.Error).About(aGPU))
 		case len(f.Faults) > 0:
 			faults = append(faults, fabricUnhealthy.On(g.Address, "the fabric of %s reports %s", name, strings.Join(f.Faults, ", ")))
 		case len(f.Limits) > 0:
-			res.Add(fabricDegraded.On(g.Address, "the fabric of %s reports %s", name, strings.Join(f.Limits, ", ")))
+			res.Add(fabricDegraded.On(g.Address, "the fabric of %s reports %s", name, strings.Join(f.Limits, ", ")).About(aGPU))
 		}
 		if booting && len(faults) > 0 {
 			faults = []probes.Finding{linksTraining.On(g.Address, "%s is waiting for its NVLinks or for Fabric Manager", name)}

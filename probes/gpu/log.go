@@ -135,7 +135,7 @@ func (p *probe) readSXid(rec host.Record) probes.Finding {
 	if e.class == ifFatal {
 		reason, meaning = reasonForFatality(strings.HasPrefix(m[3], "Fatal"), meaning)
 	}
-	return findingFor(reason, p.config.SXids, code, address, fmt.Sprintf("SXid %d on NVSwitch %s: %s", code, address, meaning))
+	return findingFor(reason, p.config.SXids, code, address, fmt.Sprintf("SXid %d on NVSwitch %s: %s", code, address, meaning)).About(anNVSwitch)
 }
 
 // readNVRM reads the driver's lines that carry no Xid.

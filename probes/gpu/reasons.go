@@ -12,9 +12,10 @@ const resetRemedy = "Drain the GPU's work and reset it (nvidia-smi --gpu-reset),
 var (
 	gpuMissing = &probes.Reason{
 		Name: "GPUMissing", Severity: probes.Warn,
-		Meaning: "A GPU that the node had is no longer on the PCI bus.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Power-cycle the node and check the GPU's seating. Acknowledge if it was removed on purpose.",
+		Meaning:  "A GPU that the node had is no longer on the PCI bus.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Power-cycle the node and check the GPU's seating. Acknowledge if it was removed on purpose.",
 	}
 	tooFewGPUs = &probes.Reason{
 		Name: "TooFewGPUs", Severity: probes.Fail,
@@ -24,9 +25,10 @@ var (
 	}
 	driverMissing = &probes.Reason{
 		Name: "DriverMissing", Severity: probes.Fail,
-		Meaning: "The GPU is not bound to its vendor's driver.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Install or load the driver. If a DaemonSet installs it, that must tolerate this gate's taints.",
+		Meaning:  "The GPU is not bound to its vendor's driver.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartGPU,
+		Remedy:   "Install or load the driver. If a DaemonSet installs it, that must tolerate this gate's taints.",
 	}
 	deviceNodesMissing = &probes.Reason{
 		Name: "DeviceNodesMissing", Severity: probes.Fail,
@@ -54,9 +56,10 @@ var (
 	}
 	gpuUnreachable = &probes.Reason{
 		Name: "GPUUnreachable", Severity: probes.Fail,
-		Meaning: "The GPU is on the PCI bus, but NVML has lost it or does not list it.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Reboot. If the fault returns, have the GPU examined.",
+		Meaning:  "The GPU is on the PCI bus, but NVML has lost it or does not list it.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Reboot. If the fault returns, have the GPU examined.",
 	}
 )
 
@@ -64,63 +67,73 @@ var (
 var (
 	recoveryRequired = &probes.Reason{
 		Name: "RecoveryRequired", Severity: probes.Fail, Certain: true,
-		Meaning: "The driver says that the GPU needs a reset, or the node a reboot.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Drain the node and do what the message names.",
+		Meaning:  "The driver says that the GPU needs a reset, or the node a reboot.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Drain the node and do what the message names.",
 	}
 	recoveryAdvised = &probes.Reason{
 		Name: "RecoveryAdvised", Severity: probes.Warn,
-		Meaning: "The driver asks for something short of a reset: that traffic between GPUs stop, or that the IMEX domain be recovered.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Do what the message names. The driver then says whether it needs more.",
+		Meaning:  "The driver asks for something short of a reset: that traffic between GPUs stop, or that the IMEX domain be recovered.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartGPU,
+		Remedy:   "Do what the message names. The driver then says whether it needs more.",
 	}
 	uncorrectableECC = &probes.Reason{
 		Name: "UncorrectableECC", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "The GPU has counted an error that it could not correct.",
-		Action:  probes.ActionReset,
-		Remedy:  resetRemedy,
+		Meaning:  "The GPU has counted an error that it could not correct.",
+		Action:   probes.ActionReset,
+		PartKind: probes.PartGPU,
+		Remedy:   resetRemedy,
 	}
 	containedECC = &probes.Reason{
 		Name: "ContainedECC", Severity: probes.Warn,
-		Meaning: "The GPU had an error that it could not correct, and the driver confined it to one workload (Xid 94). Other work can go on.",
-		Action:  probes.ActionReset,
-		Remedy:  "Reset the GPU or reboot when convenient.",
+		Meaning:  "The GPU had an error that it could not correct, and the driver confined it to one workload (Xid 94). Other work can go on.",
+		Action:   probes.ActionReset,
+		PartKind: probes.PartGPU,
+		Remedy:   "Reset the GPU or reboot when convenient.",
 	}
 	rowRemapFailed = &probes.Reason{
 		Name: "RowRemapFailed", Severity: probes.Fail, Certain: true,
-		Meaning: "The GPU could not replace a bad row of memory.",
-		Action:  probes.ActionReplace,
-		Remedy:  "Run NVIDIA's field diagnostic and replace the GPU.",
+		Meaning:  "The GPU could not replace a bad row of memory.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartGPU,
+		Remedy:   "Run NVIDIA's field diagnostic and replace the GPU.",
 	}
 	rowRemapPending = &probes.Reason{
 		Name: "RowRemapPending", Severity: probes.Warn,
-		Meaning: "A bad row of memory will be replaced at the next reset. Work can go on until then.",
-		Action:  probes.ActionReset,
-		Remedy:  "Reset the GPU or reboot when convenient.",
+		Meaning:  "A bad row of memory will be replaced at the next reset. Work can go on until then.",
+		Action:   probes.ActionReset,
+		PartKind: probes.PartGPU,
+		Remedy:   "Reset the GPU or reboot when convenient.",
 	}
 	repairPending = &probes.Reason{
 		Name: "RepairPending", Severity: probes.Warn,
-		Meaning: "A bad page, memory channel or processor cluster will be taken out of use at the next reset.",
-		Action:  probes.ActionReset,
-		Remedy:  "Reset the GPU or reboot when convenient.",
+		Meaning:  "A bad page, memory channel or processor cluster will be taken out of use at the next reset.",
+		Action:   probes.ActionReset,
+		PartKind: probes.PartGPU,
+		Remedy:   "Reset the GPU or reboot when convenient.",
 	}
 	memoryWorn = &probes.Reason{
 		Name: "GPUMemoryWorn", Severity: probes.Fail, Certain: true,
-		Meaning: "The GPU has retired 60 pages or more, or passed NVIDIA's threshold of SRAM errors.",
-		Action:  probes.ActionReplace,
-		Remedy:  "Run NVIDIA's field diagnostic and replace the GPU.",
+		Meaning:  "The GPU has retired 60 pages or more, or passed NVIDIA's threshold of SRAM errors.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartGPU,
+		Remedy:   "Run NVIDIA's field diagnostic and replace the GPU.",
 	}
 	linksTraining = &probes.Reason{
 		Name: "LinksTraining", Severity: probes.Fail,
-		Meaning: "The node has just booted and its NVLinks are not all up yet. This is no hardware fault.",
-		Action:  probes.ActionNone,
-		Remedy:  "Wait. After linkGrace, whatever is still down is reported as a fault.",
+		Meaning:  "The node has just booted and its NVLinks are not all up yet. This is no hardware fault.",
+		Action:   probes.ActionNone,
+		PartKind: probes.PartGPU,
+		Remedy:   "Wait. After linkGrace, whatever is still down is reported as a fault.",
 	}
 	nvlinkDown = &probes.Reason{
 		Name: "NVLinkDown", Severity: probes.Fail,
-		Meaning: "An NVLink that was up is down.",
-		Action:  probes.ActionReset,
-		Remedy:  "Reset the GPUs or reboot; if it stays down, have the board examined. Acknowledge if it was removed on purpose.",
+		Meaning:  "An NVLink that was up is down.",
+		Action:   probes.ActionReset,
+		PartKind: probes.PartGPU,
+		Remedy:   "Reset the GPUs or reboot; if it stays down, have the board examined. Acknowledge if it was removed on purpose.",
 	}
 	fabricNotReady = &probes.Reason{
 		Name: "FabricNotReady", Severity: probes.Fail,
@@ -130,9 +143,10 @@ var (
 	}
 	fabricUnhealthy = &probes.Reason{
 		Name: "FabricUnhealthy", Severity: probes.Fail,
-		Meaning: "The driver reports the GPU's NVSwitch fabric as unusable.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Read Fabric Manager's log, and run nvidia-smi -q for the fabric's health.",
+		Meaning:  "The driver reports the GPU's NVSwitch fabric as unusable.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartGPU,
+		Remedy:   "Read Fabric Manager's log, and run nvidia-smi -q for the fabric's health.",
 	}
 	fabricDegraded = &probes.Reason{
 		Name: "FabricDegraded", Severity: probes.Warn,
@@ -142,15 +156,17 @@ var (
 	}
 	thermalSlowdown = &probes.Reason{
 		Name: "ThermalSlowdown", Severity: probes.Warn,
-		Meaning: "The GPU has lowered its clocks because it is too hot.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Check the fans, the airflow and the coolant.",
+		Meaning:  "The GPU has lowered its clocks because it is too hot.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartGPU,
+		Remedy:   "Check the fans, the airflow and the coolant.",
 	}
 	powerBrake = &probes.Reason{
 		Name: "PowerBrake", Severity: probes.Warn,
-		Meaning: "The chassis has told the GPU to slow down for lack of power.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Check the power supplies and their feeds.",
+		Meaning:  "The chassis has told the GPU to slow down for lack of power.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartGPU,
+		Remedy:   "Check the power supplies and their feeds.",
 	}
 )
 
@@ -158,63 +174,73 @@ var (
 var (
 	gpuLost = &probes.Reason{
 		Name: "GPULost", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "The GPU has fallen off the bus.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Reboot or power-cycle the node. If the fault returns, check the GPU's power, cooling and seating.",
+		Meaning:  "The GPU has fallen off the bus.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Reboot or power-cycle the node. If the fault returns, check the GPU's power, cooling and seating.",
 	}
 	initFailed = &probes.Reason{
 		Name: "GPUInitFailed", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "The driver could not initialise the GPU.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Check that the driver's firmware files are installed, then power-cycle the node.",
+		Meaning:  "The driver could not initialise the GPU.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Check that the driver's firmware files are installed, then power-cycle the node.",
 	}
 	resetFailed = &probes.Reason{
 		Name: "GPUResetFailed", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "amdgpu tried to reset the GPU and could not.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Reboot. If the fault returns, have the GPU examined.",
+		Meaning:  "amdgpu tried to reset the GPU and could not.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Reboot. If the fault returns, have the GPU examined.",
 	}
 	xidNeedsReset = &probes.Reason{
 		Name: "XidNeedsReset", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "The driver logged an Xid or SXid of class reset.",
-		Action:  probes.ActionReset,
-		Remedy:  resetRemedy,
+		Meaning:  "The driver logged an Xid or SXid of class reset.",
+		Action:   probes.ActionReset,
+		PartKind: probes.PartGPU,
+		Remedy:   resetRemedy,
 	}
 	xidNeedsReboot = &probes.Reason{
 		Name: "XidNeedsReboot", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "The driver logged an Xid or SXid of class reboot.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Drain the node and reboot it.",
+		Meaning:  "The driver logged an Xid or SXid of class reboot.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Drain the node and reboot it.",
 	}
 	xidNeedsService = &probes.Reason{
 		Name: "XidNeedsService", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "The driver logged an Xid or SXid of class service, which a reset does not mend.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Drain the node and have the hardware examined.",
+		Meaning:  "The driver logged an Xid or SXid of class service, which a reset does not mend.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartGPU,
+		Remedy:   "Drain the node and have the hardware examined.",
 	}
 	recoveryRequested = &probes.Reason{
 		Name: "RecoveryRequested", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "The driver logged, as Xid 154, that the GPU needs a reset or the node a reboot.",
-		Action:  probes.ActionReboot,
-		Remedy:  "Drain the node and do what the message names.",
+		Meaning:  "The driver logged, as Xid 154, that the GPU needs a reset or the node a reboot.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartGPU,
+		Remedy:   "Drain the node and do what the message names.",
 	}
 	xidWarning = &probes.Reason{
 		Name: "XidWarning", Severity: probes.Warn, Certain: true, Clears: probes.ByQuiet, Quiet: time.Hour,
-		Meaning: "The driver logged an Xid or SXid of class warn.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Look the code up in NVIDIA's Xid catalog.",
+		Meaning:  "The driver logged an Xid or SXid of class warn.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartGPU,
+		Remedy:   "Look the code up in NVIDIA's Xid catalog.",
 	}
 	applicationXid = &probes.Reason{
 		Name: "ApplicationXid", Severity: probes.Info, Clears: probes.ByQuiet, Quiet: 10 * time.Minute,
-		Meaning: "A workload made an error on the GPU. The node is not at fault.",
-		Action:  probes.ActionNone,
-		Remedy:  "Debug the workload; the kernel log names its process. Suspect the GPU only if many different workloads fail on it.",
+		Meaning:  "A workload made an error on the GPU. The node is not at fault.",
+		Action:   probes.ActionNone,
+		PartKind: probes.PartGPU,
+		Remedy:   "Debug the workload; the kernel log names its process. Suspect the GPU only if many different workloads fail on it.",
 	}
 	driverNotice = &probes.Reason{
 		Name: "DriverNotice", Severity: probes.Info, Clears: probes.ByQuiet, Quiet: 10 * time.Minute,
-		Meaning: "The driver logged something that needs no action, or a code that this release does not know.",
-		Action:  probes.ActionNone,
-		Remedy:  "None. To act on an Xid, give it a class in the xids setting.",
+		Meaning:  "The driver logged something that needs no action, or a code that this release does not know.",
+		Action:   probes.ActionNone,
+		PartKind: probes.PartGPU,
+		Remedy:   "None. To act on an Xid, give it a class in the xids setting.",
 	}
 )
 

@@ -5,12 +5,14 @@ package infiniband
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lookup"
+	"nodefit.io/nodefit/probes/internal/pci"
 )
 
 // Config holds the probe's settings.
@@ -58,6 +60,7 @@ type probe struct {
 	config     Config
 	reader     adapterReader
 	recoveries recoveryTracker
+	parts      lookup.Identity[[]probes.Installed]
 	// seen holds the ids of the adapters in the latest check's inventory.
 	seen atomic.Pointer[[]string]
 	// lookups belongs to ReadLog.
@@ -69,7 +72,7 @@ func New(env probes.Env, config Config) probes.Probe {
 	return &probe{host: env.Host, config: config}
 }
 
-func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
+func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	r := resultBuilder{config: p.config, booting: p.host.Uptime() < p.config.BootGrace}
 	// Without the log, an adapter may have failed again since it recovered.
 	if req.LogErr == nil {
@@ -84,9 +87,27 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	trained := portsTrained.Recall(req)
 	r.training = r.booting && !trained
 	r.judgeAdapters(adapters, req.Known)
+	p.listParts(ctx, &r.Result, adapters)
 	p.seen.Store(new(r.Inventory[adaptersKind]))
 	portsTrained.Store(&r.Result, trained || len(adapters) > 0 && len(r.errs) == 0)
 	return r.Result, errors.Join(append(r.errs, r.countersErr)...)
+}
+
+func (p *probe) listParts(ctx context.Context, res *probes.Result, adapters []adapter) {
+	key := ""
+	for _, a := range adapters {
+		key += a.name + a.id + a.firmware
+	}
+	parts, ok := p.parts.Get(ctx, p.host, key, func() (parts []probes.Installed) {
+		slots := sync.OnceValue(func() pci.Slots { return pci.ReadSlots(p.host) })
+		for _, a := range adapters {
+			parts = append(parts, slots().NIC(a.id, a.firmware, a.name))
+		}
+		return parts
+	})
+	if ok {
+		res.ListParts(probes.PartNIC, parts...)
+	}
 }
 
 // Watch sees adapters come and go. A port's change of state raises no uevent.

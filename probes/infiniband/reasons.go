@@ -19,6 +19,7 @@ var (
 		Severity: probes.Fail,
 		Meaning:  "An adapter's firmware has stopped or reported a fatal error. This also clears if the driver logs that it has recovered the adapter.",
 		Action:   probes.ActionReboot,
+		PartKind: probes.PartNIC,
 		Remedy:   "Reboot the node. If it happens again, update the firmware or replace the adapter.",
 		Certain:  true,
 		Clears:   probes.ByReboot,
@@ -35,6 +36,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A port that was active, in this boot or one before, is not.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check its cable and switch port or, if it has a link, the subnet manager. If the change was meant, acknowledge it.",
 	}
 	adapterMissing = &probes.Reason{
@@ -42,6 +44,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "An adapter that was there, in this boot or one before, is gone.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check that it is still on the PCI bus and that its driver is loaded. If the change was meant, acknowledge it.",
 	}
 	portFlapping = &probes.Reason{
@@ -49,6 +52,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "A port loses its link more often than the flaps setting allows.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Reseat, clean or replace its cable and transceivers.",
 		Clears:   probes.ByQuiet,
 		Quiet:    time.Hour,
@@ -58,6 +62,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "One of a port's link error counters rises faster than the errors or recoveries setting allows.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check the link's bit error rate with mlxlink, and clean or replace its cable and transceivers.",
 		Clears:   probes.ByQuiet,
 		Quiet:    time.Hour,
@@ -67,6 +72,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "An adapter's firmware reported an error, left a command unanswered or had to be reset.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Save the output of devlink health, and update the firmware.",
 		Clears:   probes.ByQuiet,
 		Quiet:    time.Hour,
@@ -76,6 +82,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "An adapter or its transceiver reported a high temperature. It shuts down if that goes on.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Check the fans and the airflow over its slot.",
 		Clears:   probes.ByQuiet,
 		Quiet:    time.Hour,
@@ -85,6 +92,7 @@ var (
 		Severity: probes.Warn,
 		Meaning:  "An adapter refused a cable or transceiver.",
 		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
 		Remedy:   "Read the cause in the kernel log, and reseat or replace the part.",
 		Clears:   probes.ByQuiet,
 		Quiet:    time.Hour,
@@ -94,6 +102,7 @@ var (
 		Severity: probes.Info,
 		Meaning:  "An error counter has stopped at its highest value, and cannot show new errors.",
 		Action:   probes.ActionNone,
+		PartKind: probes.PartNIC,
 		Remedy:   "Reset the port's counters with perfquery -R.",
 	}
 	slotPowerLow = &probes.Reason{
@@ -101,6 +110,7 @@ var (
 		Severity: probes.Info,
 		Meaning:  "An adapter's slot advertises less power than the adapter may draw. Many that say so work well.",
 		Action:   probes.ActionNone,
+		PartKind: probes.PartNIC,
 		Remedy:   "If its ports do not come up, update the BIOS or move it to another slot.",
 		Clears:   probes.ByQuiet,
 		Quiet:    time.Hour,

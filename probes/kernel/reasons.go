@@ -33,9 +33,10 @@ var (
 	}
 	diskIOError = &probes.Reason{
 		Name: "DiskIOError", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: time.Hour,
-		Meaning: "A read or write failed on a local disk, or on a device under a filesystem that the node needs.",
-		Action:  probes.ActionInspect,
-		Remedy:  "Check the disk's health, its cable and its controller. Replace it if errors go on.",
+		Meaning:  "A read or write failed on a local disk, or on a device under a filesystem that the node needs.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartDrive,
+		Remedy:   "Check the disk's health, its cable and its controller. Replace it if errors go on.",
 	}
 	kernelOops = &probes.Reason{
 		Name: "KernelOops", Severity: probes.Warn, Clears: probes.ByReboot,
@@ -85,6 +86,7 @@ var (
 		Name: "TransmitTimeout", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: 30 * time.Minute,
 		Meaning:    "A NIC stopped sending, and its driver had to restart it.",
 		Action:     probes.ActionInspect,
+		PartKind:   probes.PartNIC,
 		Remedy:     "Update the NIC's driver and firmware, and look for pause frames from the switch. Replace the NIC if it goes on.",
 		Escalation: stall(4, 5*time.Minute, time.Minute),
 	}

@@ -42,24 +42,24 @@ type controller struct {
 
 // reportErrors adds every part's counts to res. It makes room for them first: a large host has
 // hundreds, and growing the lists step by step at each check would cost idle CPU.
-func reportErrors(res *probes.Result, controllers []controller, rate probes.Rate) {
+func reportErrors(res *probes.Result, controllers []controller, dimms dimmMap, rate probes.Rate) {
 	counts := 0
 	for _, c := range controllers {
 		counts += 2 * len(c.parts) // corrected and uncorrected
 	}
 	res.Counters, res.Readings = slices.Grow(res.Counters, counts), slices.Grow(res.Readings, counts)
 	for _, c := range controllers {
-		c.report(res, rate)
+		c.report(res, dimms, rate)
 	}
 }
 
-func (c controller) report(res *probes.Result, rate probes.Rate) {
+func (c controller) report(res *probes.Result, dimms dimmMap, rate probes.Rate) {
 	for _, p := range c.parts {
 		if p.unread {
 			continue
 		}
-		res.Count(probes.Counter{Finding: corrected(p.name, rate), Key: c.name, Value: p.corrected, Age: c.age})
-		res.Count(probes.Counter{Finding: uncorrected(p.name), Key: c.name, Value: p.uncorrected, Age: c.age})
+		res.Count(probes.Counter{Finding: dimms.place(corrected(p.name, rate)), Key: c.name, Value: p.corrected, Age: c.age})
+		res.Count(probes.Counter{Finding: dimms.place(uncorrected(p.name)), Key: c.name, Value: p.uncorrected, Age: c.age})
 		res.Measure(correctedTotal, float64(p.corrected), c.name, p.name)
 		res.Measure(uncorrectedTotal, float64(p.uncorrected), c.name, p.name)
 	}

@@ -85,11 +85,12 @@ func (s section) judgeMemory(rate probes.Rate) []probes.Finding {
 }
 
 func (s section) judgeProcessor(rate probes.Rate) []probes.Finding {
+	cpu := probes.Part{Kind: probes.PartCPU}
 	switch part := cmp.Or(s.part, anyProcessor); {
 	case s.lostData():
-		return []probes.Finding{uncorrectedMachineCheck.On(part, "the firmware reported an uncorrected processor error")}
+		return []probes.Finding{uncorrectedMachineCheck.On(part, "the firmware reported an uncorrected processor error").About(cpu)}
 	case s.severity == "corrected":
-		return []probes.Finding{correctedMachineChecks.On(part, "the firmware is reporting corrected processor errors often").Over(rate)}
+		return []probes.Finding{correctedMachineChecks.On(part, "the firmware is reporting corrected processor errors often").About(cpu).Over(rate)}
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ type logReader struct {
 	firmware     firmwareReader
 }
 
-func (r *logReader) ReadLog(rec host.Record) []probes.Finding {
+func (r *logReader) read(rec host.Record) []probes.Finding {
 	text := rec.Text
 	switch {
 	case strings.HasPrefix(text, "EDAC MC"):

@@ -114,7 +114,7 @@ func TestAWorkloadCannotForgeAFault(t *testing.T) {
 		reader := logReader{rate: probes.Rate{Count: 1, Window: time.Hour}}
 		for _, line := range slices.Compact(slices.Clone(tc.lines)) {
 			for _, forged := range probetest.Forgeries(line) {
-				require.Empty(t, reader.ReadLog(host.Record{Text: forged, At: time.Hour}), forged)
+				require.Empty(t, reader.read(host.Record{Text: forged, At: time.Hour}), forged)
 			}
 		}
 	}
@@ -127,7 +127,7 @@ func FuzzReadLog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, log string) {
 		reader := logReader{rate: probes.Rate{Count: 10, Window: time.Hour}}
 		for line := range strings.SplitSeq(log, "\n") {
-			findings := reader.ReadLog(host.Record{Text: line, At: time.Hour})
+			findings := reader.read(host.Record{Text: line, At: time.Hour})
 			assert.LessOrEqual(t, len(findings), 10)
 			for _, finding := range findings {
 				assert.NotEqual(t, probes.ByRecovery, finding.Reason.Clears)
@@ -140,6 +140,6 @@ func BenchmarkReadLogOfOtherLines(b *testing.B) {
 	var reader logReader
 	rec := host.Record{Text: "IPv6: ADDRCONF(NETDEV_CHANGE): cali3f2a9c1d7e4: link becomes ready"}
 	for b.Loop() {
-		reader.ReadLog(rec)
+		reader.read(rec)
 	}
 }

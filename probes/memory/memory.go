@@ -18,6 +18,8 @@ type Config struct {
 	// CorrectedErrors is the rate, on one part, at which corrected errors warn.
 	CorrectedErrors probes.Rate `yaml:"correctedErrors"`
 	Expect          expectation `yaml:"expect"`
+	// Slots gives the slot, as SMBIOS labels it, for EDAC's label of a DIMM.
+	Slots map[string]string `yaml:"slots"`
 }
 
 // An expectation is what the node should have.
@@ -40,7 +42,9 @@ func (e *expectation) Validate() error {
 }
 
 type probe struct {
-	logReader
+	log        logReader
+	logDIMMs   logDIMMs
+	dimms      dimmReader
 	config     Config
 	host       *host.Host
 	edac       edacReader
@@ -49,13 +53,23 @@ type probe struct {
 
 // New returns the probe.
 func New(env probes.Env, config Config) probes.Probe {
-	return &probe{logReader: logReader{rate: config.CorrectedErrors}, config: config, host: env.Host}
+	return &probe{log: logReader{rate: config.CorrectedErrors}, config: config, host: env.Host}
+}
+
+func (p *probe) ReadLog(rec host.Record) []probes.Finding {
+	findings := p.log.read(rec)
+	for i, f := range findings {
+		if f.Reason.PartKind == probes.PartDIMM {
+			findings[i] = p.logDIMMs.get(p.host, p.config.Slots).place(f)
+		}
+	}
+	return findings
 }
 
 func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
 	var res probes.Result
 	controllers, edacErr := p.edac.read(p.host)
-	reportErrors(&res, controllers, p.config.CorrectedErrors)
+	reportErrors(&res, controllers, p.dimms.update(&res, p.host, controllers, p.config.Slots), p.config.CorrectedErrors)
 	declareECC(&res, p.host, controllers)
 	declareHugePages(&res, p.host)
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/internal/smbios"
 )
 
 // Subjects for evidence that names no smaller part.
@@ -24,9 +25,11 @@ var Reasons = []*probes.Reason{
 var (
 	uncorrectedMemoryError = &probes.Reason{
 		Name: "UncorrectedMemoryError", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning: "Memory had an error that ECC could not correct, so data was lost.",
-		Action:  probes.ActionReplace,
-		Remedy:  "Drain the node and replace the DIMM; the BMC's event log names its slot. Replace a virtual machine.",
+		Meaning:    "Memory had an error that ECC could not correct, so data was lost.",
+		Action:     probes.ActionReboot,
+		PartKind:   probes.PartDIMM,
+		Remedy:     "Drain the node and reboot it. If the DIMM has a second error, replace it; the BMC's event log names a slot that is not known here. Replace a virtual machine.",
+		Escalation: smbios.SecondUncorrectedError,
 	}
 	uncorrectedMachineCheck = &probes.Reason{
 		Name: "UncorrectedMachineCheck", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
@@ -42,9 +45,10 @@ var (
 	}
 	correctedMemoryErrors = &probes.Reason{
 		Name: "CorrectedMemoryErrors", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: quietDay,
-		Meaning: "ECC is correcting errors often. No data is lost, but such a DIMM is more likely to fail.",
-		Action:  probes.ActionReplace,
-		Remedy:  "Plan to replace the DIMM.",
+		Meaning:  "ECC is correcting errors often. No data is lost, but such a DIMM is more likely to fail.",
+		Action:   probes.ActionReplace,
+		PartKind: probes.PartDIMM,
+		Remedy:   "Plan to replace the DIMM.",
 	}
 	correctedMachineChecks = &probes.Reason{
 		Name: "CorrectedMachineChecks", Severity: probes.Warn, Clears: probes.ByQuiet, Quiet: quietDay,

@@ -8,8 +8,6 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-var part = probes.Part{Kind: "nic"}
-
 // maxPeaks bounds peakSpeeds where NICs come and go under new names.
 const maxPeaks = 256
 
@@ -38,9 +36,9 @@ func (p *probe) judge(res *probes.Result, req probes.Request, ports []port, comp
 			p.judgeSpeed(res, r, ports, peaks)
 		case r.bond != "" || p.log.hasFailed(r.name): // another finding says so
 		case cutOff:
-			res.Add(noLink.On(r.name, "it has no link, and nor has any other port in use").About(part))
+			res.Add(noLink.On(r.name, "it has no link, and nor has any other port in use"))
 		default:
-			res.Add(linkDown.On(r.name, "it has no link").About(part))
+			res.Add(linkDown.On(r.name, "it has no link"))
 		}
 	}
 	peakSpeeds.Store(res, peaks)
@@ -63,16 +61,16 @@ func (p *probe) judgeSpeed(res *probes.Result, r port, all []port, peaks map[str
 	}
 	switch {
 	case r.mbps < peaks[key]:
-		res.Add(linkSlow.On(r.name, "it runs at %d Mbit/s, and has run at %d", r.mbps, peaks[key]).About(part))
+		res.Add(linkSlow.On(r.name, "it runs at %d Mbit/s, and has run at %d", r.mbps, peaks[key]))
 	case r.mbps < sibling.mbps && !p.config.MixedSpeeds:
-		res.Add(linkSlow.On(r.name, "it runs at %d Mbit/s, and %s, of the same model, at %d", r.mbps, sibling.name, sibling.mbps).About(part))
+		res.Add(linkSlow.On(r.name, "it runs at %d Mbit/s, and %s, of the same model, at %d", r.mbps, sibling.name, sibling.mbps))
 	case r.halfDuplex:
-		res.Add(linkSlow.On(r.name, "it runs at half duplex").About(part))
+		res.Add(linkSlow.On(r.name, "it runs at half duplex"))
 	}
 }
 
 func flapping(name string, flaps probes.Rate) probes.Finding {
-	return linkFlapping.On(name, "it keeps losing its link").About(part).Over(flaps)
+	return linkFlapping.On(name, "it keeps losing its link").Over(flaps)
 }
 
 func (p *probe) count(res *probes.Result, r port) {
@@ -83,7 +81,7 @@ func (p *probe) count(res *probes.Result, r port) {
 	}
 	add := func(f probes.Finding, value *uint64) {
 		if value != nil {
-			res.Count(probes.Counter{Finding: f.About(part), Key: r.index, Value: *value, Age: age})
+			res.Count(probes.Counter{Finding: f, Key: r.index, Value: *value, Age: age})
 		}
 	}
 	add(fecErrors.On(r.name, "it receives blocks that cannot be corrected").Over(p.config.FECErrors), r.fec)

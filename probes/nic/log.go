@@ -62,7 +62,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	if !found {
 		return nil
 	}
-	return []probes.Finding{finding.About(part)}
+	return []probes.Finding{finding}
 }
 
 func (l *logState) judge(r report, port netdev.Port, rec host.Record, config Config) (finding probes.Finding, found bool) {

@@ -12,6 +12,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/netdev"
 	"nodefit.io/nodefit/probes/internal/nudge"
 	"nodefit.io/nodefit/probes/internal/setting"
@@ -59,6 +60,7 @@ type probe struct {
 	config Config
 	fec    fecReader
 	log    logState
+	parts  lookup.Identity[[]probes.Installed]
 	// roles belongs to ReadLog.
 	roles netdev.Roles
 }
@@ -68,7 +70,7 @@ func New(env probes.Env, cfg Config) probes.Probe {
 	return &probe{host: env.Host, config: cfg, roles: netdev.Roles{Host: env.Host}}
 }
 
-func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
+func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	var res probes.Result
 	links, err := netdev.Physical(p.host)
 	if err != nil {
@@ -101,5 +103,6 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	err = errors.Join(errs...)
 	res.Absent = err == nil && len(ports) == 0
 	p.judge(&res, req, ports, err == nil)
+	p.listParts(ctx, &res, links, names)
 	return res, err
 }

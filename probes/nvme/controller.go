@@ -41,6 +41,8 @@ type identity struct {
 	// fabric and cloud mark volumes that come and go with pods.
 	fabric, cloud bool
 	bytes         uint64
+	// namespaces are the names of its block devices, with spaces between them.
+	namespaces string
 	// err is from the first file that is there and could not be read.
 	err error
 }
@@ -65,9 +67,15 @@ func (c controller) String() string {
 	return c.name + " (" + strings.Join(details, ", ") + ")"
 }
 
-// part leaves the location empty, since a PCI address is not what a bay is labelled with.
+// isOtherPortOf reports whether two controllers are those of one dual-ported drive. Their ids
+// must differ, because separate cheap or virtual drives may share a serial number.
+func (c controller) isOtherPortOf(other controller) bool {
+	return c.serial != "" && c.serial == other.serial && c.model == other.model && c.port != other.port
+}
+
+// part has no location: the agent takes that from the list of parts.
 func (c controller) part() probes.Part {
-	return probes.Part{Kind: "drive", Serial: c.serial, Model: c.model, Firmware: c.firmware}
+	return probes.Part{Kind: probes.PartDrive, Serial: c.serial, Model: c.model, Firmware: c.firmware}
 }
 
 // A controllerLister lists controllers, caching their identities from check to check.
@@ -136,8 +144,8 @@ func (l *controllerLister) identify(name string) identity {
 		firmware: text("firmware_rev"),
 		address:  text("address"),
 		port:     text("cntlid"),
-		bytes:    l.capacity(dir),
 	}
+	id.namespaces, id.bytes = l.namespaces(dir)
 	id.err = broken
 	return id
 }
@@ -146,9 +154,9 @@ func isFabric(transport string) bool {
 	return slices.Contains([]string{"tcp", "rdma", "fc", "loop"}, transport)
 }
 
-// capacity adds up a controller's namespaces: nvme0n1, or nvme0c0n1 with
-// native multipath. It is 0 if any of them cannot be read.
-func (l *controllerLister) capacity(dir string) (bytes uint64) {
+// namespaces lists and adds up a controller's namespaces: nvme0n1, or nvme0c0n1 with
+// native multipath. There are none if any of them cannot be read.
+func (l *controllerLister) namespaces(dir string) (names string, bytes uint64) {
 	entries, _ := l.host.List(dir)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry, "nvme") {
@@ -156,9 +164,9 @@ func (l *controllerLister) capacity(dir string) (bytes uint64) {
 		}
 		size, err := blockdev.Size(l.host, path.Join(dir, entry))
 		if err != nil {
-			return 0
+			return "", 0
 		}
-		bytes += size
+		names, bytes = names+" "+entry, bytes+size
 	}
-	return bytes
+	return names, bytes
 }

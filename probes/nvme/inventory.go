@@ -14,9 +14,7 @@ func judgeInventory(res *probes.Result, local []controller, known probes.Invento
 	drives := drivesOf(local)
 	present := partNames(drives)
 	gone := goneParts(known[inventoryKind], present)
-	// A controller with no state may be a volume that is still being added to sysfs. Do not store
-	// it, or it would later be reported as a missing drive.
-	settled := !slices.ContainsFunc(local, func(c controller) bool { return c.stateErr != nil || c.err != nil })
+	settled := allSettled(local)
 	if settled {
 		res.Remember(inventoryKind, slices.Concat(present, gone))
 	}
@@ -37,15 +35,17 @@ func judgeInventory(res *probes.Result, local []controller, known probes.Invento
 	}
 }
 
-// drivesOf keeps one controller of each drive. A dual-ported drive has two controllers with the
-// same serial number and different controller ids. The ids must be compared too, because separate
-// cheap or virtual drives may share a serial number.
+// allSettled is false while a controller has no state. It may be a volume that is still being added
+// to sysfs, and if it were stored it would later be reported as a missing drive.
+func allSettled(local []controller) bool {
+	return !slices.ContainsFunc(local, func(c controller) bool { return c.stateErr != nil || c.err != nil })
+}
+
+// drivesOf keeps one controller of each drive.
 func drivesOf(controllers []controller) []controller {
 	var drives []controller
 	for _, c := range controllers {
-		if !slices.ContainsFunc(drives, func(d controller) bool {
-			return c.serial != "" && c.serial == d.serial && c.model == d.model && c.port != d.port
-		}) {
+		if !slices.ContainsFunc(drives, c.isOtherPortOf) {
 			drives = append(drives, c)
 		}
 	}

@@ -110,7 +110,7 @@ func (l *logReader) judgeFailedStart(address string) []probes.Finding {
 	if kind == inCloud || kind == virtualFunction {
 		return nil
 	}
-	return []probes.Finding{didNotStart.On(address, "the kernel could not start the NVMe drive at %s", address).About(probes.Part{Kind: "drive"})}
+	return []probes.Finding{didNotStart.On(address, "the kernel could not start the NVMe drive at %s", address)}
 }
 
 // splitRecord reads "nvme nvme0: message". A process name of 15 bytes can imitate that prefix, so

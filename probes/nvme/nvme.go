@@ -9,6 +9,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/source"
 )
 
@@ -54,6 +55,8 @@ type probe struct {
 	lister controllerLister
 	poller poller
 	log    logReader
+	// bays holds the location of each PCI address.
+	bays lookup.Identity[map[string]string]
 }
 
 // New returns the probe.
@@ -110,6 +113,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 	troubledDrives.Store(&res, troubled)
 	judgeInventory(&res, local, req.Known, p.cfg.Expect)
+	p.listParts(ctx, &res, local)
 	return res, broken
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/pci"
 )
 
@@ -48,6 +49,7 @@ type probe struct {
 	// stale is set by an error in the log and by a uevent.
 	stale atomic.Bool
 	last  snapshot
+	slots lookup.Identity[[]probes.Installed]
 }
 
 // A snapshot is one reading of every device. A server has hundreds, so it is reused between checks.
@@ -84,7 +86,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	return []probes.Finding{report.finding(p.cfg)}
 }
 
-func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
+func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
 	var res probes.Result
 	devices, err := p.bus.Devices(p.host)
 	if err != nil {
@@ -93,6 +95,7 @@ func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, err
 	if len(devices) == 0 {
 		return probes.Result{Absent: true}, nil
 	}
+	p.listSlots(ctx, &res, devices)
 	now := p.host.Uptime()
 	// Without the log, or on a replayed host, nothing says when a counter has changed.
 	alwaysRead := req.LogErr != nil || p.host.Replayed()

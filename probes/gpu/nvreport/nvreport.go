@@ -35,7 +35,10 @@ type GPU struct {
 	Address string `json:"address"`
 	UUID    string `json:"uuid,omitempty"`
 	Name    string `json:"name,omitempty"`
-	Lost    bool   `json:"lost,omitempty"`
+	// Serial is the one on the board's label.
+	Serial string `json:"serial,omitempty"`
+	VBIOS  string `json:"vbios,omitempty"`
+	Lost   bool   `json:"lost,omitempty"`
 	// Errors names the queries that failed although they are supported.
 	Errors []string `json:"errors,omitempty"`
 

@@ -12,6 +12,9 @@ import (
 
 const devicesDir = "/sys/bus/pci/devices"
 
+// ClassBridge is the class and subclass of root ports and switches.
+const ClassBridge = 0x0604
+
 // AddressExpr is a regular expression for an address in the kernel's form.
 const AddressExpr = `[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]`
 

@@ -1,94 +1,42 @@
 package smbios
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
-	"io/fs"
-	"path"
-	"strings"
 
 	"nodefit.io/nodefit/probes/host"
 )
 
-const (
-	// entriesDir has a folder for each structure, such as "17-0", once the module dmi_sysfs is
-	// loaded. tablePath has all the structures in one file. Only root may read either.
-	entriesDir = "/sys/firmware/dmi/entries"
-	tablePath  = "/sys/firmware/dmi/tables/DMI"
-
-	memoryDeviceType = 17
-)
-
 // Offsets of the fields of a Memory Device structure.
 const (
+	handleOffset       = 0x02
 	sizeOffset         = 0x0c
+	locatorOffset      = 0x10
+	bankOffset         = 0x11
 	memoryTypeOffset   = 0x12
 	typeDetailOffset   = 0x13
+	makerOffset        = 0x17
+	serialOffset       = 0x18
+	partNumberOffset   = 0x1a
 	extendedSizeOffset = 0x1c
 )
 
 // MemoryModules returns the size in bytes of each module of RAM that the firmware lists. It may
 // list one that it has switched off. The list is empty if the firmware does not know every size.
 func MemoryModules(h *host.Host) (sizes []uint64, err error) {
-	table, err := readMemoryDevices(h)
+	devices, err := readStructures(h, memoryDeviceType)
 	if err != nil {
 		return nil, err
 	}
-	for _, device := range memoryDevices(table) {
-		size, known := deviceSize(device)
+	for _, device := range devices {
+		size, known := deviceSize(device.fields)
 		if !known {
 			return nil, nil
 		}
-		if size > 0 && isRAM(device) {
+		if size > 0 && !isFlash(device) && !isPersistent(device) {
 			sizes = append(sizes, size)
 		}
 	}
 	return sizes, nil
-}
-
-func readMemoryDevices(h *host.Host) (table []byte, err error) {
-	table, err = h.ReadRedacted(tablePath, keepMemoryDevices)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return table, err
-	}
-	entries, err := h.List(entriesDir)
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry, "17-") {
-			continue
-		}
-		device, err := h.ReadRedacted(path.Join(entriesDir, entry, "raw"), keepMemoryDevices)
-		if err != nil {
-			return nil, err
-		}
-		table = append(table, device...)
-	}
-	return table, err
-}
-
-// endOfStrings ends each structure, after its fields and any strings.
-var endOfStrings = []byte{0, 0}
-
-// keepMemoryDevices drops the other structures and all strings, which hold serial numbers.
-func keepMemoryDevices(table []byte) (kept []byte) {
-	for _, device := range memoryDevices(table) {
-		kept = append(append(kept, device...), endOfStrings...)
-	}
-	return kept
-}
-
-// memoryDevices returns the fields of each Memory Device in a table. A structure starts with its
-// type and the length of its fields.
-func memoryDevices(table []byte) (devices [][]byte) {
-	const headerSize = 4
-	for len(table) >= headerSize && table[1] >= headerSize && int(table[1]) <= len(table) {
-		fields := table[:table[1]]
-		if fields[0] == memoryDeviceType {
-			devices = append(devices, fields)
-		}
-		_, table, _ = bytes.Cut(table[len(fields):], endOfStrings)
-	}
-	return devices
 }
 
 // deviceSize is zero for an empty slot.
@@ -109,9 +57,14 @@ func deviceSize(device []byte) (size uint64, known bool) {
 	}
 }
 
-// isRAM is false for the firmware's own flash chip, and for persistent memory.
-func isRAM(device []byte) bool {
-	const rom, eprom, nonVolatile = 0x08, 0x0c, 1 << 12 // flash is among the types from ROM to EPROM
-	kind := device[memoryTypeOffset]
-	return (kind < rom || kind > eprom) && binary.LittleEndian.Uint16(device[typeDetailOffset:])&nonVolatile == 0
+// isFlash is true for the firmware's own chip.
+func isFlash(device structure) bool {
+	const rom, eprom = 0x08, 0x0c // flash is among the types from ROM to EPROM
+	kind := device.byteAt(memoryTypeOffset)
+	return kind >= rom && kind <= eprom
+}
+
+func isPersistent(device structure) bool {
+	const nonVolatile = 1 << 12
+	return device.wordAt(typeDetailOffset)&nonVolatile != 0
 }
