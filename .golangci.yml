@@ -54,6 +54,13 @@ linters:
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
+        history:
+          list-mode: lax
+          files: ["**/internal/{history,inventory}/**", "!**/cmd/**", "!$test"]
+          allow: [nodefit.io/nodefit/internal/nodeapi$]
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "the agent and the plugin share this"}
+            - {pkg: k8s.io, desc: it needs no cluster}
         labels:
           list-mode: lax
           files: ["**/internal/labels/**", "!$test"]
@@ -122,6 +129,8 @@ linters:
             - nodefit.io/nodefit/internal/agentrequest$
             - nodefit.io/nodefit/internal/cluster$
             - nodefit.io/nodefit/internal/fleet$
+            - nodefit.io/nodefit/internal/history$
+            - nodefit.io/nodefit/internal/inventory$
             - nodefit.io/nodefit/internal/maintenance$
             - nodefit.io/nodefit/internal/pool$
             - nodefit.io/nodefit/internal/nodeapi$

@@ -18,6 +18,8 @@ func metric(name, help string, labels ...string) *probes.Metric {
 var (
 	probeStatus   = metric("probe_status", "1 for the probe's published status, 0 for the other four.", "probe", "status")
 	probeFindings = metric("probe_findings", "Parts with a published finding of this reason.", "probe", "reason", "severity")
+	findingInfo   = metric("finding_info", "1 for each published warning or failure, with its action and its part.",
+		"probe", "reason", "severity", "subject", "action", "part_kind", "part_location", "part_serial", "part_model")
 	probeFlapping = metric("probe_flapping", "1 while the probe is held failed for flapping.", "probe")
 	probeScore    = metric("probe_flap_score", "The probe's flap score.", "probe")
 	probeSilenced = metric("probe_silenced", "1 while an operator has silenced the probe.", "probe")
@@ -36,7 +38,7 @@ var (
 
 	buildInfo     = metric("build_info", "1, with the agent's version.", "version")
 	configValid   = metric("config_valid", "0 while the config file is invalid.")
-	stateSaved    = metric("state_saved", "0 while the state file cannot be written.")
+	stateSaved    = metric("state_saved", "0 while the state file or the journal cannot be written.")
 	nodeSynced    = metric("node_synced", "0 while the Node cannot be read or written.")
 	nodeWrites    = metric("node_writes_total", "Requests to change the Node, by outcome: ok, conflict or error.", "result")
 	nodeUnwritten = metric("node_entries_unwritten", "Entries of the Node that are not as planned: denied, contested, or a conflict with another's label.", "cause")
@@ -47,7 +49,7 @@ var (
 // Series lists the agent's own metrics, for the manual.
 func Series() []*probes.Metric {
 	return []*probes.Metric{
-		probeStatus, probeFindings, probeFlapping, probeScore, probeSilenced, probeChecks, probeErrors, probeDuration, logFindings, logLost,
+		probeStatus, probeFindings, findingInfo, probeFlapping, probeScore, probeSilenced, probeChecks, probeErrors, probeDuration, logFindings, logLost,
 		gateState, gateTainted, gateWithheld, joinTainted, enforcing, featureLabel,
 		buildInfo, configValid, stateSaved, nodeSynced, nodeWrites, nodeUnwritten, rateLimited, eventsDropped,
 	}
@@ -116,6 +118,9 @@ func measureProbe(r *probes.Result, p nodeapi.Probe) {
 	parts := map[[2]string]float64{}
 	for _, f := range p.Findings {
 		parts[[2]string{f.Reason, f.Severity}]++
+		if (p.Status == nodeapi.Warn || p.Status == nodeapi.Fail) && f.Severity != string(probes.Info) {
+			r.Measure(findingInfo, 1, p.Name, f.Reason, f.Severity, f.Subject, f.Action, f.Part.Kind, f.Part.Location, f.Part.Serial, f.Part.Model)
+		}
 	}
 	for kind, n := range parts {
 		r.Measure(probeFindings, n, p.Name, kind[0], kind[1])

@@ -60,7 +60,7 @@ func dropFindings(p *nodeapi.Probe, severity string) {
 }
 
 // fit shortens a summary until its JSON is no longer than room, or nothing more can go.
-// Probes that have nothing to judge go first. It returns the summary and its JSON.
+// The list of parts, and the probes that have nothing to judge, go first. It returns the summary and its JSON.
 func fit(summary nodeapi.Summary, room int) (nodeapi.Summary, []byte, error) {
 	text, err := json.Marshal(summary)
 	for _, shorten := range shortenings {
@@ -68,6 +68,7 @@ func fit(summary nodeapi.Summary, room int) (nodeapi.Summary, []byte, error) {
 			break
 		}
 		summary.Shortened, summary.Probes = true, slices.Clone(summary.Probes) // the plan shares them
+		summary.Parts = nil
 		for i := range summary.Probes {
 			summary.Probes[i].Findings = slices.Clone(summary.Probes[i].Findings)
 			shorten(&summary.Probes[i])

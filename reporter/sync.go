@@ -35,6 +35,8 @@ type syncer struct {
 	writeUnconfirmed bool
 	// deniedSyncs counts the syncs in a row in which the API server allowed no write at all.
 	deniedSyncs int
+	// historyRefusedAt is when it last refused the history annotation.
+	historyRefusedAt time.Time
 }
 
 func (r *Reporter) newSyncer(node *corev1.Node) *syncer {
@@ -133,7 +135,7 @@ func (s *syncer) write(ctx context.Context, plan *verdict.Plan, isHeartbeat bool
 			s.heldBack = edits[len(edits)-1].entry
 			return nil
 		}
-		if err = s.sendEdits(ctx, d.node, edits); isDenied(err) {
+		if err = s.sendWithHistory(ctx, d, edits); isDenied(err) {
 			err = s.sendOneByOne(ctx, edits, err)
 		}
 		if err == nil && !isHeartbeat {

@@ -34,6 +34,6 @@ their model in their pool.`,
 	}
 	selectorFlag(cmd, &options.Selector)
 	outputFlag(cmd, &format)
-	cmd.Flags().StringVar(&options.PoolLabel, "pool-label", "", "the `label` that names a node's pool (default: that of Karpenter, EKS, GKE or AKS, or \"pool\")")
+	poolLabelFlag(cmd, &options.PoolLabel)
 	return cmd
 }

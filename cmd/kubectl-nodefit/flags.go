@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -33,6 +34,14 @@ func selectorFlag(cmd *cobra.Command, selector *string) {
 func outputFlag(cmd *cobra.Command, format *screen.Format) {
 	cmd.Flags().VarP(format, "output", "o", "json, yaml or wide")
 	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml", "wide"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func poolLabelFlag(cmd *cobra.Command, label *string) {
+	cmd.Flags().StringVar(label, "pool-label", "", "the `label` that names a node's pool (default: that of Karpenter, EKS, GKE or AKS, or \"pool\")")
+}
+
+func answerTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
+	cmd.Flags().DurationVar(timeout, "timeout", 30*time.Second, "how long the agent has to answer; 0 does not wait")
 }
 
 // must panics on an error that only a misspelt flag name in this program can cause.

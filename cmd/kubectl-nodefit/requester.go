@@ -27,7 +27,8 @@ type requester struct {
 
 // probeCommand gives a command the arguments NODE PROBE, and the flag --timeout.
 func (p *plugin) probeCommand(cmd *cobra.Command, run func(context.Context, requester) error) *cobra.Command {
-	timeout := cmd.Flags().Duration("timeout", 30*time.Second, "how long the agent has to answer; 0 does not wait")
+	var timeout time.Duration
+	answerTimeoutFlag(cmd, &timeout)
 	cmd.Args = exactArgs("node", "probe")
 	cmd.ValidArgsFunction = p.completeEach(nodeNames, probeNames)
 	cmd.RunE = p.withCluster(func(ctx context.Context, c *cluster.Client, args []string) error {
@@ -41,7 +42,7 @@ func (p *plugin) probeCommand(cmd *cobra.Command, run func(context.Context, requ
 		} else if err != nil {
 			return err
 		}
-		return run(ctx, requester{client: c, out: p.out, target: target, timeout: max(0, *timeout)})
+		return run(ctx, requester{client: c, out: p.out, target: target, timeout: max(0, timeout)})
 	})
 	return cmd
 }

@@ -1,5 +1,5 @@
-// Package agentrequest asks a node's agent to acknowledge or silence a probe.
-// A request is an annotation on the Node. The agent confirms it by repeating it
+// Package agentrequest asks a node's agent to acknowledge or silence a probe, or
+// to light the chassis LED. A request is an annotation on the Node. The agent confirms it by repeating it
 // in its own report.
 package agentrequest
 
@@ -44,10 +44,13 @@ func LiftSilence() Request {
 // ConfirmedBy reports whether the agent's report of the probe shows that it has acted on the request.
 func (r Request) ConfirmedBy(p nodeapi.Probe) bool { return r.confirmed(p) }
 
-func (r Request) apply(node *corev1.Node, probe string) {
-	if r.value == "" {
-		delete(node.Annotations, r.prefix+probe)
+func (r Request) apply(node *corev1.Node, probe string) { setAnnotation(node, r.prefix+probe, r.value) }
+
+// setAnnotation removes the annotation if value is empty.
+func setAnnotation(node *corev1.Node, key, value string) {
+	if value == "" {
+		delete(node.Annotations, key)
 	} else {
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, r.prefix+probe, r.value)
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
 	}
 }

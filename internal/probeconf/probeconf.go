@@ -27,6 +27,7 @@ type Entry struct {
 	Name              string
 	Enabled           bool
 	Interval, Timeout time.Duration
+	ListsParts        bool
 	Builder           probes.Builder
 	Policy            verdict.ProbePolicy
 }
@@ -107,7 +108,10 @@ func read(d probes.Definition, tree *yamlconf.Tree, damping verdict.Damping) (En
 	if d.Condition != "" {
 		policy.Condition.Type = nodeapi.Prefix + d.Condition
 	}
-	return Entry{Name: d.Name, Enabled: k.Common.Enabled, Interval: k.Common.Interval, Timeout: k.Common.Timeout, Builder: builder, Policy: policy}, nil
+	return Entry{
+		Name: d.Name, Enabled: k.Common.Enabled, Interval: k.Common.Interval, Timeout: k.Common.Timeout, ListsParts: d.ListsParts,
+		Builder: builder, Policy: policy,
+	}, nil
 }
 
 // CheckSeverities refuses an entry that sets the severity of a reason that the probe does not have.

@@ -39,6 +39,14 @@ func (e exitError) Error() string {
 
 func (e exitError) Unwrap() error { return e.err }
 
+// failWith gives an error, if there is one, an exit code.
+func failWith(code int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{code, err}
+}
+
 // Main runs the command line, and exits. The extra probes get their settings
 // under "probes" in the config, and all else that a built-in probe gets.
 //
@@ -97,6 +105,8 @@ Start with "nodefit check", which judges this machine and changes nothing.`,
 	root.AddCommand(
 		runCommand(loader),
 		checkCommand(loader),
+		inventoryCommand(loader),
+		historyCommand(),
 		captureCommand(loader),
 		configCommand(loader),
 		versionCommand(),

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"sigs.k8s.io/yaml"
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/check"
 	"nodefit.io/nodefit/config"
@@ -18,15 +16,12 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-var (
-	formats     = []string{"table", "json", "yaml"}
-	nagiosCodes = map[nodeapi.Status]int{nodeapi.OK: 0, nodeapi.Warn: 1, nodeapi.Fail: 2, nodeapi.Unknown: 3}
-)
+var nagiosCodes = map[nodeapi.Status]int{nodeapi.OK: 0, nodeapi.Warn: 1, nodeapi.Fail: 2, nodeapi.Unknown: 3}
 
 type checkFlags struct {
 	probeFlags
 	only   []string
-	format string
+	format outputFormat
 }
 
 func checkCommand(loader config.Loader) *cobra.Command {
@@ -49,8 +44,7 @@ Bad usage or a bad config exits 64.`,
 	}
 	flags.register(cmd)
 	cmd.Flags().StringSliceVar(&flags.only, "probe", nil, "run only the probe of this `name` (repeatable)")
-	cmd.Flags().StringVarP(&flags.format, "output", "o", "table", "`format`: table, json or yaml")
-	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	flags.format.register(cmd)
 	must(cmd.RegisterFlagCompletionFunc("probe", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		cfg, err := flags.loadConfig()
 		if err != nil {
@@ -69,8 +63,8 @@ func probeNames(cfg *config.Config) (names []string) {
 }
 
 func (f *checkFlags) run(cmd *cobra.Command) error {
-	if !slices.Contains(formats, f.format) {
-		return fmt.Errorf("--output %q: use one of %s", f.format, strings.Join(formats, ", "))
+	if err := f.format.validate(); err != nil {
+		return err
 	}
 	cfg, err := f.loadConfig()
 	if err != nil {
@@ -88,7 +82,7 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 	defer h.Close()
 	report, err := check.Run(cmd.Context(), probes.Env{Host: h, AllowExec: f.allowExec}, cfg, f.only)
 	if err == nil {
-		err = printReport(cmd.OutOrStdout(), report, f.format)
+		err = printAs(cmd.OutOrStdout(), f.format, report, func() string { return report.Table(styleFor(cmd.OutOrStdout())) })
 	}
 	if err != nil {
 		return exitError{nagiosCodes[nodeapi.Unknown], err}
@@ -97,25 +91,6 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 		return exitError{code: code}
 	}
 	return nil
-}
-
-func printReport(w io.Writer, report *check.Report, format string) error {
-	var out []byte
-	var err error
-	switch format {
-	case "json":
-		out, err = json.MarshalIndent(report, "", "  ")
-		out = append(out, '\n')
-	case "yaml":
-		out, err = yaml.Marshal(report)
-	default:
-		out = []byte(report.Table(styleFor(w)))
-	}
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(out)
-	return err
 }
 
 func styleFor(w io.Writer) check.Style {

@@ -56,6 +56,11 @@ func (f *probeFlags) loadConfig() (*config.Config, error) {
 	return file.For(nil)
 }
 
+func stateDirFlag(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "state-dir", "/var/lib/nodefit", "`folder` for the state file and the history")
+	must(cmd.MarkFlagDirname("state-dir"))
+}
+
 // must is for cobra's set-up calls, which fail only on a misspelt flag name.
 func must(err error) {
 	if err != nil {

@@ -32,7 +32,7 @@ func runCommand(loader config.Loader) *cobra.Command {
 Node. It holds taints only if the config says "mode: enforce". The config file
 is reloaded when it changes. Stopping the agent leaves the Node as it is.
 
-It serves /metrics, /healthz, /readyz and /status.`,
+It serves /metrics, /healthz, /readyz, /status and /history.`,
 		Example: `  nodefit run --config /etc/nodefit/config.yaml --host-root /host
   nodefit run --kubeconfig lab.kubeconfig --node-name drill --replay ./host --state-dir ./state`,
 		Args:              cobra.NoArgs,
@@ -44,9 +44,8 @@ It serves /metrics, /healthz, /readyz and /status.`,
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config or the pod's service account)")
 	flags.StringVar(&f.nodeName, "node-name", "", "`name` of this node's Node (default: NODE_NAME)")
 	flags.StringVar(&f.namespace, "namespace", "", "`namespace` of the budget's Leases (default: POD_NAMESPACE, else kube-system)")
-	flags.StringVar(&f.stateDir, "state-dir", "/var/lib/nodefit", "`folder` for the state file")
+	stateDirFlag(cmd, &f.stateDir)
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:20260", "`address` of the HTTP pages")
-	must(cmd.MarkFlagDirname("state-dir"))
 	return cmd
 }
 
@@ -87,8 +86,5 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		Listen:     f.listen,
 		AllowExec:  f.allowExec,
 	})
-	if err != nil {
-		return exitError{1, err}
-	}
-	return nil
+	return failWith(1, err)
 }

@@ -64,6 +64,11 @@ func (d *Device) Send(ctx context.Context, lun uint8, request types.Request) ([]
 	if err := d.file.SetReadDeadline(deadline); err != nil {
 		return nil, err
 	}
+	defer context.AfterFunc(ctx, func() {
+		if errors.Is(context.Cause(ctx), context.Canceled) {
+			_ = d.file.SetReadDeadline(time.Now()) // so that a stopping agent does not wait
+		}
+	})()
 	answer, err := d.receive()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, errNoAnswer

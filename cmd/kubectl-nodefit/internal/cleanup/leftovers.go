@@ -69,7 +69,8 @@ func isPendingTaint(t corev1.Taint, joinTaint string) bool {
 
 func isOurAnnotation(key string) bool {
 	switch key {
-	case nodeapi.StateAnnotation, nodeapi.RecheckAnnotation, nodeapi.ReselectAnnotation, nodeapi.ModeAnnotation, fleet.MaintenanceAnnotation:
+	case nodeapi.StateAnnotation, nodeapi.HistoryAnnotation,
+		nodeapi.RecheckAnnotation, nodeapi.ReselectAnnotation, nodeapi.ModeAnnotation, nodeapi.IdentifyAnnotation, fleet.MaintenanceAnnotation:
 		return true
 	}
 	return strings.HasPrefix(key, nodeapi.AckPrefix) || strings.HasPrefix(key, nodeapi.SilencePrefix)

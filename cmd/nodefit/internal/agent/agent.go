@@ -1,5 +1,5 @@
 // Package agent is "nodefit run": it joins the probes, the verdicts and the
-// reporter, keeps the state file and reloads the config.
+// reporter, keeps the state file and the history, and reloads the config.
 package agent
 
 import (
@@ -41,10 +41,12 @@ type Options struct {
 // An agent holds what lives as long as the process. A loop holds what lives for one boot at most.
 type agent struct {
 	Options
-	startedAt time.Time
-	metrics   *reporter.Metrics
-	saver     *statefile.Saver
-	chooser   *chooser
+	startedAt           time.Time
+	metrics             *reporter.Metrics
+	saver, historySaver *statefile.Saver
+	// history belongs to the loop.
+	history recorder
+	chooser *chooser
 	// choice is the chooser's latest; nil until its first.
 	choice *choice
 	// stateRead is set once the state file has been read, and may be replaced. If that does not
@@ -59,6 +61,7 @@ type stepResult struct {
 	at        time.Time
 	plan      *verdict.Plan
 	configErr error
+	history   *nodeapi.History
 }
 
 // lateState is the result of statefile.Folder.OpenLate.
@@ -70,12 +73,13 @@ type lateState struct {
 // Run works until ctx ends. It leaves the Node as it is, taints included.
 func Run(ctx context.Context, options Options) error {
 	a := &agent{
-		Options:   options,
-		startedAt: time.Now(),
-		metrics:   reporter.NewMetrics(options.Reporter),
-		saver:     statefile.NewSaver(),
-		chooser:   newChooser(options.Loader, options.ConfigPath),
-		lateState: newLatest[lateState](),
+		Options:      options,
+		startedAt:    time.Now(),
+		metrics:      reporter.NewMetrics(options.Reporter),
+		saver:        statefile.NewSaver(),
+		historySaver: statefile.NewSaver(),
+		chooser:      newChooser(options.Loader, options.ConfigPath),
+		lateState:    newLatest[lateState](),
 	}
 	defer func() { a.Host.Close() }()
 	folder := statefile.NewFolder(a.StateDir, a.NodeName)
@@ -107,7 +111,7 @@ func Run(ctx context.Context, options Options) error {
 	helpers.Go(func() { a.Reporter.Run(helpersCtx) })
 	helpers.Go(func() { a.serve(helpersCtx, listener) })
 	helpers.Go(func() { watchdog(helpersCtx, a.alive, exitAfterLogging) })
-	helpers.Go(func() { a.keepState(helpersCtx, folder, opened.File) })
+	helpers.Go(func() { a.keepState(helpersCtx, folder, opened) })
 	// Nothing waits for the chooser, which holds nothing and may be in the middle of a large file.
 	go a.chooser.run(helpersCtx, a.Reporter.RecordEvents)
 	return a.runLoops(ctx, opened.Content.Verdicts)
@@ -138,21 +142,34 @@ func (a *agent) takeState(opened statefile.Opened) {
 	if opened.Unreadable != nil {
 		a.warn("StateUnreadable", "starting from what the Node says: %v", opened.Unreadable)
 	}
+	if opened.HistoryUnreadable != nil {
+		a.warn("HistoryUnreadable", "starting from what the Node says: %v", opened.HistoryUnreadable)
+	}
+	a.history.journal.Merge(opened.History)
+	a.history.journal.TakeChanged() // the file has all that
+	a.history.whole = nil
 	a.stateRead = opened.File != nil
 	a.chooser.stored.put(opened.Content)
 }
 
-// keepState saves the state until ctx ends. If file is nil, it first waits for the folder.
-func (a *agent) keepState(ctx context.Context, folder *statefile.Folder, file *statefile.File) {
-	if file == nil {
-		opened, err := folder.OpenLate(ctx)
+// keepState saves the state and the history until ctx ends. If it has no file, it first waits for the folder.
+func (a *agent) keepState(ctx context.Context, folder *statefile.Folder, opened statefile.Opened) {
+	if opened.File == nil {
+		var err error
+		opened, err = folder.OpenLate(ctx)
 		a.lateState.put(lateState{opened, err})
 		if err != nil {
 			return
 		}
-		file = opened.File
 	}
-	a.saver.Run(ctx, file, func(err error) {
+	var saving sync.WaitGroup
+	defer saving.Wait()
+	if opened.HistoryFile != nil {
+		saving.Go(func() {
+			a.historySaver.Run(ctx, opened.HistoryFile, func(err error) { slog.Warn("cannot save the history; still trying", "err", err) })
+		})
+	}
+	a.saver.Run(ctx, opened.File, func(err error) {
 		a.warn("StateNotSaved", "after a restart only what the Node says will be known: %v", err)
 	})
 }

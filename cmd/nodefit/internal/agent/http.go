@@ -19,7 +19,7 @@ const (
 	// stuckAfter is how long the loop may go without a step before the agent should be
 	// restarted.
 	stuckAfter = 4 * idleStepInterval
-	// maxStatusReaders bounds the copies of /status that slow clients can hold in memory.
+	// maxStatusReaders bounds the copies of a page that slow clients can hold in memory.
 	maxStatusReaders = 8
 )
 
@@ -29,6 +29,7 @@ func (a *agent) serve(ctx context.Context, listener net.Listener) {
 	mux.Handle("GET /healthz", healthPage(a.alive))
 	mux.Handle("GET /readyz", healthPage(a.ready))
 	mux.Handle("GET /status", limitReaders(a.serveStatus))
+	mux.Handle("GET /history", limitReaders(a.serveHistory))
 	serveHTTP(ctx, listener, mux)
 }
 
@@ -116,6 +117,10 @@ func (a *agent) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	if written.Err != nil {
 		page.SyncError = nodeapi.Clean(written.Err.Error())
 	}
+	writeJSON(w, page)
+}
+
+func writeJSON[T any](w http.ResponseWriter, page T) {
 	w.Header().Set("Content-Type", "application/json")
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

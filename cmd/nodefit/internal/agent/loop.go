@@ -56,6 +56,11 @@ type loop struct {
 	unsaved bool
 	// nodeHeldBack is set while the latest Node waits for the config that fits it.
 	nodeHeldBack bool
+
+	led *led
+	// ledRequest is the latest value of the identify annotation, and ledAnswer what has come of it.
+	ledRequest string
+	ledAnswer  nodeapi.IdentifyAnswer
 }
 
 // runLoop runs until ctx ends, a replayed host reboots, or the state file is read late. It
@@ -68,6 +73,7 @@ func (a *agent) runLoop(ctx context.Context, stored verdict.State) (verdict.Stat
 	l.resumeReplayedUptime(stored.BootID, stored.Booted, stored.Uptime)
 	rebooted, stop := watchBoot(ctx, a.Host)
 	defer stop()
+	defer l.startLED(ctx)()
 
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -90,12 +96,13 @@ func (a *agent) runLoop(ctx context.Context, stored verdict.State) (verdict.Stat
 			}
 			slog.Info("the state folder answers again", "dir", a.StateDir)
 			a.takeState(late.Opened)
-			l.unsaved = true
+			l.unsaved, a.history.unsaved = true, true
 			// Start again from the file, as after a restart. What has been published since it
 			// was written is adopted from the Node, and the log is read again.
 			if stored := late.Content.Verdicts; stored.BootID != "" {
 				return stored, nil
 			}
+		case l.ledAnswer = <-l.led.answers:
 		case l.shutdown.logindShuttingDown = <-l.shutdown.logind:
 		case <-rebooted:
 			return l.save(), nil
@@ -136,8 +143,9 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 	l.engine.SetConfigError(l.choice.err)
 	l.engine.SetHeldLabels(l.choice.held)
 	l.engine.SetHostShuttingDown(l.shutdown.goingDown())
+	l.engine.SetIdentify(l.ledAnswer)
 	l.runner.Poll(l)
-	plan := l.engine.Step(l.now())
+	plan := l.recordHistory(l.engine.Step(l.now()))
 	l.followLogind(plan.Summary.Mode == nodeapi.Enforce)
 	delay := min(l.runner.Launch(l), idleStepInterval)
 	if l.engine.NeedsFrequentSteps() {
@@ -152,7 +160,7 @@ func (l *loop) step(nodeChanged bool) time.Duration {
 	}
 	l.Reporter.RecordEvents(l.engine.TakeEvents()...)
 
-	l.unsaved = l.unsaved || l.engine.Unsaved()
+	l.unsaved = l.unsaved || l.engine.Unsaved() || l.history.unsaved
 	if wait := saveGap - time.Since(l.savedAt); l.unsaved && wait > 0 {
 		delay = min(delay, wait)
 	} else if l.unsaved {
@@ -177,14 +185,18 @@ func (l *loop) readNode() bool {
 	if !ok || l.nodeHeldBack {
 		return false
 	}
+	var published nodeapi.IdentifyAnswer
 	if l.node.UID == "" {
 		l.launchAt = time.Time{}
+		l.adoptHistory(node)
 		if summary, err := nodeapi.ReadSummary(node.Annotations); summary != nil {
 			l.resumeReplayedUptime(summary.BootID, summary.Booted, summary.At.Duration())
+			published, l.ledAnswer = summary.Identify, summary.Identify
 		} else if err != nil {
 			l.warn("StateUnreadable", "it is replaced, and failures are adopted from the conditions and taints: %v", err)
 		}
 	}
+	l.askLED(node.Annotations[nodeapi.IdentifyAnnotation], published)
 	l.node = node
 	l.shutdown.observeNode(node)
 	return true
@@ -215,8 +227,9 @@ func (l *loop) reportPlan(plan *verdict.Plan, publish bool) {
 	if publish {
 		l.Reporter.Publish(plan)
 	}
-	l.lastStep.Store(&stepResult{at: time.Now(), plan: plan, configErr: l.choice.err})
-	process := reporter.Process{ConfigValid: l.choice.err == nil, StateSaved: l.stateRead && !l.saver.Failing(), LostRecords: l.runner.LostRecords()}
+	l.lastStep.Store(&stepResult{at: time.Now(), plan: plan, configErr: l.choice.err, history: l.history.whole})
+	saved := l.stateRead && !l.saver.Failing() && !l.historySaver.Failing()
+	process := reporter.Process{ConfigValid: l.choice.err == nil, StateSaved: saved, LostRecords: l.runner.LostRecords()}
 	l.metrics.ObservePlan(plan, l.engine.FlapScore, process)
 }
 
@@ -227,8 +240,10 @@ func (l *loop) save() verdict.State {
 	state := l.engine.Save()
 	l.savedAt, l.unsaved = time.Now(), false
 	if !l.stateRead {
+		l.history.unsaved = false // reading the folder later makes it unsaved again
 		return state
 	}
+	l.saveHistory()
 	c := l.choice
 	data, err := statefile.Content{Node: l.NodeName, Config: c.lastValid(), NodeLabels: c.nodeLabels, Held: c.held, Verdicts: state}.Encode()
 	if err != nil {

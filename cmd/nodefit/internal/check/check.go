@@ -24,6 +24,8 @@ type Report struct {
 	Probes     []Probe           `json:"probes"`
 	Gates      []Gate            `json:"gates"`
 	Labels     map[string]string `json:"labels"`
+	// Parts are for "nodefit inventory".
+	Parts nodeapi.PartList `json:"-"`
 }
 
 // A Probe is one probe's verdict.
@@ -130,6 +132,7 @@ func (j *judge) Record(r verdict.Report, _ time.Duration) {
 func (j *judge) report() *Report {
 	plan := j.engine.Step(j.now())
 	report := &Report{APIVersion: "nodefit.io/v1", Ruleset: plan.Summary.Ruleset, Probes: []Probe{}, Gates: []Gate{}, Labels: plan.Labels}
+	report.Parts = plan.Summary.Parts
 	maps.DeleteFunc(report.Labels, func(key, _ string) bool { return strings.HasPrefix(key, nodeapi.GateLabelPrefix) })
 	for _, p := range plan.Summary.Probes {
 		if p.Condition == "" && len(p.Findings) == 0 { // it only declares features, and has no findings

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/probes/host"
 )
 
@@ -40,6 +41,10 @@ type Opened struct {
 	// Unreadable says why.
 	Content    Content
 	Unreadable error
+	// These are the same for the journal.
+	HistoryFile       *File
+	History           nodeapi.History
+	HistoryUnreadable error
 }
 
 // An attempt is the outcome of one try to lock the folder and read its file.
@@ -130,6 +135,9 @@ func lockAndRead(dir, node string, lock io.Closer) (attempt, error) {
 	}
 	a.File, a.Content, a.Unreadable = Open(dir)
 	a.Content = a.Content.For(node)
+	if a.File != nil {
+		a.HistoryFile, a.History, a.HistoryUnreadable = openHistory(dir, node)
+	}
 	return a, nil
 }
 

@@ -1,4 +1,4 @@
-// Package statefile keeps state.json. If its folder is full, read-only or hung,
+// Package statefile keeps state.json and history.json. If their folder is full, read-only or hung,
 // the agent loses its state at a restart, but otherwise works as usual.
 package statefile
 
@@ -59,13 +59,16 @@ func (c Content) For(node string) Content {
 	return c
 }
 
-// A File is state.json in one folder.
+// A File is one of the two files.
 type File struct{ path string }
 
 // Open reads the file. If that fails the Content is empty and the error says why. The file is
 // then moved aside. If that fails too the File is nil, since the file must not be overwritten.
-func Open(dir string) (*File, Content, error) {
-	f := &File{path: filepath.Join(dir, fileName)}
+func Open(dir string) (*File, Content, error) { return open(filepath.Join(dir, fileName), read) }
+
+func open[T any](path string, read func(path string) (T, error)) (*File, T, error) {
+	var none T
+	f := &File{path: path}
 	content, err := read(f.path)
 	if err != nil {
 		// A read that hung often fails at the moment when its folder comes back.
@@ -76,18 +79,22 @@ func Open(dir string) (*File, Content, error) {
 	}
 	aside, asideErr := f.setAside()
 	if asideErr != nil {
-		return nil, Content{}, fmt.Errorf("%s: %w; it is left in place: %w", f.path, err, asideErr)
+		return nil, none, fmt.Errorf("%s: %w; it is left in place: %w", f.path, err, asideErr)
 	}
-	return f, Content{}, fmt.Errorf("%s: %w; it is kept as %s", f.path, err, filepath.Base(aside))
+	return f, none, fmt.Errorf("%s: %w; it is kept as %s", f.path, err, filepath.Base(aside))
+}
+
+func readBytes(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxSize))
 }
 
 func read(path string) (Content, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return Content{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSize))
+	data, err := readBytes(path)
 	if err != nil {
 		return Content{}, err
 	}
@@ -111,7 +118,7 @@ func (f *File) setAside() (string, error) {
 		return "", err
 	}
 	dir, newest := filepath.Split(aside)
-	older, _ := fs.Glob(os.DirFS(filepath.Clean(dir)), fileName+asideMark+"*") // sorted, so the oldest come first
+	older, _ := fs.Glob(os.DirFS(filepath.Clean(dir)), filepath.Base(f.path)+asideMark+"*") // sorted, so the oldest come first
 	older = slices.DeleteFunc(older, func(name string) bool { return name == newest })
 	for _, name := range older[:max(0, len(older)-maxAside+1)] {
 		_ = os.Remove(filepath.Join(dir, name)) // if this fails, one more file is kept
