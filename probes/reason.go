@@ -131,6 +131,8 @@ type Escalation struct {
 	// Severity and Action replace the reason's own. Either may be left empty.
 	Severity Severity
 	Action   Action
+	// Remedy goes with Action, if the reason's own does not fit it.
+	Remedy string
 	// Ruleset is the one that brought the escalation. Zero means the one that brought its reason.
 	Ruleset Ruleset
 }

@@ -104,6 +104,7 @@ metrics:
   scrapeAnnotations: true
   # These two need the Prometheus Operator.
   podMonitor: {enabled: false, interval: 60s, labels: {}}
-  prometheusRule: {enabled: false, labels: {}}
+  # runbookURL is where your team reads docs/runbooks.md, such as its page in your copy of the repository.
+  prometheusRule: {enabled: false, labels: {}, runbookURL: ""}
   # A ConfigMap for Grafana's sidecar.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}

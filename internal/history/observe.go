@@ -51,6 +51,10 @@ func (j *Journal) Observe(now time.Time, s State) {
 			continue
 		case e.Kind == nodeapi.ClosedEntry: // it is pending after a reboot, and still not open
 			standing = slices.DeleteFunc(standing, func(other nodeapi.HistoryEntry) bool { return other.Gate == e.Gate })
+			// The node may have gone down before its agent saw the taint.
+			if slices.ContainsFunc(s.Taints, func(t nodeapi.Taint) bool { return t.Key == s.Summary.FailedPrefix+e.Gate }) {
+				j.update(now, e, nodeapi.HistoryEntry{Tainted: e.Time})
+			}
 		}
 		open++
 	}

@@ -33,7 +33,7 @@ func (p *probe) holdUntilReplaced(l *latch) {
 	f := &l.Finding
 	// Damage that is held for having come back needs the action of one that repeats, in any ruleset.
 	if rule := l.reason.Escalation; f.Clears == nodeapi.ByAck && !l.UntilReplaced && rule.AcrossBoots && rule.Action != "" && f.SameAs == "" {
-		f.Action = string(rule.Action)
+		takeStrongerAction(f, rule)
 	}
 	switch hold := p.grader.inForce >= holdRuleset && mustBeReplaced(p.regrade(*f)); {
 	case hold && f.Clears == nodeapi.ByReboot:

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -62,14 +63,21 @@ func (g grader) grade(f nodeapi.Finding, reason *probes.Reason, escalated nodeap
 	severity, newest := g.severity(reason, escalated != "")
 	f.Severity, f.Action, f.Escalated = string(severity), string(reason.ActionOrDefault()), escalated
 	f.NewerRuleset = nodeapi.RulesetSeverity{Ruleset: int(newest.Ruleset), Severity: string(newest.Severity)}
+	if reason.Escalation.Remedy != "" {
+		f.Remedy = nodeapi.Clean(reason.Remedy)
+	}
 	// Programs act on the action, so a stronger one also waits for its ruleset.
 	if rule := reason.Escalation; escalated != "" && rule.Action != "" && max(rule.Ruleset, reason.Ruleset, g.probeSince) <= g.inForce {
-		f.Action = string(rule.Action)
+		takeStrongerAction(&f, rule)
 	}
 	if f.SameAs != "" {
 		f.Severity, f.Action, f.NewerRuleset = string(probes.Info), string(probes.ActionNone), nodeapi.RulesetSeverity{}
 	}
 	return f
+}
+
+func takeStrongerAction(f *nodeapi.Finding, rule probes.Escalation) {
+	f.Action, f.Remedy = string(rule.Action), cmp.Or(nodeapi.Clean(rule.Remedy), f.Remedy)
 }
 
 // gradeLatches keeps the latches in step with the ruleset, and with episodes that begin and end.

@@ -28,7 +28,7 @@ var (
 		Meaning:    "Memory had an error that ECC could not correct, so data was lost.",
 		Action:     probes.ActionReboot,
 		PartKind:   probes.PartDIMM,
-		Remedy:     "Drain the node and reboot it. If the DIMM has a second error, replace it; the BMC's event log names a slot that is not known here. Replace a virtual machine.",
+		Remedy:     "Drain the node and reboot it. If the DIMM has a second error, replace it. Replace a virtual machine.",
 		Escalation: smbios.SecondUncorrectedError,
 	}
 	uncorrectedMachineCheck = &probes.Reason{

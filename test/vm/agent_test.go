@@ -41,6 +41,15 @@ func startAgent(t *testing.T, config string, parts ...part) (agent, *corev1.Node
 	c := lab.New(t, lab.Options{NoScheduler: true})
 	require.NoError(t, c.AddNode(t.Context(), lab.Node(guestNode, nil, lab.JoinTaint)))
 	require.NoError(t, c.AddNode(t.Context(), lab.Node("other", nil))) // The budget never taints every node.
+	a := bootAgent(t, c, config, parts...)
+	node, err := c.AwaitNode(t.Context(), guestNode, func(n *corev1.Node) bool { return len(n.Spec.Taints) == 0 })
+	require.NoError(t, err)
+	return a, node
+}
+
+// bootAgent boots a guest, and starts its agent.
+func bootAgent(t *testing.T, c *lab.Cluster, config string, parts ...part) agent {
+	t.Helper()
 	g := boot(t, append(parts, uplink(t, c.Address.Port()))...)
 
 	kubeconfig, err := os.ReadFile(c.Kubeconfig)
@@ -48,9 +57,7 @@ func startAgent(t *testing.T, config string, parts ...part) (agent, *corev1.Node
 	g.write(t, "/kubeconfig", strings.Replace(string(kubeconfig), c.Address.String(), "10.96.0.1:443", 1))
 	g.configure(t, config)
 	g.run(t, "nodefit run --config "+configPath+" --kubeconfig /kubeconfig --node-name "+guestNode+" >/dev/console 2>&1 &")
-	node, err := c.AwaitNode(t.Context(), guestNode, func(n *corev1.Node) bool { return len(n.Spec.Taints) == 0 })
-	require.NoError(t, err)
-	return agent{g, c}, node
+	return agent{g, c}
 }
 
 // awaitReason waits for a condition's reason, and for the node to have just the given gates' taints.

@@ -31,6 +31,7 @@ var guestModules = []string{
 	"nvme", "bonding", "rdma_rxe", "ext4", "crc32c_generic", "crc32_generic",
 	"ahci", "sd_mod", "scsi_debug", "virtio_scsi", "raid1", "dm-multipath", "dm-round-robin",
 	"fuse", "nfsd", "nfsv4", "nft_ct", "dummy", "e1000e", "i2c-stub", "i2c-dev", "lm90",
+	"ipmi_si", "ipmi_devintf",
 }
 
 // guestPrograms are those that a test may run, besides busybox's, with their Debian packages.

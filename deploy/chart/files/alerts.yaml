@@ -1,22 +1,35 @@
 # Prometheus rules for nodefit. They expect each target to have a "node" label, and
-# group by it alone, so that a new agent pod does not restart an alert.
+# group by it and not by the pod, so that a new agent pod does not restart an alert.
 groups:
   - name: nodefit.nodes
     rules:
       - alert: NodefitProbeFailing
-        expr: max by (node, probe) (nodefit_probe_status{status="fail"}) == 1 unless max by (node, probe) (nodefit_probe_flapping) == 1
+        # One alert for each finding. A probe that fails with no finding that lasts, or whose agent
+        # is too old to export them, gets one without a reason.
+        expr: >-
+          (max by (node, probe, reason, subject, action, part_kind, part_location, part_serial, part_model) (nodefit_finding_info{severity="fail"})
+          or (max by (node, probe) (nodefit_probe_status{status="fail"}) == 1 unless on (node, probe)
+          (nodefit_finding_info{severity="fail"} and on (node, probe, reason, subject) nodefit_finding_info{severity="fail"} offset 4m)))
+          unless on (node, probe) nodefit_probe_flapping == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.probe }} fails on {{ $labels.node }}"
+          summary: "{{ $labels.probe }} fails on {{ $labels.node }}{{ with $labels.reason }}: {{ . }}{{ end }}"
+          part: "{{ with $labels.part_kind }}{{ . }}, {{ or $labels.part_location \"slot not known\" }}{{ with $labels.part_serial }}, serial {{ . }}{{ end }}{{ end }}"
+          runbook_url: "docs/runbooks.md#{{ $labels.reason | toLower }}"
           runbook: "'kubectl nodefit explain {{ $labels.node }}' names the part, the remedy and how the fault clears."
 
       - alert: NodefitWarningLasts
-        expr: max by (node, probe, reason) (nodefit_probe_findings{severity="warn"}) > 0
+        expr: >-
+          max by (node, probe, reason, subject, action, part_kind, part_location, part_serial, part_model) (nodefit_finding_info{severity="warn"})
+          or (max by (node, probe, reason) (nodefit_probe_findings{severity="warn"}) > 0 unless on (node, probe, reason)
+          (nodefit_finding_info{severity="warn"} and on (node, probe, reason, subject) nodefit_finding_info{severity="warn"} offset 5h))
         for: 6h
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.probe }} has warned of {{ $labels.reason }} on {{ $labels.node }} for 6 hours"
+          part: "{{ with $labels.part_kind }}{{ . }}, {{ or $labels.part_location \"slot not known\" }}{{ with $labels.part_serial }}, serial {{ . }}{{ end }}{{ end }}"
+          runbook_url: "docs/runbooks.md#{{ $labels.reason | toLower }}"
           runbook: "The node is usable. Plan the repair that 'kubectl nodefit explain {{ $labels.node }}' describes."
 
       - alert: NodefitProbeUnknown
@@ -25,6 +38,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.probe }} cannot be measured on {{ $labels.node }}"
+          runbook_url: "docs/runbooks.md#checkfailed"
           runbook: "A fault would go unseen. The probe's Node condition says what it lacks: supply that, or switch the probe off."
 
       - alert: NodefitProbeFlapping
@@ -33,6 +47,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.probe }} keeps failing and recovering on {{ $labels.node }}"
+          runbook_url: "docs/runbooks.md#flapping"
           runbook: "It is held failed until it is calm. The Node's Events name the part. After a repair, 'kubectl nodefit ack {{ $labels.node }} {{ $labels.probe }}' releases it."
 
       - alert: NodefitGateStuckPending

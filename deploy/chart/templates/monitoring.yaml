@@ -33,7 +33,7 @@ metadata:
   labels:
     {{- merge (dict) $labels .labels | toYaml | nindent 4 }}
 spec:
-  {{- $.Files.Get "files/alerts.yaml" | replace "readiness.k8s.io/nodefit" (include "nodefit.joinTaint" $) | trim | nindent 2 }}
+  {{- $.Files.Get "files/alerts.yaml" | replace "readiness.k8s.io/nodefit" (include "nodefit.joinTaint" $) | replace "docs/runbooks.md" (.runbookURL | default "docs/runbooks.md") | trim | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- with .Values.metrics.dashboard }}

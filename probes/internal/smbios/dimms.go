@@ -14,7 +14,11 @@ import (
 
 // SecondUncorrectedError is the rule for replacing a DIMM, whoever reports its errors. One may be
 // chance, such as a cosmic ray.
-var SecondUncorrectedError = probes.Escalation{Episodes: 2, Window: 30 * 24 * time.Hour, AcrossBoots: true, Action: probes.ActionReplace, Ruleset: 2}
+var SecondUncorrectedError = probes.Escalation{
+	Episodes: 2, Window: 30 * 24 * time.Hour, AcrossBoots: true, Ruleset: 2,
+	Action: probes.ActionReplace,
+	Remedy: "Replace the DIMM: this is not its first uncorrected error. If its slot is not known, look in the BMC's event log.",
+}
 
 // A DIMM is a memory slot, and the module in it.
 type DIMM struct {

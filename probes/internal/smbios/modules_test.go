@@ -55,21 +55,22 @@ func TestMemoryModules(t *testing.T) {
 	}
 }
 
-func TestNoSerialNumberIsKept(t *testing.T) {
-	assert.NotContains(t, string(keepMemoryDevices([]byte(systemStructure+device(1024, 0, ddr5, 0)))), "SERIAL")
+func TestOnlyTheStructuresInUseAreKept(t *testing.T) {
+	kept := string(keepUsed([]byte(systemStructure + device(1024, 0, ddr5, 0))))
+	assert.Equal(t, device(1024, 0, ddr5, 0), kept)
 }
 
 // A capture holds the redacted table, and replay redacts it again.
-func FuzzMemoryDevices(f *testing.F) {
+func FuzzTable(f *testing.F) {
 	f.Add([]byte(systemStructure + device(0x7fff, 65536, ddr5, registered)))
 	f.Add([]byte("\x11\x00\x00\x00"))
+	f.Add([]byte("\x09\x05\x00\x00\x07cut short"))
 	f.Fuzz(func(t *testing.T, table []byte) {
-		kept := keepMemoryDevices(table)
-		require.Equal(t, kept, keepMemoryDevices(kept))
-		for _, device := range memoryDevices(kept) {
-			if _, known := deviceSize(device); known {
-				isRAM(device)
-			}
+		kept := keepUsed(table)
+		require.Equal(t, kept, keepUsed(kept))
+		for _, s := range parseTable(kept) {
+			deviceSize(s.fields)
+			assert.NotContains(t, s.textAt(serialOffset), "\x00")
 		}
 	})
 }

@@ -128,6 +128,18 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char *name, unsigned size) {
 	return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t d, char *serial, unsigned size) {
+	MAY_BE_LOST(d);
+	snprintf(serial, size, "165292300000%d", INDEX(d));
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t d, char *version, unsigned size) {
+	MAY_BE_LOST(d);
+	snprintf(version, size, "96.00.74.00.01");
+	return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t d, nvmlMemory_t *memory) {
 	MAY_BE_LOST(d);
 	memory->total = 81559ULL << 20;

@@ -40,8 +40,9 @@ func (t *Ticket) Print(s *screen.Screen, _ bool) {
 	t.printFirmware(d)
 	if len(t.Faults) > 0 {
 		d.section("## Before the work")
-		d.line("- Take the node out of service: `kubectl nodefit maintain` with its name.")
-		d.line("- Light its chassis LED: `kubectl nodefit identify` with its name.")
+		// The API server allows only letters, digits, dashes and dots in the name.
+		s.Line("- Take the node out of service: `kubectl nodefit maintain %s --reason repair`", t.Node)
+		s.Line("- Light its chassis LED: `kubectl nodefit identify %s --for 30m`", t.Node)
 	}
 }
 
