@@ -242,10 +242,10 @@ spec:
       expression: >-
         variables.labels.all(m, m.all(k, variables.labels[0][?k] == variables.labels[1][?k] ||
         ["nodefit.io/gate.","declared.feature.node.kubernetes.io/"].exists(p, k.startsWith(p))))
-    - message: an agent may change no annotation but nodefit.io/state
+    - message: an agent may change no annotation but nodefit.io/state and nodefit.io/history
       reason: Forbidden
       expression: >-
-        variables.annotations.all(m, m.all(k, k == 'nodefit.io/state' ||
+        variables.annotations.all(m, m.all(k, k in ['nodefit.io/state', 'nodefit.io/history'] ||
         variables.annotations[0][?k] == variables.annotations[1][?k]))
     - message: an agent may change only nodefit's taints
       reason: Forbidden

@@ -39,7 +39,8 @@ func (p *Period) Set(text string) error {
 	var days float64
 	var rest time.Duration
 	var err error
-	if number, after, found := strings.Cut(strings.ToLower(text), "d"); found {
+	text = strings.ToLower(text)
+	if number, after, found := strings.Cut(text, "d"); found {
 		days, err = strconv.ParseFloat(number, 64)
 		text = after
 	}

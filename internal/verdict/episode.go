@@ -129,6 +129,14 @@ func (e *evidence) finishCheck(measured bool) (changed bool) {
 	return changed
 }
 
+// episodesOf falls back on the subject, for a finding whose serial number came later.
+func (e *evidence) episodesOf(f nodeapi.Finding, rule probes.Escalation) *episodes {
+	if rule.AcrossBoots && f.Part.Serial != "" {
+		return cmp.Or(e.Episodes[serialKey(f.Reason, f.Part.Serial)], e.Episodes[keyOf(f)])
+	}
+	return e.Episodes[keyOf(f)]
+}
+
 // escalation says whether a current finding is escalated, and why.
 func (e *evidence) escalation(f nodeapi.Finding, reason *probes.Reason, now time.Duration) nodeapi.Escalated {
 	rule := reason.Escalation
@@ -138,10 +146,7 @@ func (e *evidence) escalation(f nodeapi.Finding, reason *probes.Reason, now time
 	if f.Escalated == nodeapi.Repeated { // it stays so until it clears
 		return nodeapi.Repeated
 	}
-	ep := e.Episodes[keyOf(f)]
-	if rule.AcrossBoots && f.Part.Serial != "" {
-		ep = cmp.Or(e.Episodes[serialKey(f.Reason, f.Part.Serial)], ep)
-	}
+	ep := e.episodesOf(f, rule)
 	if ep == nil {
 		return ""
 	}

@@ -112,6 +112,12 @@ func (e *evidence) markIfBackAfterReboot(now Moment, l *latch) {
 	// A negative age means that a clock is wrong. Then choose the milder result.
 	if age := now.Wall.Sub(last); ok && l.Finding.Clears == nodeapi.ByReboot && age >= 0 && age <= repeatWindow {
 		l.Finding.Clears = nodeapi.ByAck
+		// That is a second episode, even if the first was not counted or went with the state file.
+		if l.reason != nil && l.reason.Escalation.AcrossBoots && l.reason.Escalation.Episodes == 2 {
+			if ep := e.episodesOf(l.Finding, l.reason.Escalation); ep == nil || !ep.Ended {
+				l.Finding.Escalated = nodeapi.Repeated
+			}
+		}
 	}
 }
 

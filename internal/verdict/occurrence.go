@@ -164,7 +164,7 @@ func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch 
 		if !e.makeRoomForLatch(f.Reason.Name, p.rankNow(f, now)) {
 			return nil
 		}
-		l = &latch{Finding: toPublished(f)}
+		l = &latch{Finding: toPublished(f), reason: f.Reason}
 		e.markIfBackAfterReboot(now, l)
 		e.addLatch(key, l)
 	}

@@ -31,8 +31,8 @@ func (l *latch) isAboutOtherThan(serial string) bool {
 // holdUntilReplaced makes a graded latch outlast reboots, for as long as its part must be replaced.
 func (p *probe) holdUntilReplaced(l *latch) {
 	f := &l.Finding
-	// Damage that is held for having come back needs the action of one that repeats, in any ruleset.
-	if rule := l.reason.Escalation; f.Clears == nodeapi.ByAck && !l.UntilReplaced && rule.AcrossBoots && rule.Action != "" && f.SameAs == "" {
+	// Damage that is held for having come back is past a reboot's help, whatever the ruleset.
+	if rule := l.reason.Escalation; f.Clears == nodeapi.ByAck && !l.UntilReplaced && f.Escalated != "" && rule.AcrossBoots && rule.Action != "" && f.SameAs == "" {
 		takeStrongerAction(f, rule)
 	}
 	switch hold := p.grader.inForce >= holdRuleset && mustBeReplaced(p.regrade(*f)); {
@@ -189,7 +189,7 @@ func (p *probe) forget(part nodeapi.Part) (damaged bool) {
 		delete(e.PastDamage, key)
 		delete(e.PastSerials, key)
 		if l := e.Latches[key]; l != nil && l.Finding.Clears == nodeapi.ByAck && !l.UntilReplaced && !l.EarlierBoot {
-			l.Finding.Clears = nodeapi.ByReboot // this is the new part's first fault
+			l.Finding.Clears, l.Finding.Escalated = nodeapi.ByReboot, "" // this is the new part's first fault
 		}
 	}
 	return damaged

@@ -59,7 +59,7 @@ func TestAFailedDriveThatGoesSilentStaysFailedUntilReplaced(t *testing.T) {
 	agent := probetest.Start(t, Definition, "", localDrive("nvme0", "A").With(probetest.Files{"dev/nvme0": string(smart{warnings: spareLow}.page())}))
 	got := agent.Check()
 	assert.Equal(t, []string{"SpareExhausted nvme0"}, got.Problems())
-	assert.Equal(t, "drive, model Acme DC900, serial A, firmware 1.4", got.Findings[0].Part.String())
+	assert.Equal(t, "drive, slot not known, model Acme DC900, serial A, firmware 1.4", got.Findings[0].Part.String())
 
 	agent.Write(probetest.Files{"answers/dev/nvme0.json": `{"error": "input/output error", "errno": 5}`})
 	assert.Equal(t, []string{"SpareExhausted nvme0"}, agent.Check().Problems())

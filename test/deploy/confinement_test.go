@@ -106,6 +106,7 @@ func confinesAnAgent(t *testing.T, c *lab.Cluster) {
 		{"removing a foreign label", patch(own, `{"metadata": {"labels": {"kubernetes.io/os": null}}}`), "only nodefit's labels"},
 
 		{"the state annotation", patch(own, annotation("nodefit.io/state", `"{}"`)), allowed},
+		{"the history annotation", patch(own, annotation("nodefit.io/history", `"{}"`)), allowed},
 		{"an acknowledgement", patch(own, annotation("nodefit.io/ack.gpu", `"1"`)), "no annotation but"},
 		{"removing the kill switch", patch(own, annotation("nodefit.io/mode", "null")), "no annotation but"},
 

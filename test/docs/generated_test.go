@@ -55,7 +55,7 @@ func defaults(t *testing.T) *config.Config {
 	return c
 }
 
-var generatedPart = regexp.MustCompile(`(?s)<!-- generated: (probes|reasons|metrics|help|defaults|output) (\S+) -->\n.*?<!-- end -->`)
+var generatedPart = regexp.MustCompile(`(?s)<!-- generated: (probes|reasons|metrics|help|defaults|output|runbooks) (\S+) -->\n.*?<!-- end -->`)
 
 func TestGeneratedPartsAreUpToDate(t *testing.T) {
 	reasons := map[string][]*probes.Reason{"agent": verdict.Reasons(), "custom": custom.Reasons}
@@ -77,6 +77,8 @@ func TestGeneratedPartsAreUpToDate(t *testing.T) {
 				body = reasonTable(reasons[name])
 			case "metrics":
 				body = metricTable(metrics[name])
+			case "runbooks":
+				body = runbooks(t)
 			case "help":
 				body = help(t, name)
 			case "defaults":

@@ -35,6 +35,52 @@ tests:
           - {labels: '{alertname="NodefitProbeFailing", node="a", probe="gpu"}', value: 1}
           - {labels: '{alertname="NodefitProbeFlapping", node="a", probe="bond"}', value: 1}
 
+  - name: an alert carries the part and the action, and links to the runbook of its reason
+    interval: 1m
+    input_series:
+      - *agent
+      - {series: 'nodefit_probe_status{node="a", probe="memory", status="fail"}', values: 1x20}
+      - series: >-
+          nodefit_finding_info{node="a", probe="memory", reason="UncorrectedMemoryError", severity="fail", subject="mc0",
+          action="replace", part_kind="dimm", part_location="A1", part_serial="S1", part_model="M"}
+        values: 1x20
+      - {series: 'nodefit_probe_findings{node="b", probe="nvme", reason="DriveWorn", severity="warn"}', values: 1x400}
+      - {series: 'nodefit_finding_info{node="b", probe="nvme", reason="DriveWorn", severity="warn", subject="nvme0", action="replace", part_kind="drive"}', values: 1x400}
+    alert_rule_test:
+      - alertname: NodefitProbeFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, probe: memory, reason: UncorrectedMemoryError, subject: mc0,
+              action: replace, part_kind: dimm, part_location: A1, part_serial: S1, part_model: M}
+            exp_annotations:
+              summary: "memory fails on a: UncorrectedMemoryError"
+              part: dimm, A1, serial S1
+              runbook_url: docs/runbooks.md#uncorrectedmemoryerror
+              runbook: "'kubectl nodefit explain a' names the part, the remedy and how the fault clears."
+      - alertname: NodefitWarningLasts
+        eval_time: 6h1m
+        exp_alerts:
+          - exp_labels: {severity: info, node: b, probe: nvme, reason: DriveWorn, subject: nvme0, action: replace, part_kind: drive}
+            exp_annotations:
+              summary: nvme has warned of DriveWorn on b for 6 hours
+              part: drive, slot not known
+              runbook_url: docs/runbooks.md#driveworn
+              runbook: The node is usable. Plan the repair that 'kubectl nodefit explain b' describes.
+
+  - name: a probe that keeps failing fires, though none of its findings lasts
+    interval: 1m
+    input_series:
+      - *agent
+      - {series: 'nodefit_probe_status{node="a", probe="csi", status="fail"}', values: 1x9}
+      - {series: 'nodefit_finding_info{node="a", probe="csi", reason="One", severity="fail", subject="x"}', values: 1x2 stale}
+      - {series: 'nodefit_finding_info{node="a", probe="csi", reason="Two", severity="fail", subject="x"}', values: _x3 1x2 stale}
+      - {series: 'nodefit_finding_info{node="a", probe="csi", reason="Three", severity="fail", subject="x"}', values: _x6 1x2}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="NodefitProbeFailing", node="a", probe="csi"}', value: 1}
+
   - name: warnings and blindness fire once they have lasted, but not a silence
     interval: 1m
     input_series:

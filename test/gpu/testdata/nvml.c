@@ -130,7 +130,7 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char *name, unsigned size) {
 
 nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t d, char *serial, unsigned size) {
 	MAY_BE_LOST(d);
-	snprintf(serial, size, "165292300000%d", INDEX(d));
+	snprintf(serial, size, "165292300000%d", number(d));
 	return NVML_SUCCESS;
 }
 

@@ -160,7 +160,7 @@ var (
 	// Entities, since some ticket systems look for HTML before they look for backslashes. Bare
 	// addresses and mentions are broken up too, or they would become links.
 	escaper = strings.NewReplacer(
-		`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "](", `\]\(`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
+		`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "](", `\]\(`, "]", `\]`, "|", `\|`, "~", `\~`, "$", "&#36;",
 		"<", "&lt;", ">", "&gt;", "&", "&amp;", "://", "&#58;//", "www.", "www&#46;", "@", "&#64;",
 	)
 	underscores = regexp.MustCompile(`[[:alnum:]]*_[[:alnum:]_]*`)

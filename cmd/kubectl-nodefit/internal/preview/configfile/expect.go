@@ -41,6 +41,7 @@ var expectations = map[string]expectation{
 	"memory":     {map[string]judge{"expect.gib": memoryGiB}, reasons("MemoryBelowExpected")},
 	"nvme":       {map[string]judge{"expect.count": driveCount}, reasons("TooFewDrives")},
 	"numa":       {map[string]judge{"expect.nodes": numaNodes, "expect.cpus": onlineCPUs}, reasons("UnexpectedLayout")},
+	"bmc":        {map[string]judge{"expect.powerSupplies": powerSupplies}, func(_ report, f nodeapi.Finding) bool { return f.Subject == "supplies" }},
 }
 
 func reasons(names ...string) func(report, nodeapi.Finding) bool {
@@ -126,6 +127,22 @@ func gpuCount(today report, want reflect.Value) judgement {
 		return fails("TooFewGPUs", "gpus", "is %d, and the node has %d", want.Int(), have)
 	case today.has("GPUMissing") && !today.has("TooFewGPUs"):
 		return judgement{untold: "gpu.count includes GPUs that are missing"}
+	}
+	return judgement{}
+}
+
+func powerSupplies(today report, want reflect.Value) judgement {
+	have := 0
+	for _, part := range today.node.Parts() {
+		if part.Kind == "psu" && (!part.Missing || today.has("PowerSupplyMissing")) { // a missing one has its own finding
+			have++
+		}
+	}
+	switch {
+	case today.absent() || len(today.node.Parts()) == 0:
+		return judgement{untold: "the agent has no BMC to ask, or has not listed the node's parts"}
+	case have < int(want.Int()):
+		return fails("PowerSupplyMissing", "supplies", "is %d, and the node has %d", want.Int(), have)
 	}
 	return judgement{}
 }

@@ -1,0 +1,204 @@
+package history
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodefit.io/nodefit/internal/nodeapi"
+)
+
+// A node has the probe "memory" in the gate "hardware".
+type node struct {
+	Journal
+	now      time.Time
+	summary  nodeapi.Summary
+	measured bool
+	taints   []nodeapi.Taint
+}
+
+var (
+	taint  = nodeapi.Taint{Key: "nodefit.io/hardware", Value: "failed", Effect: "NoSchedule"}
+	dimm   = nodeapi.Part{Kind: "dimm", Location: "A1", Serial: "S1"}
+	damage = nodeapi.Finding{Reason: "Damage", Severity: "fail", Subject: "A1", Part: dimm, Action: "reboot", Clears: nodeapi.ByReboot}
+	held   = nodeapi.Finding{Reason: "Damage", Severity: "fail", Subject: "A1", Part: dimm, Action: "replace", Clears: nodeapi.ByAck}
+)
+
+func newNode() *node {
+	n := &node{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	n.summary = nodeapi.Summary{Mode: nodeapi.Enforce, FailedPrefix: nodeapi.Prefix}
+	n.reboot()
+	n.publish(nodeapi.Open)
+	return n
+}
+
+func (n *node) observe() {
+	n.Observe(n.now, State{Summary: &n.summary, Measured: func(string) bool { return n.measured }, NodeSeen: true, Taints: n.taints})
+}
+
+// publish lets ten seconds pass.
+func (n *node) publish(gate nodeapi.GateState, findings ...nodeapi.Finding) {
+	n.now, n.measured = n.now.Add(10*time.Second), true
+	p := nodeapi.Probe{Name: "memory", Condition: "MemoryReady", Status: nodeapi.OK, Findings: findings}
+	if len(findings) > 0 {
+		p.Status = nodeapi.Status(findings[0].Severity)
+	}
+	n.summary.Probes, n.summary.Gates = []nodeapi.Probe{p}, []nodeapi.Gate{{Name: "hardware", State: gate, Taint: &taint}}
+	n.observe()
+}
+
+func (n *node) reboot() {
+	n.now, n.measured = n.now.Add(5*time.Minute), false
+	n.Boot(n.now, n.now.Add(-time.Minute), fmt.Sprint(n.now.Unix()))
+	n.summary.Probes = []nodeapi.Probe{{Name: "memory", Status: nodeapi.Unknown}}
+	n.summary.Gates = []nodeapi.Gate{{Name: "hardware", State: nodeapi.Pending}}
+	n.observe()
+}
+
+// story has the first word of each step, and what ended each finding.
+func story(entries []nodeapi.HistoryEntry) string {
+	var words []string
+	for _, step := range Steps(entries) {
+		if _, by, found := strings.Cut(step.Detail, ", by "); found && step.What == "cleared" {
+			step.What += ":" + strings.Split(by, ",")[0]
+		}
+		words = append(words, step.What)
+	}
+	return strings.Join(words, " ")
+}
+
+func annotated(t *testing.T, j *Journal) nodeapi.History {
+	t.Helper()
+	text := j.Annotation()
+	require.LessOrEqual(t, len(text), nodeapi.MaxHistory)
+	h, err := nodeapi.ParseHistory([]byte(text))
+	require.NoError(t, err)
+	return h
+}
+
+func TestEachEndHasItsCause(t *testing.T) {
+	n := newNode()
+	n.publish(nodeapi.Closed, damage)
+	n.reboot()
+	n.publish(nodeapi.Open)
+	n.publish(nodeapi.Closed, held)
+	n.reboot()
+	n.publish(nodeapi.Pending, held)
+	n.publish(nodeapi.Closed, held)
+	n.Note(n.now, nodeapi.HistoryEntry{Kind: nodeapi.ReplacedEntry, Probe: "other", Part: dimm})
+	n.publish(nodeapi.Open)
+	n.publish(nodeapi.Closed, damage)
+	n.Note(n.now, nodeapi.HistoryEntry{Kind: nodeapi.AckEntry, Probe: "memory"})
+	n.publish(nodeapi.Open)
+	n.publish(nodeapi.Open, nodeapi.Finding{Reason: "Slow", Severity: "warn"})
+	n.publish(nodeapi.Open)
+	const want = "boot fail closed boot cleared:reboot open fail closed boot replaced cleared:replacement open " +
+		"fail closed acknowledged cleared:acknowledgement open warn cleared:recovery"
+	assert.Equal(t, want, story(n.entries))
+	assert.Equal(t, want, story(annotated(t, &n.Journal).Entries))
+}
+
+func TestNothingChangesWhileNothingHappens(t *testing.T) {
+	n := newNode()
+	n.taints = []nodeapi.Taint{taint}
+	n.publish(nodeapi.Closed, held)
+	n.Config(n.now, "one", "")
+	restarted := &node{now: n.now, summary: n.summary, taints: n.taints}
+	restarted.Merge(n.History("a"))
+	restarted.TakeChanged()
+	restarted.Merge(annotated(t, &n.Journal))
+	restarted.Boot(n.now, n.now, n.entries[0].ID)
+	restarted.Config(n.now, "one", "")
+	restarted.publish(nodeapi.Closed, held)
+	assert.False(t, restarted.TakeChanged())
+}
+
+func TestAFindingDoesNotEndBecauseNothingIsKnown(t *testing.T) {
+	n := newNode()
+	n.publish(nodeapi.Open, nodeapi.Finding{Reason: "Slow", Severity: "warn"})
+	n.summary.Probes[0] = nodeapi.Probe{Name: "memory", Condition: "M", Status: nodeapi.Unknown, Findings: []nodeapi.Finding{{Reason: checkFailed, Severity: "info"}}}
+	n.observe()
+	n.now = n.now.Add(time.Hour)
+	n.publish(nodeapi.Open)
+	assert.Equal(t, "boot warn unknown cleared:recovery measured", story(n.entries))
+}
+
+func TestATaintIsNoticedEvenAfterAReboot(t *testing.T) {
+	n := newNode()
+	n.publish(nodeapi.Closed, damage)
+	n.taints = []nodeapi.Taint{taint}
+	n.reboot()
+	closed := n.entries[slices.IndexFunc(n.entries, func(e nodeapi.HistoryEntry) bool { return e.Kind == nodeapi.ClosedEntry })]
+	assert.Equal(t, closed.Time, closed.Tainted)
+}
+
+func TestTheNodeFillsInWhatTheFileLacks(t *testing.T) {
+	n := newNode()
+	n.publish(nodeapi.Open, nodeapi.Finding{Reason: "Slow", Severity: "warn"})
+	file := n.History("a")
+	n.publish(nodeapi.Closed, damage)
+	for name, stored := range map[string]nodeapi.History{"a file that is behind": file, "no file": {}} {
+		next := &node{now: n.now, summary: n.summary}
+		next.Merge(stored)
+		next.reboot() // before the Node is seen
+		next.Merge(annotated(t, &n.Journal))
+		next.publish(nodeapi.Open)
+		assert.Equal(t, "boot warn cleared:recovery fail closed boot cleared:reboot open", story(next.entries), name)
+	}
+}
+
+func TestAFloodKeepsWithinBoundsAndSparesTheRest(t *testing.T) {
+	for seed := range uint64(3) {
+		random, n := rand.New(rand.NewPCG(seed, 0)), newNode()
+		n.publish(nodeapi.Closed, held)
+		n.Note(n.now, nodeapi.HistoryEntry{Kind: nodeapi.ReplacedEntry, Probe: "memory", Part: dimm})
+		for step := range 400 {
+			var flood []nodeapi.Finding
+			for range random.IntN(nodeapi.MaxFindings) {
+				flood = append(flood, nodeapi.Finding{
+					Reason: "Noise", Severity: "warn", Subject: fmt.Sprint(random.Uint32()), Message: strings.Repeat("<é", random.IntN(170)),
+				})
+			}
+			n.publish(nodeapi.Open, flood...)
+			require.LessOrEqual(t, len(n.entries), maxEntries)
+			if step%50 == 49 {
+				for _, h := range []nodeapi.History{n.History("a"), annotated(t, &n.Journal)} {
+					require.True(t, strings.HasPrefix(story(h.Entries), "boot fail closed replaced"), "seed %d", seed)
+					require.Zero(t, h.Dropped)
+				}
+			}
+		}
+	}
+}
+
+func TestTheAnnotationSaysUpToWhenFailuresAreMissing(t *testing.T) {
+	n := newNode()
+	for range 50 {
+		n.publish(nodeapi.Closed, damage)
+		n.publish(nodeapi.Open)
+	}
+	h := annotated(t, &n.Journal)
+	after := func(entries []nodeapi.HistoryEntry) string { return story(Since(entries, h.Dropped.Add(time.Second))) }
+	require.NotZero(t, h.Dropped)
+	assert.Contains(t, after(h.Entries), "fail closed cleared:recovery open fail closed")
+	assert.Equal(t, after(n.entries), after(h.Entries))
+}
+
+func TestStoredTextCannotSteerATerminal(t *testing.T) {
+	steps := Steps([]nodeapi.HistoryEntry{{Kind: "new\x1b[2J", Message: "a\r\nb\u202e"}})
+	assert.Equal(t, []Step{{What: "new [2J", Detail: "a b"}}, steps)
+}
+
+func TestPeriod(t *testing.T) {
+	for text, want := range map[string]string{"7d": "7d", "1D12H": "1d12h", "90m": "1h30m", "0.5d": "12h", "": "", "0": "", "-1h": "", "2d-1h": "", "7": "", "1e9d": "", "nand": ""} {
+		var p Period
+		assert.Equal(t, want == "", p.Set(text) != nil, text)
+		assert.Equal(t, want, p.String(), text)
+	}
+}
