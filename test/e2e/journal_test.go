@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -122,4 +123,41 @@ func TestTheHistoryOutlastsAFullDisk(t *testing.T) {
 	n.must(os.RemoveAll(blocker))
 	n.awaitSteps("boot config fail closed")
 	n.awaitMetric("nodefit_state_saved", 1)
+}
+
+// refuseHistory is the policy of the first release, for one node.
+const refuseHistory = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status], resourceNames: [%[1]s]}]
+  validations:
+    - {expression: "!('nodefit.io/history' in object.metadata.?annotations.orValue({}))", reason: Forbidden}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`
+
+func TestAPolicyThatRefusesTheHistoryHoldsNothingElseBack(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, lab.JoinTaint)
+	n.must(cluster.Apply(t.Context(), fmt.Sprintf(refuseHistory, n.name)))
+	n.eventually(func() error {
+		if _, err := cluster.Kubectl(t.Context(), "annotate", "node", n.name, "--dry-run=server", nodeapi.HistoryAnnotation+"={}"); err == nil {
+			return errors.New("the policy is not yet in force")
+		}
+		return nil
+	})
+	n.start(enforcing)
+	n.await(fit)
+	n.damageMemory()
+	n.await(tainted(failedTaint("hardware")), stateHas("UncorrectedMemoryError"))
+	n.awaitEvent("HistoryDenied", nodeapi.HistoryAnnotation)
+	n.awaitSteps("boot config fail closed")
+	assert.Empty(t, n.events("WriteDenied"))
+	n.awaitMetric("nodefit_node_synced", 1)
 }
