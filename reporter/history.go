@@ -11,7 +11,7 @@ import (
 )
 
 // The history annotation is of less worth than anything else that the agent writes. It never causes
-// a write, never takes the state annotation's room, and a refusal of it holds nothing else back.
+// a write, it stops growing when the Node is nearly full, and a refusal of it holds nothing else back.
 
 // historyPause is how long the history is left out after the API server has refused it.
 const historyPause = time.Minute

@@ -66,6 +66,15 @@ func get[T any](d *device, symbol string, call func() (T, nvml.Return)) (value T
 	return value, ok
 }
 
+// readNameplate adds nothing to Errors, since no verdict rests on it.
+func (d *device) readNameplate() {
+	before := len(d.Errors)
+	d.Serial, _ = get(d, "nvmlDeviceGetSerial", d.handle.GetSerial)
+	d.SerialFailed = len(d.Errors) > before
+	d.VBIOS, _ = get(d, "nvmlDeviceGetVbiosVersion", d.handle.GetVbiosVersion)
+	d.Errors = d.Errors[:before]
+}
+
 func (d *device) readIdentity() {
 	// go-nvml calls the newest version of this function that the library has.
 	symbol := "nvmlDeviceGetPciInfo_v3"
@@ -77,8 +86,7 @@ func (d *device) readIdentity() {
 	}
 	d.UUID, _ = get(d, "nvmlDeviceGetUUID", d.handle.GetUUID)
 	d.Name, _ = get(d, "nvmlDeviceGetName", d.handle.GetName)
-	d.Serial, _ = get(d, "nvmlDeviceGetSerial", d.handle.GetSerial)
-	d.VBIOS, _ = get(d, "nvmlDeviceGetVbiosVersion", d.handle.GetVbiosVersion)
+	d.readNameplate()
 	memory, _ := get(d, "nvmlDeviceGetMemoryInfo", d.handle.GetMemoryInfo)
 	d.MemoryBytes = memory.Total
 	d.ComputeCapability, _ = get(d, "nvmlDeviceGetCudaComputeCapability", func() (int, nvml.Return) {

@@ -26,11 +26,11 @@ func (e *Engine) adopt(now Moment) {
 			e.merge(now, restore(summary))
 		}
 	case noStateFile:
-		e.merge(now, restore(summary).afterReboot(now, e.state.BootID))
+		e.merge(now, restore(summary).afterReboot(now, e.state.BootID, e.policy.ruleset()))
 		e.makePendingForJoin(now)
 	case e.rebooted:
 		// The fault that ended the last boot may have reached the Node and not the disk.
-		e.merge(now, restore(summary).afterReboot(now, e.state.BootID))
+		e.merge(now, restore(summary).afterReboot(now, e.state.BootID, e.policy.ruleset()))
 	}
 }
 
@@ -71,6 +71,10 @@ func (e *Engine) merge(now Moment, from State) {
 		if g := e.state.Gates[name]; g != nil {
 			g.merge(now, published)
 		}
+	}
+	// The Node may have come after the check that found a part replaced.
+	for i := range e.state.Retired {
+		e.forget(&e.state.Retired[i])
 	}
 }
 
@@ -136,7 +140,14 @@ func (p *probe) repeatPublishedClearing(published *probe) {
 // merge adds the published latches and past damage to the local ones.
 func (e *evidence) merge(now Moment, published evidence) {
 	for key, l := range published.Latches {
-		if local := e.Latches[key]; local != nil {
+		local, serial := e.Latches[key], l.Finding.Part.Serial
+		switch {
+		case serial != "" && (local == nil || local.isAboutOtherThan(serial)) && e.hasHeld(l.Finding):
+			// It has followed its part to another name.
+		case serial != "" && local != nil && local.isAboutOtherThan(serial):
+			l.Finding.Subject = serial // its name now belongs to another part
+			e.addLatch(keyOf(l.Finding), l)
+		case local != nil:
 			// Take the published text, but not its severity, which may be the user's override.
 			l.Finding.Severity = local.Finding.Severity
 			if local.Finding.Escalated == nodeapi.Repeated {
@@ -144,7 +155,10 @@ func (e *evidence) merge(now Moment, published evidence) {
 			}
 			local.Finding = l.Finding
 			local.EventSent = true
-		} else {
+			if l.UntilReplaced {
+				local.UntilReplaced, local.Expires = true, 0
+			}
+		default:
 			e.addLatch(key, l)
 		}
 	}

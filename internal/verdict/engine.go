@@ -80,7 +80,7 @@ func New(now Moment, bootID string, policy Policy, stored State) *Engine {
 	maps.DeleteFunc(stored.Gates, func(_ string, g *gate) bool { return g == nil })
 	e := &Engine{state: stored, storedUptime: stored.Uptime, unsaved: true}
 	if stored.BootID != bootID {
-		e.state = stored.afterReboot(now, bootID)
+		e.state = stored.afterReboot(now, bootID, policy.ruleset())
 		e.storedUptime = 0
 		e.rebooted = stored.BootID != ""
 	}
@@ -124,6 +124,7 @@ func (e *Engine) Configure(now Moment, policy Policy) {
 			e.state.keepSwitchedOff(name, p)
 		}
 	}
+	e.pairEchoes()
 	for _, gp := range policy.Gates {
 		g := oldGates[gp.Name]
 		if g == nil {

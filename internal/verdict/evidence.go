@@ -69,6 +69,8 @@ type latch struct {
 	EarlierBoot bool `json:"earlierBoot,omitempty"`
 	// UntilReplaced is set if it outlasts reboots only because its part must be replaced.
 	UntilReplaced bool `json:"untilReplaced,omitempty"`
+	// Assumed is set while its part's serial number is that of a [listedPart] with the same flag.
+	Assumed bool `json:"assumed,omitempty"`
 
 	// reason is nil for a stored latch whose reason the probe does not declare.
 	reason *probes.Reason
@@ -112,9 +114,9 @@ func (e *evidence) markIfBackAfterReboot(now Moment, l *latch) {
 	// A negative age means that a clock is wrong. Then choose the milder result.
 	if age := now.Wall.Sub(last); ok && l.Finding.Clears == nodeapi.ByReboot && age >= 0 && age <= repeatWindow {
 		l.Finding.Clears = nodeapi.ByAck
-		// That is a second episode, even if the first was not counted or went with the state file.
+		// That is a second episode, even if the first went with the state file.
 		if l.reason != nil && l.reason.Escalation.AcrossBoots && l.reason.Escalation.Episodes == 2 {
-			if ep := e.episodesOf(l.Finding, l.reason.Escalation); ep == nil || !ep.Ended {
+			if ep := e.episodesOf(l.Finding, l.reason.Escalation); ep != nil && !ep.Ended {
 				l.Finding.Escalated = nodeapi.Repeated
 			}
 		}

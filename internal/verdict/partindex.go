@@ -119,16 +119,17 @@ func (x *partIndex) find(f nodeapi.Finding) (best listedPart, found bool) {
 	return best, found
 }
 
-// complete returns a finding's part, with what the lists add to it.
-func (x *partIndex) complete(f nodeapi.Finding) nodeapi.Part {
+// complete returns a finding's part, with what the lists add to it, and whether its serial number
+// is only assumed.
+func (x *partIndex) complete(f nodeapi.Finding) (_ nodeapi.Part, assumed bool) {
 	if f.Part.Kind == "" {
-		return f.Part
+		return f.Part, false
 	}
 	listed, found := x.find(f)
 	if found && f.Part.Kind == probes.PartPCIe && listed.Kind != probes.PartPCIe {
-		return listed.Part
+		return listed.Part, listed.Assumed
 	}
-	return f.Part.Or(listed.Part)
+	return f.Part.Or(listed.Part), listed.Assumed && f.Part.Serial == ""
 }
 
 // present returns the parts of a kind that are known to be in the node now, and that match.

@@ -25,13 +25,16 @@ type listedPart struct {
 	Missing bool `json:"missing,omitempty"`
 	// EarlierBoot is set until the probe lists its kind in this boot. Until then it names nothing.
 	EarlierBoot bool `json:"earlierBoot,omitempty"`
+	// Assumed is set while the part has told nothing of itself since it may have been swapped. It
+	// then has the serial number of the last one in its place.
+	Assumed bool `json:"assumed,omitempty"`
 	// Accepted is set by an acknowledgement: the next list does not inherit what it leaves empty.
 	Accepted bool `json:"accepted,omitempty"`
 }
 
 func (l listedPart) equal(other listedPart) bool {
 	return l.Part == other.Part && l.ID == other.ID && slices.Equal(l.Names, other.Names) &&
-		l.Missing == other.Missing && l.EarlierBoot == other.EarlierBoot && l.Accepted == other.Accepted
+		l.Missing == other.Missing && l.EarlierBoot == other.EarlierBoot && l.Accepted == other.Accepted && l.Assumed == other.Assumed
 }
 
 // subjects returns all that a finding may call the part, the usual name first.
@@ -75,6 +78,11 @@ func (e *Engine) recordParts(p *probe, lists map[string][]probes.Installed) {
 			continue
 		}
 		p.Parts, e.parts.fresh, e.unsaved = append(others, after...), false, true
+		for _, part := range after {
+			if !part.Missing && !part.Assumed {
+				e.bringBack(part.Part)
+			}
+		}
 		for _, r := range replacements {
 			e.retire(p, r)
 		}
@@ -106,12 +114,6 @@ func relist(before, present []listedPart) (after []listedPart, replacements []re
 			}
 		}
 	}
-	// A GPU whose driver has failed no longer tells its serial number, just when that is needed.
-	inherit := func(old listedPart, next *listedPart) {
-		if !old.Accepted && old.ID == next.ID {
-			next.Part = next.Or(old.Part)
-		}
-	}
 	replace := func(old listedPart, next *listedPart) { replacements = append(replacements, replacement{old, *next}) }
 	bothKnown := func(old, next listedPart) bool { return old.Serial != "" && next.Serial != "" }
 
@@ -134,6 +136,17 @@ func relist(before, present []listedPart) (after []listedPart, replacements []re
 		present = append(present, old)
 	}
 	return present[:min(len(present), maxParts)], replacements
+}
+
+// inherit fills in what a part no longer tells. A GPU whose driver has failed does not tell its
+// serial number, just when that is needed.
+func inherit(old listedPart, next *listedPart) {
+	maybeSwapped := next.Serial == "" && (old.EarlierBoot || old.Missing || old.Assumed)
+	// One that tells its model and no serial number is taken to have none.
+	if old.Accepted || old.ID != next.ID || next.Model != "" && (maybeSwapped || old.Model != "" && old.Model != next.Model) {
+		return
+	}
+	next.Part, next.Assumed = next.Or(old.Part), maybeSwapped && old.Serial != ""
 }
 
 // acceptParts takes the parts that are there for the right ones.

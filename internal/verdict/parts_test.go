@@ -161,7 +161,7 @@ func TestCountsFollowThePartAndNotItsSlot(t *testing.T) {
 func TestASecondErrorCountsOnlyWithinItsWindowAndRuleset(t *testing.T) {
 	for name, tc := range map[string]struct {
 		ruleset probes.Ruleset
-		days    time.Duration
+		days    int
 		want    string
 	}{
 		"after 29 days":            {2, 29, "A1 one replace acknowledgement"},
@@ -172,7 +172,7 @@ func TestASecondErrorCountsOnlyWithinItsWindowAndRuleset(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := partsSim(t, tc.ruleset)
 			s.errorIn("A1", "one")
-			s.now.Wall = s.now.Wall.Add(tc.days * 24 * time.Hour)
+			s.now.Wall = s.now.Wall.AddDate(0, 0, tc.days)
 			s.rebootWith(s.stored(), "one", "two")
 			s.errorIn("A1", "one")
 			assert.Equal(t, []string{tc.want}, s.faults())
@@ -295,4 +295,120 @@ func TestThePartIsHeldExactlyUntilItLeavesTheMachine(t *testing.T) {
 			require.Equal(t, want, s.faults(), "seed %d, step %d: %v", seed, step, serials)
 		}
 	}
+}
+
+// rebootWithLateNode reboots, and has the probes checked before the Node is seen.
+func (s *sim) rebootWithLateNode(before func(), serials ...string) {
+	state, node := s.stored(), s.node
+	s.boots++
+	s.log, s.now = nil, Moment{Uptime: time.Minute, Wall: s.now.Wall.Add(3 * time.Minute)}
+	s.engine, s.results["a"] = New(s.now, fmt.Sprint("boot-", s.boots), s.policy, state), listing(serials...)
+	s.engine.Step(s.now)
+	before()
+	for name, r := range s.results {
+		r.Probe, r.Started = name, s.now.Uptime
+		s.engine.Record(s.now, r)
+	}
+	s.engine.Step(s.now)
+	s.engine.ObserveNode(s.now, node)
+	s.run(15 * time.Second)
+}
+
+func TestANodeThatComesLateUndoesNothing(t *testing.T) {
+	withUnplaced := func() *sim {
+		s := partsSim(t, 2)
+		for range 2 {
+			s.errorIn("A1", "one")
+			s.logFinding(badBit.On("memory", "a page was lost"))
+			s.once(badBitLogged.On("sensor 2", "logged")) // a BMC that names no slot
+			s.rebootWith(s.stored(), "one", "two")
+		}
+		require.Len(t, s.faults(), 3)
+		return s
+	}
+	s := withUnplaced()
+	s.rebootWithLateNode(func() {}, "new", "two")
+	assert.Empty(t, s.faults())
+
+	s = withUnplaced()
+	s.rebootWithLateNode(func() {
+		s.engine.RecordLogFinding(s.now, Sighting{Probe: "a", Finding: badBit.On("A1", "an error").About(module("A1", "new")), At: time.Second})
+	}, "new", "two")
+	assert.Equal(t, []string{"A1 new reboot reboot"}, s.faults())
+
+	s = condemnedSim(t)
+	s.rebootWithLateNode(func() {}, "two", "one")
+	assert.Equal(t, []string{"A2 one replace acknowledgement"}, s.faults())
+}
+
+func TestRuleset1HoldsNothingNew(t *testing.T) {
+	worn := &probes.Reason{Name: "Worn", Severity: probes.Fail, Certain: true, Clears: probes.ByQuiet, Quiet: time.Minute, Action: probes.ActionReplace, PartKind: "dimm"}
+	s := partsSim(t, 1)
+	s.logFinding(worn.On("A1", "worn"))
+	s.rebootWithLateNode(func() {
+		s.engine.RecordLogFinding(s.now, Sighting{Probe: "a", Finding: worn.On("A1", "worn"), At: s.now.Uptime})
+	}, "one", "two")
+	s.rebootWith(s.stored(), "one", "two")
+	assert.Empty(t, s.faults())
+}
+
+func TestABadPartThatIsPutBackFailsAgain(t *testing.T) {
+	s := condemnedSim(t)
+	s.rebootWith(s.stored(), "new", "two")
+	require.Empty(t, s.faults())
+	for range 2 {
+		s.rebootWithLateNode(func() {}, "new", "two", "one")
+		assert.Equal(t, []string{"A3 one replace acknowledgement"}, s.faults())
+	}
+}
+
+func TestAFaultBeforeThePartHasToldItsSerialNumberIsThatParts(t *testing.T) {
+	for _, serials := range [][]string{{"new", "two"}, {"two", "one"}, {"one", "two"}} {
+		s := partsSim(t, 2)
+		s.rebootWith(s.stored(), "", "")
+		s.logFinding(badBit.On("A1", "an error"))
+		assert.Equal(t, []string{"A1 one reboot reboot"}, s.faults(), "the last one that was seen there")
+		s.set("a", listing(serials...))
+		assert.Equal(t, []string{"A1 " + serials[0] + " reboot reboot"}, s.faults())
+	}
+}
+
+func TestAPartWithNoSerialNumberDoesNotTakeItsPredecessors(t *testing.T) {
+	s := partsSim(t, 2)
+	s.results["a"] = listing("", "two")
+	s.results["a"].Result.Parts["dimm"][0].Model = "Other"
+	s.reboot(s.stored())
+	assert.Equal(t, nodeapi.Part{Kind: "dimm", Location: "A1", Model: "Other"}, s.plan.Summary.Parts[0].Part)
+}
+
+func TestErrorsThatDifferentProbesSawAddUp(t *testing.T) {
+	logged := badBitLogged.On("A1", "logged").About(module("A1", "one"))
+	for gap, want := range map[time.Duration][]string{10 * time.Minute: nil, 48 * time.Hour: {"A1 one replace acknowledgement"}} {
+		s := partsSim(t, 2)
+		s.errorIn("A1", "one")
+		s.now.Wall = s.now.Wall.Add(gap)
+		s.rebootWith(s.stored(), "one", "two")
+		crash := logged
+		crash.Age = 2 * time.Minute
+		s.once(crash)
+		assert.Equal(t, want, s.faults(), "after %v", gap)
+	}
+
+	s := partsSim(t, 2)
+	s.once(logged)
+	s.rebootWith(s.stored(), "one", "two")
+	s.errorIn("A1", "one")
+	assert.Equal(t, []string{"A1 one replace acknowledgement"}, s.faults(), "with a boot in between")
+
+	s = partsSim(t, 2)
+	for range 2 {
+		s.rebootWith(s.stored(), "one", "two")
+		s.errorIn("A1", "one")
+		s.once(logged)
+	}
+	s.annotate(nodeapi.AckPrefix+"a", "1")
+	s.rebootWith(s.stored(), "one", "two")
+	s.errorIn("A1", "one")
+	s.once(logged)
+	assert.Equal(t, []string{"A1 one reboot reboot"}, s.faults(), "one acknowledgement starts both counts again")
 }

@@ -39,6 +39,8 @@ type probe struct {
 
 	policy ProbePolicy
 	grader grader
+	// twins holds, by the name of a reason, another probe's reason for the same fault.
+	twins map[string]twin
 	// last is the latest check by this process, if any.
 	last *check
 	// logReread is set by this process's first check, which runs after the log has been read
@@ -73,6 +75,7 @@ type checkFinding struct {
 // whose reason is not declared keeps the severity that it has.
 func (p *probe) configure(policy ProbePolicy, g grader) {
 	p.policy, p.grader = policy, g
+	p.dropHeldUnderFirstRuleset()
 	for _, l := range p.Evidence.Latches {
 		l.reason = cmp.Or(p.declared(l.Finding.Reason), l.reason)
 		l.rank = rankOf(p.regrade(l.Finding))
@@ -187,6 +190,7 @@ func (p *probe) forgetHistory() {
 	p.Flap = flapScore{}
 	p.Inventory = nil
 	p.acceptParts()
+	p.forgetTwinsCounts()
 	p.Memories = withoutLifetime(p.Memories, probes.UntilAcknowledged)
 }
 

@@ -82,7 +82,6 @@ func takeStrongerAction(f *nodeapi.Finding, rule probes.Escalation) {
 
 // gradeLatches keeps the latches in step with the ruleset, and with episodes that begin and end.
 func (p *probe) gradeLatches(now time.Duration) {
-	p.dropHeldUnderFirstRuleset()
 	for _, l := range p.Evidence.Latches {
 		p.gradeLatch(l, now)
 	}

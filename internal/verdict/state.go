@@ -25,7 +25,7 @@ type State struct {
 	// SwitchedOff holds the probes that ran under an earlier config.
 	SwitchedOff map[string]*probe `json:"switchedOff,omitempty"`
 	// Retired are the latest parts to have been replaced.
-	Retired []nodeapi.Part `json:"retired,omitempty"`
+	Retired []retiredPart `json:"retired,omitempty"`
 }
 
 // valid drops empty entries from a stored probe, and reports whether the rest is usable.
@@ -39,13 +39,13 @@ func (p *probe) valid() bool {
 
 // afterReboot returns the part of the state that is kept in a new boot. A reboot is often the
 // repair, so timers, tallies and flap scores start again. A gate keeps only its time pending.
-func (s State) afterReboot(now Moment, bootID string) State {
+func (s State) afterReboot(now Moment, bootID string, ruleset probes.Ruleset) State {
 	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck, Retired: s.Retired}
 	for name, p := range s.Probes {
-		put(&next.Probes, name, p.afterReboot(now, s.Booted))
+		put(&next.Probes, name, p.afterReboot(now, s.Booted, ruleset))
 	}
 	for name, p := range s.SwitchedOff {
-		put(&next.SwitchedOff, name, p.afterReboot(now, s.Booted))
+		put(&next.SwitchedOff, name, p.afterReboot(now, s.Booted, ruleset))
 	}
 	for name, g := range s.Gates {
 		pending, unknown := g.timePending(s.Uptime), g.timeUnknown(s.Uptime)
@@ -57,9 +57,11 @@ func (s State) afterReboot(now Moment, bootID string) State {
 	return next
 }
 
-func (p *probe) afterReboot(now Moment, booted time.Time) *probe {
+func (p *probe) afterReboot(now Moment, booted time.Time, ruleset probes.Ruleset) *probe {
 	evidence := p.Evidence.afterReboot(now, booted)
-	p.holdFailedParts(&evidence)
+	if ruleset >= holdRuleset {
+		p.holdFailedParts(&evidence)
+	}
 	return &probe{
 		Evidence:  evidence,
 		Parts:     partsAfterReboot(p.Parts),

@@ -91,15 +91,16 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 
 	sensors := nameSensors(reading.Sensors)
-	watched := slices.DeleteFunc(slices.Clone(sensors), func(s sensor) bool { return s.State == nil || p.ignores(s.Name, s.subject) })
-	anyReading := slices.ContainsFunc(sensors, func(s sensor) bool { return s.State != nil })
+	read := slices.DeleteFunc(slices.Clone(sensors), func(s sensor) bool { return s.State == nil })
+	isIgnored := func(s sensor) bool { return p.ignores(s.Name, s.subject) }
+	anyReading := len(read) > 0
 	if err == nil && !anyReading && hadReadings.Recall(req) {
 		err = errors.New("the BMC answers, but none of its sensors has a reading")
 	}
 	hadReadings.Store(&res, anyReading || hadReadings.Recall(req))
 
-	supplies := findSupplies(watched, reading.Supplies)
-	judgeSensors(&res, req, watched, supplies)
+	supplies := findSupplies(read, reading.Supplies, isIgnored)
+	judgeSensors(&res, req, slices.DeleteFunc(read, isIgnored), supplies)
 	supplies.judge(&res)
 	if err == nil {
 		supplies.count(&res, req, p.config.Expect.PowerSupplies)

@@ -170,7 +170,9 @@ func TestSlotsInEntries(t *testing.T) {
 		"Dell, two slots":              {dell, dells, []byte{0xa1, 0x90, 0x03}, ""},
 		"Dell, no bytes of its own":    {dell, dells, []byte{0x01, 0x90, 0x01}, ""},
 		"Supermicro, from A":           {supermicro, slots("P2-DIMMA1", "", "P2-DIMMB1", "S"), []byte{0xa1, 0x2a, 0x81}, "P2-DIMMB1"},
-		"Supermicro, from E":           {supermicro, slots("P1-DIMMB1", "T", "P2-DIMME1", "", "P2-DIMMF1", "S"), []byte{0xa1, 0x2a, 0x81}, "P2-DIMMF1"},
+		"Supermicro, from E":           {supermicro, slots("P1-DIMMB1", "T", "P1-DIMMD1", "", "P2-DIMME1", "", "P2-DIMMF1", "S"), []byte{0xa1, 0x2a, 0x81}, "P2-DIMMF1"},
+		"Supermicro, no empty slots":   {supermicro, slots("P1-DIMMB1", "S", "P1-DIMMC1", "T"), []byte{0xa1, 0x2a, 0x80}, "P1-DIMMB1"},
+		"Supermicro, from who knows":   {supermicro, slots("P1-DIMMB1", "R", "P2-DIMMB1", "S", "P2-DIMMC1", "T"), []byte{0xa1, 0x2a, 0x81}, ""},
 		"Supermicro, with no SMBIOS":   {supermicro, nil, []byte{0xa1, 0x2a, 0x81}, ""},
 		"a maker whose codes are open": {11, dells, []byte{0xa1, 0x90, 0x01}, ""},
 	} {
@@ -267,4 +269,28 @@ func TestErrorsThatCrashTheNode(t *testing.T) {
 	assert.Empty(t, crash(m, "NEW").Findings, "the module was replaced before the node came back")
 	m.logErrorInA1()
 	assert.Equal(t, "reboot", m.check().Findings[0].Action)
+}
+
+func TestAnEmptyLogDoesNotMakeOldEntriesNew(t *testing.T) {
+	for name, seenBefore := range map[string]bool{"a BMC that restarts": true, "another board": false} {
+		m := start(t, "", slots("A1", "S1"))
+		m.log(72*time.Hour, types.SensorTypeMemory, specific, 0xa1, 0x90, 0x01)
+		m.log(48*time.Hour, types.SensorTypeMemory, specific, 0xa1, 0x90, 0x01)
+		old := m.bmc.Log.Entries
+		if seenBefore {
+			m.check()
+		}
+		m.bmc.Log.Entries = nil
+		m.check()
+		m.pass(time.Minute)
+		m.bmc.Log.Entries = old
+		assert.Empty(t, m.check().Findings, name)
+		m.logErrorInA1()
+		assert.Equal(t, "reboot", m.check().Findings[0].Action, name)
+	}
+}
+
+func TestAnIgnoredSupplyStillCounts(t *testing.T) {
+	supply := func(name string) ipmi.Sensor { return reading(name, types.SensorTypePowerSupply, specific, isPresent) }
+	assert.Empty(t, start(t, "{ignore: [PS2*], expect: {powerSupplies: 2}}", nil, supply("PS1 Status"), supply("PS2 Status")).check().Findings)
 }

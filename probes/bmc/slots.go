@@ -85,17 +85,32 @@ func supermicroPlace(data types.EventData, dimms smbios.DIMMs, unknown place) pl
 	if channel < 1 || slot < 1 {
 		return unknown
 	}
-	var letters []byte
-	for _, d := range dimms {
-		if m := supermicroLabel().FindStringSubmatch(d.Location); m != nil && m[1] == strconv.Itoa(processor) {
-			letters = append(letters, m[2][0])
-		}
-	}
-	if len(letters) > 0 {
-		if d, ok := dimms.Find(fmt.Sprintf("P%d-DIMM%c%d", processor, int(slices.Min(letters))+channel-1, slot)); ok {
+	if first, known := firstChannel(dimms, processor); known {
+		if d, ok := dimms.Find(fmt.Sprintf("P%d-DIMM%c%d", processor, int(first)+channel-1, slot)); ok {
 			return placeIn(d)
 		}
 	}
 	unknown.subject, unknown.single = fmt.Sprintf("CPU %d, channel %d, DIMM %d", processor, channel, slot), true
 	return unknown
+}
+
+// firstChannel does not just take the lowest letter, since some firmware leaves out empty slots.
+func firstChannel(dimms smbios.DIMMs, processor int) (letter byte, known bool) {
+	lettersOf := func(processor int) (letters []byte) {
+		for _, d := range dimms {
+			if m := supermicroLabel().FindStringSubmatch(d.Location); m != nil && m[1] == strconv.Itoa(processor) {
+				letters = append(letters, m[2][0])
+			}
+		}
+		return letters
+	}
+	own, before := lettersOf(processor), lettersOf(processor-1)
+	switch {
+	case processor == 1 || slices.Contains(own, 'A'):
+		return 'A', true
+	case len(own) == 0 || len(before) == 0:
+		return 0, false
+	}
+	first := slices.Min(own)
+	return first, first == slices.Max(before)+1 && first >= 'D' // a processor has at least three channels
 }

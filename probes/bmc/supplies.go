@@ -43,6 +43,8 @@ type supply struct {
 	instance uint8
 	part     probes.Part
 	sensors  []sensor
+	// ignored says that it raises nothing. It is still listed and counted.
+	ignored bool
 }
 
 type supplies []supply
@@ -73,7 +75,7 @@ func (all supplies) of(s sensor) (supply, bool) {
 	return matching[0], true
 }
 
-func findSupplies(sensors []sensor, nameplates []ipmi.Supply) (all supplies) {
+func findSupplies(sensors []sensor, nameplates []ipmi.Supply, isIgnored func(sensor) bool) (all supplies) {
 	for _, s := range sensors {
 		if s.Type != types.SensorTypePowerSupply || s.Reports != types.EventReadingTypeSensorSpecific && faultBits[s.Reports] == nil {
 			continue
@@ -84,7 +86,7 @@ func findSupplies(sensors []sensor, nameplates []ipmi.Supply) (all supplies) {
 			i, all = len(all), append(all, supply{subject: cmp.Or(label, s.subject), number: number, instance: s.Instance})
 			all[i].part = probes.Part{Kind: probes.PartPowerSupply, Location: label}
 		}
-		all[i].sensors = append(all[i].sensors, s)
+		all[i].sensors, all[i].ignored = append(all[i].sensors, s), all[i].ignored || isIgnored(s)
 	}
 	for i, s := range all {
 		matching := slices.DeleteFunc(slices.Clone(nameplates), func(n ipmi.Supply) bool { return !s.isIn(n.Name, ipmi.SupplyEntity, n.Instance) })
@@ -101,6 +103,7 @@ func findSupplies(sensors []sensor, nameplates []ipmi.Supply) (all supplies) {
 func (all supplies) judge(res *probes.Result) {
 	for _, s := range all {
 		switch {
+		case s.ignored:
 		case s.has(inputLost, inputLostOrWrong):
 			res.Add(supplyInputLost.On(s.subject, "it has lost its input").About(s.part))
 		case s.has(inputWrong):
@@ -136,7 +139,7 @@ func (all supplies) count(res *probes.Result, req probes.Request, expected int) 
 	}
 	gone, missed := res.Track(req.Known, suppliesKind, present), 0
 	for _, s := range all { // not one whose sensor has no reading
-		if slices.Contains(gone, s.subject) && !s.has(hasFailed, inputLost, inputLostOrWrong) {
+		if slices.Contains(gone, s.subject) && !s.ignored && !s.has(hasFailed, inputLost, inputLostOrWrong) {
 			res.Add(supplyMissing.On(s.subject, "it was there, and is gone").About(s.part))
 			missed++
 		}

@@ -44,7 +44,7 @@ func (p *probe) listParts(ctx context.Context, res *probes.Result, f facts) {
 // serialOf gives the UUID where the GPUs have no serial numbers. It does not for one that only
 // fails to tell its own, or that would look like a replacement.
 func serialOf(g nvreport.GPU, all []nvreport.GPU) string {
-	if slices.ContainsFunc(all, func(g nvreport.GPU) bool { return smbios.Serial(g.Serial) != "" || g.Lost || len(g.Errors) > 0 }) {
+	if slices.ContainsFunc(all, func(g nvreport.GPU) bool { return smbios.Serial(g.Serial) != "" || g.Lost || g.SerialFailed }) {
 		return smbios.Serial(g.Serial)
 	}
 	return g.UUID

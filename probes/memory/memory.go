@@ -18,8 +18,16 @@ type Config struct {
 	// CorrectedErrors is the rate, on one part, at which corrected errors warn.
 	CorrectedErrors probes.Rate `yaml:"correctedErrors"`
 	Expect          expectation `yaml:"expect"`
-	// Slots gives the slot, as SMBIOS labels it, for EDAC's label of a DIMM.
-	Slots map[string]string `yaml:"slots"`
+	// Slots gives the slot, as SMBIOS labels it, for EDAC's label of a DIMM. It is a pointer
+	// because a Config can be compared with ==, and a map cannot.
+	Slots *map[string]string `yaml:"slots"`
+}
+
+func (c Config) slots() map[string]string {
+	if c.Slots == nil {
+		return nil
+	}
+	return *c.Slots
 }
 
 // An expectation is what the node should have.
@@ -60,7 +68,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	findings := p.log.read(rec)
 	for i, f := range findings {
 		if f.Reason.PartKind == probes.PartDIMM {
-			findings[i] = p.logDIMMs.get(p.host, p.config.Slots).place(f)
+			findings[i] = p.logDIMMs.get(p.host, p.config.slots()).place(f)
 		}
 	}
 	return findings
@@ -69,7 +77,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 func (p *probe) Check(_ context.Context, req probes.Request) (probes.Result, error) {
 	var res probes.Result
 	controllers, edacErr := p.edac.read(p.host)
-	reportErrors(&res, controllers, p.dimms.update(&res, p.host, controllers, p.config.Slots), p.config.CorrectedErrors)
+	reportErrors(&res, controllers, p.dimms.update(&res, p.host, controllers, p.config.slots()), p.config.CorrectedErrors)
 	declareECC(&res, p.host, controllers)
 	declareHugePages(&res, p.host)
 

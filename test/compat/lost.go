@@ -11,6 +11,7 @@ import (
 // Lost describes each value of an old JSON document that today's lacks or has
 // changed. Today's may have more keys in any object, and more items in a list of
 // objects that have a "name", such as probes. Any other list must keep its length.
+// A "remedy" is advice for people, and may be reworded.
 func Lost(old, today []byte) ([]string, error) {
 	before, err := decode(old)
 	if err != nil {
@@ -50,7 +51,11 @@ func lostValues(path string, old, today any) []string {
 
 func lostKeys(path string, old, today map[string]any) (lost []string) {
 	for _, key := range slices.Sorted(maps.Keys(old)) {
-		if value, ok := today[key]; ok {
+		value, ok := today[key]
+		if advice, _ := value.(string); key == "remedy" && advice != "" {
+			continue
+		}
+		if ok {
 			lost = append(lost, lostValues(path+"."+key, old[key], value)...)
 		} else {
 			lost = append(lost, path+"."+key+" is gone")

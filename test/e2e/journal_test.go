@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -146,12 +147,12 @@ func TestAPolicyThatRefusesTheHistoryHoldsNothingElseBack(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, lab.JoinTaint)
 	n.must(cluster.Apply(t.Context(), fmt.Sprintf(refuseHistory, n.name)))
-	n.eventually(func() error {
-		if _, err := cluster.Kubectl(t.Context(), "annotate", "node", n.name, "--dry-run=server", nodeapi.HistoryAnnotation+"={}"); err == nil {
+	n.must(lab.Await(t.Context(), func(ctx context.Context) error {
+		if _, err := cluster.Kubectl(ctx, "annotate", "node", n.name, "--dry-run=server", nodeapi.HistoryAnnotation+"={}"); err == nil {
 			return errors.New("the policy is not yet in force")
 		}
 		return nil
-	})
+	}))
 	n.start(enforcing)
 	n.await(fit)
 	n.damageMemory()

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/lab"
 )
 
@@ -48,7 +47,10 @@ func endlessChangesAreSlowed(t *testing.T, g *group) {
 
 func fullNodeKeepsTheFailure(t *testing.T, g *group) {
 	n := g.addNodes(t, 1, "maxTainted: 1")[0]
-	room := 256<<10 - len(nodeapi.StateAnnotation) - len(n.await(recovered).Annotations[nodeapi.StateAnnotation])
+	room := 256 << 10
+	for key, value := range n.await(recovered).Annotations {
+		room -= len(key) + len(value)
+	}
 	require.NoError(t, g.cluster.Annotate(t.Context(), n.Node, "theirs", strings.Repeat("x", room-100)))
 	n.damage()
 	n.await(func(node *corev1.Node) bool {

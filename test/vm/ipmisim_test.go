@@ -87,7 +87,7 @@ func startBMC(t *testing.T) *simulatedBMC {
 func freePort(t *testing.T) int {
 	port, err := lab.FreePort()
 	require.NoError(t, err)
-	return int(port)
+	return port
 }
 
 // describe has sdrcomp make a sensor's record, so that it does not come from the library that reads it.

@@ -35,10 +35,11 @@ type GPU struct {
 	Address string `json:"address"`
 	UUID    string `json:"uuid,omitempty"`
 	Name    string `json:"name,omitempty"`
-	// Serial is the one on the board's label.
-	Serial string `json:"serial,omitempty"`
-	VBIOS  string `json:"vbios,omitempty"`
-	Lost   bool   `json:"lost,omitempty"`
+	// Serial is the one on the board's label. SerialFailed tells a query that failed from a GPU that has none.
+	SerialFailed bool   `json:"serialFailed,omitempty"`
+	Serial       string `json:"serial,omitempty"`
+	VBIOS        string `json:"vbios,omitempty"`
+	Lost         bool   `json:"lost,omitempty"`
 	// Errors names the queries that failed although they are supported.
 	Errors []string `json:"errors,omitempty"`
 
