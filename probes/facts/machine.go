@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,6 +70,11 @@ func readMachine(h *host.Host) (machine, error) {
 	}
 	if !holdsPlainFiles(h) {
 		return machine{}, fs.ErrNotExist
+	}
+	// A capture of this host holds only what was read through it, and ghw reads past it.
+	names, _ := h.List(dmiDir)
+	for _, name := range names {
+		_, _ = h.ReadFile(path.Join(dmiDir, name))
 	}
 	return askMachine(h)
 }
