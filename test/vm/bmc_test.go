@@ -99,5 +99,6 @@ func TestBMC(t *testing.T) {
 		stdout, _, status := g.try(t, "nodefit check --probe bmc")
 		assert.Equal(t, 1, status)
 		assert.Contains(t, stdout, "EventLogFull")
+		assert.Equal(t, stdout, g.run(t, "nodefit capture /tmp/capture; nodefit check --probe bmc --replay /tmp/capture || true"), "a capture says the same")
 	})
 }
