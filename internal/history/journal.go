@@ -114,11 +114,19 @@ func (j *Journal) Boot(now, booted time.Time, id string) {
 		booted = now
 	}
 	j.add(booted, nodeapi.HistoryEntry{Kind: nodeapi.BootEntry, ID: id})
+	j.endAtReboot(booted)
+	for _, e := range j.entries {
+		if e.Open() && e.Kind == nodeapi.FindingEntry {
+			j.setCause(e.Probe, nodeapi.EndedByReboot)
+		}
+	}
+}
+
+// endAtReboot ends the entries that last only until a reboot.
+func (j *Journal) endAtReboot(at time.Time) {
 	for i := range j.entries {
 		if e := &j.entries[i]; e.Open() && e.UntilReboot {
-			j.end(booted, e, nodeapi.EndedByReboot)
-		} else if e.Open() && e.Kind == nodeapi.FindingEntry {
-			j.setCause(e.Probe, nodeapi.EndedByReboot)
+			j.end(at, e, nodeapi.EndedByReboot)
 		}
 	}
 }

@@ -122,7 +122,7 @@ func TestNothingChangesWhileNothingHappens(t *testing.T) {
 func TestAFindingDoesNotEndBecauseNothingIsKnown(t *testing.T) {
 	n := newNode()
 	n.publish(nodeapi.Open, nodeapi.Finding{Reason: "Slow", Severity: "warn"})
-	n.summary.Probes[0] = nodeapi.Probe{Name: "memory", Condition: "M", Status: nodeapi.Unknown, Findings: []nodeapi.Finding{{Reason: checkFailed, Severity: "info"}}}
+	n.summary.Probes[0] = nodeapi.Probe{Name: "memory", Condition: "M", Status: nodeapi.Unknown, Findings: []nodeapi.Finding{{Reason: nodeapi.CheckFailed, Severity: "info"}}}
 	n.observe()
 	n.now = n.now.Add(time.Hour)
 	n.publish(nodeapi.Open)

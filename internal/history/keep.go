@@ -28,6 +28,12 @@ const (
 
 var shares = [...]int{failures: 6, closedGates: 6, replacements: 3, warnings: 3, boots: 3, acks: 2, configs: 1, others: 1, waits: 1}
 
+// classOfKind is for the entries that are neither waits nor failures.
+var classOfKind = map[nodeapi.EntryKind]class{
+	nodeapi.FindingEntry: warnings, nodeapi.ClosedEntry: closedGates, nodeapi.ReplacedEntry: replacements,
+	nodeapi.BootEntry: boots, nodeapi.AckEntry: acks, nodeapi.ConfigEntry: configs,
+}
+
 func classOf(e nodeapi.HistoryEntry) class {
 	switch {
 	case isWait(e):
@@ -35,14 +41,10 @@ func classOf(e nodeapi.HistoryEntry) class {
 	case e.Kind == nodeapi.FindingEntry && e.Severity == string(nodeapi.Fail):
 		return failures
 	}
-	c, ok := map[nodeapi.EntryKind]class{
-		nodeapi.FindingEntry: warnings, nodeapi.ClosedEntry: closedGates, nodeapi.ReplacedEntry: replacements,
-		nodeapi.BootEntry: boots, nodeapi.AckEntry: acks, nodeapi.ConfigEntry: configs,
-	}[e.Kind]
-	if !ok {
-		return others
+	if c, ok := classOfKind[e.Kind]; ok {
+		return c
 	}
-	return c
+	return others
 }
 
 // A ranked is an entry's index, and its place in its class: 0 for the one that matters most.

@@ -68,10 +68,8 @@ func (j *Journal) dropRepeats() {
 		}):
 			continue
 		}
-		for i := range kept.entries {
-			if k := &kept.entries[i]; e.Kind == nodeapi.BootEntry && k.Open() && k.UntilReboot {
-				kept.end(e.Time.Add(time.Millisecond), k, nodeapi.EndedByReboot)
-			}
+		if e.Kind == nodeapi.BootEntry {
+			kept.endAtReboot(e.Time.Add(time.Millisecond))
 		}
 		kept.entries = append(kept.entries, e)
 	}

@@ -15,8 +15,6 @@ const (
 	maxOpen = 200
 	// A gate that was pending, or a probe that could not measure, for less than shortWait is not worth an entry.
 	shortWait = time.Minute
-	// checkFailed is the reason of a probe that is unknown.
-	checkFailed = "CheckFailed"
 )
 
 // A State is what the agent publishes now.
@@ -74,7 +72,7 @@ func (j *Journal) Observe(now time.Time, s State) {
 }
 
 func isWait(e nodeapi.HistoryEntry) bool {
-	return e.Kind == nodeapi.PendingEntry || e.Kind == nodeapi.FindingEntry && e.Reason == checkFailed
+	return e.Kind == nodeapi.PendingEntry || e.Kind == nodeapi.FindingEntry && e.Reason == nodeapi.CheckFailed
 }
 
 // standing returns an entry for everything that lasts, and stands now.
@@ -85,8 +83,8 @@ func (s State) standing(now time.Time) (entries []nodeapi.HistoryEntry) {
 			continue
 		}
 		for _, f := range p.Findings {
-			isFault := (p.Status == nodeapi.Warn || p.Status == nodeapi.Fail) && (f.Severity == string(nodeapi.Warn) || f.Severity == string(nodeapi.Fail))
-			if isFault || p.Status == nodeapi.Unknown && f.Reason == checkFailed && p.Condition != "" {
+			isFault := (p.Status == nodeapi.Warn || p.Status == nodeapi.Fail) && f.IsFault()
+			if isFault || p.Status == nodeapi.Unknown && f.Reason == nodeapi.CheckFailed && p.Condition != "" {
 				entries = append(entries, entryOf(p.Name, f))
 			}
 		}
@@ -159,7 +157,7 @@ func (s State) showsEnd(e nodeapi.HistoryEntry) bool {
 	switch e.Kind {
 	case nodeapi.FindingEntry:
 		p, runs := s.Summary.Probe(e.Probe)
-		return !runs || s.Measured(e.Probe) && (p.Status != nodeapi.Unknown || e.Reason == checkFailed)
+		return !runs || s.Measured(e.Probe) && (p.Status != nodeapi.Unknown || e.Reason == nodeapi.CheckFailed)
 	case nodeapi.ClosedEntry:
 		g, _ := s.Summary.Gate(e.Gate)
 		return s.NodeSeen && g.State != nodeapi.Pending

@@ -63,7 +63,7 @@ func prefixed(prefix, text string) string {
 func start(e nodeapi.HistoryEntry) (what, detail string) {
 	switch e.Kind {
 	case nodeapi.FindingEntry:
-		if e.Reason == checkFailed {
+		if e.Reason == nodeapi.CheckFailed {
 			return "unknown", join(": ", e.Probe, e.Message)
 		}
 		return e.Severity, join("; ", join(": ", e.Probe, join(" ", e.Reason, e.Subject), e.Message), e.Part.String(), prefixed("action: ", e.Action))
@@ -93,7 +93,7 @@ func end(e nodeapi.HistoryEntry) (what, detail string) {
 	after := "after " + Length(e.Ended.Sub(e.Time))
 	switch e.Kind {
 	case nodeapi.FindingEntry:
-		if e.Reason == checkFailed {
+		if e.Reason == nodeapi.CheckFailed {
 			return "measured", e.Probe + ", " + after
 		}
 		return "cleared", fmt.Sprintf("%s: %s, by %s, %s", e.Probe, join(" ", e.Reason, e.Subject), cmp.Or(e.EndedBy, "recovery"), after)

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// CheckFailed is the reason of the finding that says why a probe could not measure.
+const CheckFailed = "CheckFailed"
+
 // A Finding explains itself: which part, what evidence, what to do, how it clears.
 type Finding struct {
 	Reason string `json:"reason"`
@@ -29,6 +32,9 @@ type Finding struct {
 	// NewerRuleset is set if a newer ruleset than the one in force gives it a higher severity.
 	NewerRuleset RulesetSeverity `json:"newerRuleset,omitzero"`
 }
+
+// IsFault reports whether the finding is a warning or a failure, and not only information.
+func (f Finding) IsFault() bool { return f.Severity == string(Warn) || f.Severity == string(Fail) }
 
 // Escalated is the way in which a finding became more serious.
 type Escalated string

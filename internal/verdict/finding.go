@@ -11,7 +11,7 @@ import (
 // These are the reasons that the agent itself can report for any probe.
 var (
 	checkFailed = &probes.Reason{
-		Name:     "CheckFailed",
+		Name:     nodeapi.CheckFailed,
 		Severity: probes.Info,
 		Action:   probes.ActionInspect,
 		Meaning:  "The probe could not measure: it lacks a privilege or a source, ran out of time, or crashed.",

@@ -1,6 +1,7 @@
 package nic
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -33,7 +34,7 @@ func describe(slots pci.Slots, links []netdev.Link) (parts []probes.Installed) {
 				continue
 			}
 		}
-		address := addressOf(link)
+		address := cmp.Or(link.PCIAddress(), link.Name)
 		if i := slices.IndexFunc(parts, func(p probes.Installed) bool { return p.ID == address }); i >= 0 {
 			parts[i].Names = append(parts[i].Names, link.Name)
 			continue
@@ -42,13 +43,4 @@ func describe(slots pci.Slots, links []netdev.Link) (parts []probes.Installed) {
 		parts = append(parts, slots.NIC(address, firmware, link.Name))
 	}
 	return parts
-}
-
-// addressOf returns the PCI address of an interface's adapter, or else the interface's name.
-func addressOf(link netdev.Link) string {
-	device, _ := link.Host.Readlink(link.Path("device"))
-	if address := path.Base(device); pci.IsAddress(address) {
-		return address
-	}
-	return link.Name
 }

@@ -84,7 +84,7 @@ func (f *inventoryFlags) run(cmd *cobra.Command) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Only root can read the DIMMs, the power supplies and most serial numbers.")
 	}
 	for _, p := range checked.Probes {
-		if i := slices.IndexFunc(p.Findings, func(f check.Finding) bool { return f.Reason == "CheckFailed" }); i >= 0 {
+		if i := slices.IndexFunc(p.Findings, func(f check.Finding) bool { return f.Reason == nodeapi.CheckFailed }); i >= 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "The %s probe's parts may be incomplete: %s\n", p.Name, p.Findings[i].Message)
 		}
 	}

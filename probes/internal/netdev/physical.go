@@ -3,9 +3,11 @@ package netdev
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/pci"
 )
 
 const virtualDir = "/sys/devices/virtual/net"
@@ -41,6 +43,15 @@ func (l Link) isPhysical() (bool, error) {
 	}
 	virtualFunction, err := l.Has("device/physfn")
 	return !virtualFunction, err
+}
+
+// PCIAddress returns the address of the interface's adapter, or "" if that is not a PCI device.
+func (l Link) PCIAddress() string {
+	device, _ := l.Host.Readlink(l.Path("device"))
+	if address := path.Base(device); pci.IsAddress(address) {
+		return address
+	}
+	return ""
 }
 
 // Has reports whether the interface has a sysfs file or folder. A lookup that

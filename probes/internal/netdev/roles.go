@@ -57,9 +57,8 @@ func (r *Roles) read(name, address string) Port {
 
 // isOtherThan reports whether the interface is known to be another PCI device's. Each pod has an eth0 of its own.
 func (l Link) isOtherThan(address string) bool {
-	device, _ := l.Host.Readlink(l.Path("device"))
-	own := path.Base(device)
-	return pci.IsAddress(address) && pci.IsAddress(own) && own != address
+	own := l.PCIAddress()
+	return pci.IsAddress(address) && own != "" && own != address
 }
 
 func (r *Roles) readDevice(address string) Port {

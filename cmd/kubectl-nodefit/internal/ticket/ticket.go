@@ -105,7 +105,7 @@ func New(n fleet.Node, problem *fleet.AgentProblem, now time.Time) *Ticket {
 func (t *Ticket) addFaults(s *nodeapi.Summary, entries []nodeapi.HistoryEntry) {
 	for _, p := range s.Probes {
 		for _, f := range p.Findings {
-			if f.Severity != string(nodeapi.Warn) && f.Severity != string(nodeapi.Fail) {
+			if !f.IsFault() {
 				continue
 			}
 			fault := Fault{

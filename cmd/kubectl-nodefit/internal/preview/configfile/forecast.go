@@ -226,7 +226,7 @@ func (f *forecaster) addUnknownCauses(g verdict.GatePolicy) {
 	}
 	for _, name := range today.Causes {
 		p, _ := f.today.Probe(name)
-		checkFailed := slices.ContainsFunc(p.Findings, func(finding nodeapi.Finding) bool { return finding.Reason == "CheckFailed" })
+		checkFailed := slices.ContainsFunc(p.Findings, func(finding nodeapi.Finding) bool { return finding.Reason == nodeapi.CheckFailed })
 		unknownProbe := slices.Contains(g.Probes, name) && p.Silence == nil && (p.Status == nodeapi.Unknown || checkFailed)
 		unknownCondition := slices.ContainsFunc(g.Conditions, func(c verdict.RequiredCondition) bool { return c.Type == name }) &&
 			isUnknown(f.node.Condition(corev1.NodeConditionType(name)))
