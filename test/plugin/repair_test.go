@@ -27,8 +27,10 @@ func TestATicketForADeadNodeWhoseFirmwareIsHostile(t *testing.T) {
 	}))
 	require.NoError(t, agent.Reboot(t.Context()))
 	require.NoError(t, agent.Host.Log(0, "EDAC MC0: 1 UE memory read error on DIMM_A1 (channel:0 slot:0 page:0x1 offset:0x0 grain:32)"))
+	// The log, the facts probe and the memory probe's check each report by themselves, in any order.
 	awaitNode(t, node, func(n *corev1.Node) bool {
-		return strings.Contains(n.Annotations[nodeapi.HistoryAnnotation], "Uncorrected") && strings.Contains(n.Annotations[nodeapi.StateAnnotation], "MACHINE-1")
+		state := n.Annotations[nodeapi.StateAnnotation]
+		return strings.Contains(n.Annotations[nodeapi.HistoryAnnotation], "Uncorrected") && strings.Contains(state, "MACHINE-1") && strings.Contains(state, "GOOD-2")
 	})
 	agent.Kill()
 	require.NoError(t, cluster.KubeletReports(t.Context(), node, "", corev1.ConditionUnknown, ""))
