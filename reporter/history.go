@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -25,20 +23,7 @@ func (d diff) historyEdit(others []edit) (_ edit, due bool) {
 		return edit{}, false
 	}
 	e := edit{historyEntry, history, func(p *patch) { p.Metadata.Annotations[nodeapi.HistoryAnnotation] = history }}
-	return e, sizeAfter(d.node, newPatch(d.node, append(slices.Clone(others), e))) <= maxAnnotations-nodeapi.MaxHistory
-}
-
-// sizeAfter adds up a Node's annotations, as the API server would after a patch.
-func sizeAfter(node *corev1.Node, p *patch) (size int) {
-	for key, value := range node.Annotations {
-		if _, replaced := p.Metadata.Annotations[key]; !replaced {
-			size += len(key) + len(value)
-		}
-	}
-	for key, value := range p.Metadata.Annotations {
-		size += len(key) + len(value)
-	}
-	return size
+	return e, sizeAfter(d.node, newPatch(d.node, append(slices.Clone(others), e)).Metadata.Annotations) <= maxAnnotations-nodeapi.MaxHistory
 }
 
 // sendWithHistory sends edits with the history if that is due, and again without it if it is refused.

@@ -118,7 +118,7 @@ func measureProbe(r *probes.Result, p nodeapi.Probe) {
 	parts := map[[2]string]float64{}
 	for _, f := range p.Findings {
 		parts[[2]string{f.Reason, f.Severity}]++
-		if (p.Status == nodeapi.Warn || p.Status == nodeapi.Fail) && f.Severity != string(probes.Info) {
+		if p.ShowsFault(f) {
 			r.Measure(findingInfo, 1, p.Name, f.Reason, f.Severity, f.Subject, f.Action, f.Part.Kind, f.Part.Location, f.Part.Serial, f.Part.Model)
 		}
 	}

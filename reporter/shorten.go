@@ -20,13 +20,21 @@ const (
 
 // roomForState returns how large the state annotation may be on a Node.
 func roomForState(node *corev1.Node) int {
-	room := maxAnnotations - len(nodeapi.StateAnnotation)
+	room := maxAnnotations - sizeAfter(node, map[string]string{nodeapi.StateAnnotation: ""})
+	return min(room, maxStateSize) - timeDigits
+}
+
+// sizeAfter adds up a Node's annotations, as the API server would after some have been set.
+func sizeAfter(node *corev1.Node, set map[string]string) (size int) {
 	for key, value := range node.Annotations {
-		if key != nodeapi.StateAnnotation {
-			room -= len(key) + len(value)
+		if _, replaced := set[key]; !replaced {
+			size += len(key) + len(value)
 		}
 	}
-	return min(room, maxStateSize) - timeDigits
+	for key, value := range set {
+		size += len(key) + len(value)
+	}
+	return size
 }
 
 // shortenings leave more and more out of a probe's entry, the least serious first. None drops

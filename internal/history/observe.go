@@ -83,8 +83,7 @@ func (s State) standing(now time.Time) (entries []nodeapi.HistoryEntry) {
 			continue
 		}
 		for _, f := range p.Findings {
-			isFault := (p.Status == nodeapi.Warn || p.Status == nodeapi.Fail) && f.IsFault()
-			if isFault || p.Status == nodeapi.Unknown && f.Reason == nodeapi.CheckFailed && p.Condition != "" {
+			if p.ShowsFault(f) || p.Status == nodeapi.Unknown && f.Reason == nodeapi.CheckFailed && p.Condition != "" {
 				entries = append(entries, entryOf(p.Name, f))
 			}
 		}

@@ -36,6 +36,11 @@ type Finding struct {
 // IsFault reports whether the finding is a warning or a failure, and not only information.
 func (f Finding) IsFault() bool { return f.Severity == string(Warn) || f.Severity == string(Fail) }
 
+// ShowsFault reports whether one of a probe's findings is a fault that its status bears out.
+func (p Probe) ShowsFault(f Finding) bool {
+	return (p.Status == Warn || p.Status == Fail) && f.IsFault()
+}
+
 // Escalated is the way in which a finding became more serious.
 type Escalated string
 
