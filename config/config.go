@@ -41,6 +41,7 @@ type settings struct {
 	Mode      nodeapi.Mode              `yaml:"mode"`
 	Heartbeat time.Duration             `yaml:"heartbeat"`
 	Damping   verdict.Damping           `yaml:"damping"`
+	Work      workSettings              `yaml:"plannedWork"`
 	Taints    verdict.TaintKeys         `yaml:"taints"`
 	Labels    labelSettings             `yaml:"labels"`
 	Probes    map[string]*yamlconf.Tree `yaml:"probes"`
@@ -50,7 +51,13 @@ type settings struct {
 	Overrides []*yamlconf.Tree          `yaml:"overrides"`
 }
 
+// workSettings are the keys under "plannedWork".
+type workSettings struct {
+	Timeout time.Duration `yaml:"timeout"`
+}
+
 func (s *settings) SetDefaults() {
+	s.Work.Timeout = time.Hour
 	s.Mode = nodeapi.Observe
 	s.Heartbeat = DefaultHeartbeat
 	s.Damping = verdict.DefaultDamping()
@@ -101,6 +108,7 @@ func (f *File) resolve(tree *yamlconf.Tree) (*Config, error) {
 	c := &Config{Policy: verdict.Policy{
 		Mode:        s.Mode,
 		Heartbeat:   s.Heartbeat,
+		WorkTimeout: s.Work.Timeout,
 		Taints:      s.Taints,
 		Labels:      s.Labels.Config,
 		Gates:       gates,

@@ -24,6 +24,7 @@ type gateSettings struct {
 	UnknownTimeout time.Duration       `yaml:"unknownTimeout"`
 	PendingTimeout time.Duration       `yaml:"pendingTimeout"`
 	Effect         string              `yaml:"effect"`
+	Scope          string              `yaml:"scope"`
 	MaxTainted     *nodeapi.Limit      `yaml:"maxTainted"`
 	MaxDamaged     *nodeapi.Limit      `yaml:"maxDamaged"`
 	PoolLabel      string              `yaml:"poolLabel"`
@@ -38,6 +39,7 @@ func (g *gateSettings) SetDefaults() {
 		UnknownTimeout: 5 * time.Minute,
 		PendingTimeout: 15 * time.Minute,
 		Effect:         "NoSchedule",
+		Scope:          "node",
 	}
 }
 
@@ -47,10 +49,14 @@ func (g *gateSettings) Validate() error {
 		oneOf("failOn", g.FailOn, probes.Fail, probes.Warn),
 		oneOf("onUnknown", g.OnUnknown, "open", "hold"),
 		oneOf("effect", g.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute"),
+		oneOf("scope", g.Scope, "node", "device"),
 	} {
 		if err != nil {
 			return err
 		}
+	}
+	if g.Scope == "device" && g.Effect == "PreferNoSchedule" {
+		return probes.Invalid("scope", "a device's taint is always NoSchedule, which is stricter than this gate's effect")
 	}
 	return checkPoolLabel("poolLabel", g.PoolLabel)
 }
@@ -153,6 +159,7 @@ func (g *gateSettings) policy(name string, all []Probe, budget verdict.Budget) v
 		UnknownTimeout: g.UnknownTimeout,
 		PendingTimeout: g.PendingTimeout,
 		Effect:         g.Effect,
+		DeviceScope:    g.Scope == "device",
 		Budget:         budget,
 	}
 	for _, p := range all {

@@ -26,6 +26,8 @@ type Definition struct {
 	// is in no default gate, and only warns. Zero means [FirstRuleset], so that
 	// the probe always applies in full.
 	Ruleset Ruleset
+	// WorkSigns are the Node labels that show planned work on what the probe judges.
+	WorkSigns []WorkSign
 	// Reasons and Metrics list all that the probe reports.
 	Reasons []*Reason
 	Metrics []*Metric

@@ -38,6 +38,11 @@ type Finding struct {
 	// NoEscalation keeps this occurrence from counting toward its reason's [Escalation],
 	// as when the node can work without the part, or the cause may be a workload's.
 	NoEscalation bool
+	// Milder says that its reason's [Reason.MilderAction] is enough to mend it.
+	Milder bool
+	// Confined says that the fault stops only its part, and that the others of its kind
+	// still work. A gate with "scope: device" may then taint the part, and spare the node.
+	Confined bool
 }
 
 // Over returns f with a threshold.

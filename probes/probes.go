@@ -10,6 +10,7 @@
 //	to treat a repeated or lasting fault as worse   [Escalation]
 //	to notice that a part has gone                  [Result.Track]
 //	to name a part, and notice its replacement      [Result.ListParts]
+//	to stay out of the way of planned work          [WorkSign]
 //	to get any other value back at the next check   [Memory]
 //
 // Start with [Definition], which describes a probe to the agent.
@@ -18,6 +19,7 @@ package probes
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"nodefit.io/nodefit/probes/host"
 )
@@ -69,6 +71,9 @@ type Request struct {
 	// LogErr says why the kernel log cannot be read, if so. The agent already
 	// names that in a finding; it matters to a probe with no other source.
 	LogErr error
+	// WorkBegan and WorkEnded are the uptimes of the latest planned work; zero if this boot has
+	// had none. Allow what was worked on as much time to start as after a boot. See [WorkSign].
+	WorkBegan, WorkEnded time.Duration
 }
 
 // A SettingError is a mistake in one key of a probe's settings. The key lets the message name

@@ -16,6 +16,8 @@ type Reason struct {
 	Meaning, Remedy string
 	// Action is the remedy in one word, for programs. See [Reason.ActionOrDefault].
 	Action Action
+	// MilderAction takes its place for a finding that is marked Milder.
+	MilderAction Action
 	// PartKind is the [Part.Kind] of its findings, if they are about hardware.
 	PartKind string
 	// Echoes names another probe's reason for the same fault, where both are for events. While that

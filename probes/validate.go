@@ -60,6 +60,11 @@ func (d Definition) validate() error {
 			return fmt.Errorf("reason %q: %w", r.Name, err)
 		}
 	}
+	for _, s := range d.WorkSigns {
+		if err := s.validate(d.Reasons); err != nil {
+			return fmt.Errorf("the WorkSign %q: %w", s.Label, err)
+		}
+	}
 	for i, m := range d.Metrics {
 		if slices.ContainsFunc(d.Metrics[:i], func(earlier *Metric) bool { return earlier.Name == m.Name }) {
 			return fmt.Errorf("metric %q is listed twice", m.Name)
@@ -79,6 +84,8 @@ func (r *Reason) validate() error {
 		return errors.New("its Severity must be Info, Warn or Fail")
 	case r.Action != "" && !r.Action.known():
 		return fmt.Errorf("%q is not an Action", r.Action)
+	case r.MilderAction != "" && !r.MilderAction.known():
+		return fmt.Errorf("%q is not an Action", r.MilderAction)
 	case (r.Clears == ByQuiet) != (r.Quiet > 0):
 		return errors.New("it must have both Clears: ByQuiet and a Quiet time, or neither")
 	case !r.Ruleset.zeroOrKnown() || !r.Raised.Ruleset.zeroOrKnown() || !r.Escalation.Ruleset.zeroOrKnown():
@@ -106,6 +113,16 @@ func (e Escalation) validate(from Severity) error {
 		return errors.New("its Escalation's Severity must be higher than its own")
 	case e.Action != "" && !e.Action.known():
 		return fmt.Errorf("%q is not an Action", e.Action)
+	}
+	return nil
+}
+
+func (s WorkSign) validate(reasons []*Reason) error {
+	switch {
+	case s.Label == "" || s.Work == "" || len(s.Values) == 0 || slices.Contains(s.Values, ""):
+		return errors.New("it needs a Label, a Work, and Values that are not empty")
+	case s.Failed != nil && (!slices.Contains(reasons, s.Failed) || s.Failed.Clears != ByRecovery):
+		return errors.New("its Failed must be one of the probe's Reasons, and clear by recovery")
 	}
 	return nil
 }

@@ -42,8 +42,8 @@ func managedConditions(node *corev1.Node) (kinds []corev1.NodeConditionType) {
 func (n Node) probeConditions() (conditions []corev1.NodeCondition) {
 	for _, c := range n.Status.Conditions {
 		_, reported := n.reportedProbe(c.Type)
-		ours := reported || strings.HasPrefix(string(c.Type), nodeapi.Prefix) || slices.Contains(n.managedConditions, c.Type)
-		if ours && c.Type != nodeapi.ReadyCondition {
+		ours := strings.HasPrefix(string(c.Type), nodeapi.Prefix) || slices.Contains(n.managedConditions, c.Type)
+		if reported || ours && c.Type != nodeapi.ReadyCondition && !nodeapi.IsRemedyCondition(string(c.Type)) {
 			conditions = append(conditions, c)
 		}
 	}

@@ -8,6 +8,9 @@ import (
 // CheckFailed is the reason of the finding that says why a probe could not measure.
 const CheckFailed = "CheckFailed"
 
+// PlannedWork is the reason that a probe shows while it waits for another tool's work to end.
+const PlannedWork = "PlannedWork"
+
 // A Finding explains itself: which part, what evidence, what to do, how it clears.
 type Finding struct {
 	Reason string `json:"reason"`
@@ -25,6 +28,8 @@ type Finding struct {
 	Certain bool    `json:"certain,omitempty"`
 	// ByConfig is set if the user's config chose the reason, in place of a milder one.
 	ByConfig bool `json:"byConfig,omitempty"`
+	// Confined is set if the fault stops only its part.
+	Confined bool `json:"confined,omitempty"`
 	// Escalated says why the finding is more serious than a single occurrence would be.
 	Escalated Escalated `json:"escalated,omitempty"`
 	// SameAs names the probe that reports the same fault, if this finding only repeats it.
@@ -40,6 +45,9 @@ func (f Finding) IsFault() bool { return f.Severity == string(Warn) || f.Severit
 func (p Probe) ShowsFault(f Finding) bool {
 	return (p.Status == Warn || p.Status == Fail) && f.IsFault()
 }
+
+// WaitsForWork reports whether a probe is unknown only because of planned work.
+func (p Probe) WaitsForWork() bool { return len(p.Findings) > 0 && p.Findings[0].Reason == PlannedWork }
 
 // Escalated is the way in which a finding became more serious.
 type Escalated string

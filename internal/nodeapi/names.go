@@ -14,6 +14,10 @@ const (
 	Prefix = "nodefit.io/"
 	// ReadyCondition sums up all the gates.
 	ReadyCondition = Prefix + "Ready"
+	// These three are True while a failing finding has the action reset, reboot or replace.
+	ResetCondition       = Prefix + "ResetRequired"
+	RebootCondition      = Prefix + "RebootRequired"
+	ReplacementCondition = Prefix + "ReplacementRequired"
 	// GateLabelPrefix and a gate's name make the label that holds its state.
 	GateLabelPrefix = Prefix + "gate."
 	// StateAnnotation holds a Summary.
@@ -26,6 +30,11 @@ const (
 	PendingValue         = "pending"
 	FailedValue          = "failed"
 )
+
+// IsRemedyCondition reports whether a condition type is one of the three that name a remedy.
+func IsRemedyCondition(kind string) bool {
+	return kind == ResetCondition || kind == RebootCondition || kind == ReplacementCondition
+}
 
 // Operators set these annotations. The agent only reads them.
 const (
@@ -41,7 +50,7 @@ const (
 
 // The budget is made of Leases, each held and owned by a Node.
 const (
-	// SlotNodeLabel is on all of them.
+	// SlotNodeLabel is on all of them, and on our DeviceTaintRules.
 	SlotNodeLabel = Prefix + "node-uid"
 	// SlotGateLabel is on the slots of a gate, and SlotPoolLabel on those of pools.maxTainted.
 	SlotGateLabel = Prefix + "gate"
@@ -59,6 +68,12 @@ const (
 	// SlotPoolAnnotation is "label=value", where each pool has a budget.
 	SlotPoolAnnotation = Prefix + "pool"
 )
+
+// DeviceRules is the resource, in the group resource.k8s.io, by which a gate taints a device.
+const DeviceRules = "devicetaintrules"
+
+// DeviceRuleVersions lists the versions in which a cluster may serve it, the newest first.
+func DeviceRuleVersions() []string { return []string{"v1", "v1beta2", "v1alpha3"} }
 
 // Status is the verdict on one probe.
 type Status string

@@ -102,6 +102,8 @@ type Gate struct {
 	ClosesAt Seconds `json:"closesAt,omitempty"`
 	// Taint is what the gate holds in enforce mode; nil while it is open.
 	Taint *Taint `json:"taint,omitempty"`
+	// Devices is set if the gate is closed only for some devices, and has "scope: device".
+	Devices *DeviceScope `json:"devices,omitempty"`
 	// Damaged is set if the gate is closed because the hardware reported damage.
 	Damaged bool `json:"damaged,omitempty"`
 	// MaxTainted, MaxDamaged, PoolLabel and Pools are the budget of a closed gate.
@@ -114,6 +116,21 @@ type Gate struct {
 	// Withheld says why a closed gate's taint is not on the Node in enforce mode.
 	Withheld Withheld `json:"withheld,omitempty"`
 }
+
+// A DeviceScope says what a gate does about faults that are confined to some devices.
+type DeviceScope struct {
+	// Subjects are those of the findings.
+	Subjects []string `json:"subjects"`
+	// Names are the DRA devices, as "driver/device", that take the taint in the Node's place.
+	Names []string `json:"names,omitempty"`
+	// Tainted is set while all of those have it.
+	Tainted bool `json:"tainted,omitempty"`
+	// WhyNot says why the Node takes the taint after all. Names is then empty.
+	WhyNot string `json:"whyNot,omitempty"`
+}
+
+// SparesNode reports whether the gate's taint is for devices, and not for the Node.
+func (g Gate) SparesNode() bool { return g.Devices != nil && len(g.Devices.Names) > 0 }
 
 // A PoolLimit is the "pools" section of the config.
 type PoolLimit struct {
@@ -157,12 +174,22 @@ type Probe struct {
 	// HeldUntil is the latest that a flapping probe is released, if it stays calm.
 	HeldUntil Seconds  `json:"heldUntil,omitempty"`
 	Silence   *Silence `json:"silence,omitempty"`
+	// Work is set while the Node shows planned work on what the probe judges.
+	Work *Work `json:"work,omitempty"`
 	// Ack is the last acknowledgement that was acted on.
 	Ack string `json:"ack,omitempty"`
 	// Dismissed is how far the kernel log had counted when an acknowledgement or a repair last
 	// cleared evidence in this boot.
 	Dismissed *LogPosition      `json:"dismissed,omitempty"`
 	Features  map[string]string `json:"features,omitempty"`
+}
+
+// Work is another tool's planned work, such as the upgrade of a driver.
+type Work struct {
+	Name  string  `json:"name"`
+	Since Seconds `json:"since"`
+	// Until is when the agent stops waiting for it.
+	Until Seconds `json:"until"`
 }
 
 // MaxFindings bounds the size of the annotation.
@@ -180,6 +207,8 @@ type Owned struct {
 	// Taints are keys.
 	Taints []string `json:"taints,omitempty"`
 	Labels KeySet   `json:"labels,omitempty"`
+	// DeviceTaints is set while the node may have DeviceTaintRules of ours.
+	DeviceTaints bool `json:"deviceTaints,omitempty"`
 }
 
 // Time converts a moment to the node's wall clock.

@@ -104,6 +104,7 @@ func read(d probes.Definition, tree *yamlconf.Tree, damping verdict.Damping) (En
 	}
 	policy := verdict.ProbePolicy{
 		Name: d.Name, Damping: k.Common.Damping, Severities: k.Common.Severities, Ruleset: d.Ruleset, Reasons: d.Reasons, Optional: d.Optional,
+		WorkSigns: d.WorkSigns,
 	}
 	if d.Condition != "" {
 		policy.Condition.Type = nodeapi.Prefix + d.Condition

@@ -103,6 +103,9 @@ func (p *probe) merge(now Moment, published *probe) {
 		p.mergeFeatures(measured)
 	}
 	p.Ack = published.Ack
+	if p.Work.Name == "" && published.Work.Name != "" {
+		p.Work = published.Work // so that restarts cannot put its time limit off
+	}
 	p.EventsSent = published.EventsSent
 	p.Status, p.Since = published.Status, min(published.Since, now.Uptime)
 	p.mergeLevel(now.Uptime, published)

@@ -29,10 +29,10 @@
 //	└──────┘ ◀──── no cause is left ─── └────────┘
 //
 // Any state becomes pending when the node joins, reboots or (in enforce mode)
-// shuts down, and when an operator asks for a recheck. On a node that is already
-// running, a gate starts open. In enforce mode a pending gate holds the pending
-// taint, and a closed one the failed taint. A StartupOnly gate never goes from
-// open to closed.
+// shuts down, and when an operator asks for a recheck. An open gate also does during
+// planned work. On a node that is already running, a gate starts open. In enforce mode
+// a pending gate holds the pending taint, and a closed one the failed taint. A
+// StartupOnly gate never goes from open to closed.
 //
 // An unknown member never closes an open gate. It keeps a pending gate pending
 // until unknownTimeout; after that it passes, or with HoldOnUnknown it fails. It
@@ -59,6 +59,9 @@
 //     high, the probe is held failed.
 //   - A silence is an operator's annotation that pauses a probe until some time.
 //     The probe is then unknown, and its gates ignore it.
+//   - Planned work is another tool's, and shows in the Node's labels. It pauses a probe
+//     too, but holds its gates pending.
+//   - A closed gate's scope is what it keeps out of service: the node, or only some devices.
 //   - To adopt is to take over the verdicts that an earlier agent published on
 //     the Node, when the state file is missing or out of date.
 //

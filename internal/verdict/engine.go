@@ -160,14 +160,15 @@ func (e *Engine) SetIdentify(answer nodeapi.IdentifyAnswer) { e.identify = answe
 
 // Record takes the outcome of a check.
 func (e *Engine) Record(now Moment, r Report) {
-	if p := e.state.Probes[r.Probe]; p != nil && p.Silence == nil && r.Started >= p.notBefore {
+	if p := e.state.Probes[r.Probe]; p != nil && !p.paused() && r.Started >= p.notBefore {
 		e.recordParts(p, r.Result.Parts) // first, so that clearing an old part's counts spares the new one's
 		e.unsaved = p.record(now, r) || e.unsaved
 	}
 }
 
 // RecordLogFinding takes a finding from the kernel log. It counts even while its probe is
-// silenced, because the damage is still there when the silence ends.
+// silenced, because the damage is still there when the silence ends. One from the time of
+// planned work does not: the work may have caused it.
 func (e *Engine) RecordLogFinding(now Moment, s Sighting) {
 	if p := e.state.Probes[s.Probe]; p != nil && !p.Evidence.dismissed(s.Position) {
 		p.recordLogFinding(now, s)
@@ -194,7 +195,11 @@ type Advice struct {
 // Advise says how to treat a probe, as of the last Step.
 func (e *Engine) Advise(name string) Advice {
 	p := e.state.Probes[name]
-	advice := Advice{Paused: p.Silence != nil, Due: p.last == nil, Request: probes.Request{Known: p.Inventory, Memories: p.Memories}}
+	advice := Advice{Paused: p.paused(), Due: p.last == nil}
+	advice.Request = probes.Request{Known: p.Inventory, Memories: p.Memories, WorkBegan: p.Work.Since, WorkEnded: p.Work.Ended}
+	if advice.Paused {
+		return advice
+	}
 	advice.Urgent = p.urgent(e.state.Uptime) && p.policy.Condition.Type != ""
 	for _, g := range e.state.Gates {
 		if g.State == nodeapi.Pending && slices.Contains(g.policy.Probes, name) {
@@ -220,6 +225,7 @@ func (e *Engine) Step(now Moment) *Plan {
 	for _, pp := range e.policy.Probes {
 		p := e.state.Probes[pp.Name]
 		e.updateSilence(now, p)
+		e.updateWork(now, p)
 		before := p.Damper
 		p.updateVerdict(now.Uptime, e.pendingGateWaitsFor(pp.Name))
 		e.unsaved = e.unsaved || p.Damper != before
@@ -228,11 +234,13 @@ func (e *Engine) Step(now Moment) *Plan {
 	for _, gp := range e.policy.Gates {
 		g := e.state.Gates[gp.Name]
 		before := g.State
+		e.makePendingForWork(now.Uptime, g)
 		members := e.classifyMembers(g)
 		if !e.shuttingDown(now) {
 			g.step(now.Uptime, members)
 		}
 		e.addGateEvent(g, before)
+		e.updateScope(now.Uptime, g)
 		// The next boot learns from the stored Uptime how long a gate was pending in this one.
 		if g.State == nodeapi.Pending && now.Uptime-e.savedUptime > gp.PendingTimeout/100 {
 			e.unsaved = true
@@ -296,7 +304,7 @@ func (e *Engine) Findings(name string) []nodeapi.Finding {
 // Measured reports whether a probe's published findings come from a check that still counts.
 func (e *Engine) Measured(name string) bool {
 	p := e.state.Probes[name]
-	return p.last != nil && p.Silence == nil && p.Damper.Decided
+	return p.last != nil && !p.paused() && p.Damper.Decided
 }
 
 // FlapScore returns a probe's flap score.

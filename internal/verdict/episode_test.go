@@ -279,7 +279,7 @@ func TestACounterThatOutlivesRebootsIsOneEpisode(t *testing.T) {
 	s := newSim(t, escalating, reporting("a", counting(f, 1, lifetime)))
 	s.reboot(s.stored())
 	s.run(5 * time.Minute)
-	assert.Equal(t, "fail reboot ", s.grade())
+	assert.Equal(t, "fail inspect ", s.grade(), "another reboot would not clear it")
 
 	s.set("a", counting(f, 2, lifetime))
 	assert.Equal(t, "fail replace repeated", s.grade())

@@ -29,7 +29,7 @@ var (
 
 // Reasons lists the reasons that any probe may show.
 func Reasons() []*probes.Reason {
-	return []*probes.Reason{checkFailed, flapping, probes.SourceUnreadable}
+	return []*probes.Reason{checkFailed, flapping, plannedWork, workOverdue, probes.SourceUnreadable}
 }
 
 const maxSubject = 128
@@ -72,11 +72,19 @@ func toPublished(f probes.Finding) nodeapi.Finding {
 		Part:     partOf(f),
 		Message:  nodeapi.Clean(f.Message),
 		Remedy:   nodeapi.Clean(f.Reason.Remedy),
-		Action:   string(f.Reason.ActionOrDefault()),
+		Action:   string(actionOf(f)),
 		Clears:   clearsOf(f.Reason),
 		Certain:  f.Reason.Certain,
 		ByConfig: f.ByConfig,
+		Confined: f.Confined,
 	}
+}
+
+func actionOf(f probes.Finding) probes.Action {
+	if f.Milder && f.Reason.MilderAction != "" {
+		return f.Reason.MilderAction
+	}
+	return f.Reason.ActionOrDefault()
 }
 
 // isDamage reports whether the hardware or the kernel itself told of harm that does not go away.
@@ -99,7 +107,7 @@ var statuses = [...]nodeapi.Status{nodeapi.OK, nodeapi.Unknown, nodeapi.Warn, no
 func levelOf(status nodeapi.Status) level { return level(max(0, slices.Index(statuses[:], status))) }
 
 func findingLevel(f nodeapi.Finding) level {
-	if f.Reason == checkFailed.Name {
+	if f.Reason == checkFailed.Name || f.Reason == plannedWork.Name {
 		return levelUnknown
 	}
 	return levelOf(nodeapi.Status(f.Severity))

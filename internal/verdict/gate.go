@@ -28,7 +28,12 @@ type gate struct {
 	// it.
 	MinCheckStart time.Duration `json:"fresh,omitempty"`
 
+	// ForWork is set while it is pending for planned work.
+	ForWork bool `json:"forWork,omitempty"`
+
 	policy GatePolicy
+	// scope is what a closed gate with DeviceScope keeps out of service.
+	scope map[target]*targetState
 	// empty is true while the gate has nothing to judge. It is then not published.
 	empty bool
 }
@@ -38,6 +43,10 @@ type members struct {
 	failing, unknown []string
 	// unchecked is set if a probe is unknown only because its check has not ended yet.
 	unchecked bool
+	// atWork is set if a probe is paused for planned work.
+	atWork bool
+	// final is set if waiting for the failing members would gain nothing.
+	final bool
 }
 
 // makePending makes the gate pending. Only checks that begin at minCheckStart or later can
@@ -49,9 +58,10 @@ func (g *gate) makePending(now, minCheckStart time.Duration) {
 	}
 }
 
-// timePending is how long the gate has been pending since it was last open.
+// timePending is how long the gate has been pending since it was last open. A wait for planned
+// work does not count, since that has its own limit.
 func (g *gate) timePending(now time.Duration) time.Duration {
-	if g.State != nodeapi.Pending {
+	if g.State != nodeapi.Pending || g.ForWork {
 		return g.PendingBefore
 	}
 	// Whole seconds, since the annotation keeps no more.
@@ -60,7 +70,7 @@ func (g *gate) timePending(now time.Duration) time.Duration {
 
 // timeUnknown is how long the gate has been pending since a member last failed.
 func (g *gate) timeUnknown(now time.Duration) time.Duration {
-	if g.State != nodeapi.Pending {
+	if g.State != nodeapi.Pending || g.ForWork {
 		return 0
 	}
 	return g.UnknownBefore + max(0, now-max(g.Since, g.LastFailure))
@@ -94,6 +104,10 @@ func (g *gate) step(now time.Duration, m members) {
 }
 
 func (g *gate) stepPending(now time.Duration, m members) {
+	if g.ForWork && !m.atWork {
+		g.makePending(now, now) // the work has ended, so the gate's timers start now
+	}
+	g.ForWork = m.atWork
 	if len(m.failing) > 0 {
 		g.LastFailure, g.UnknownBefore = now, 0
 	}
@@ -107,6 +121,11 @@ func (g *gate) stepPending(now time.Duration, m members) {
 		blocking = nil
 	}
 	switch {
+	case m.final:
+		g.setCauses(m.failing)
+		g.setState(now, nodeapi.Closed)
+	case m.atWork && len(m.failing) == 0:
+		g.setCauses(m.unknown)
 	case len(m.failing)+len(blocking) == 0 && (len(m.unknown) == 0 || unknownTimedOut):
 		g.setCauses()
 		g.setState(now, nodeapi.Open)
@@ -129,7 +148,7 @@ func (g *gate) setState(now time.Duration, state nodeapi.GateState) {
 	}
 	g.State, g.Since = state, now
 	g.Tried = true
-	g.LastFailure, g.UnknownBefore, g.MinCheckStart = 0, 0, 0 // only a pending gate uses these
+	g.LastFailure, g.UnknownBefore, g.MinCheckStart, g.ForWork = 0, 0, 0, false // only a pending gate uses these
 }
 
 // taint is what the gate holds in enforce mode.
@@ -163,6 +182,9 @@ func (e *Engine) classifyMembers(g *gate) members {
 		case p.Silence != nil:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
+			m.final = m.final || p.workWentWrong()
+		case p.Work.underWay() && status != nodeapi.Absent:
+			m.unknown, m.atWork = append(m.unknown, name), true
 		case pending && p.policy.Optional && !g.policy.HoldOnUnknown:
 		case pending && (p.last == nil || p.last.started < g.MinCheckStart):
 			m.unknown, m.unchecked = append(m.unknown, name), true
@@ -179,5 +201,7 @@ func (e *Engine) classifyMembers(g *gate) members {
 			m.failing = append(m.failing, required.Type)
 		}
 	}
+	// The rest of a node need not wait for a device that is known to be broken.
+	m.final = m.final || pending && len(m.unknown) == 0 && e.onlyBrokenDevices(g, m.failing)
 	return m
 }

@@ -77,5 +77,8 @@ func showsFailure(summary *nodeapi.Summary, c Condition) bool {
 	if i := slices.IndexFunc(summary.Probes, func(p nodeapi.Probe) bool { return p.Condition != "" && p.Condition == c.Type }); i >= 0 {
 		return summary.Probes[i].Status == nodeapi.Fail
 	}
+	if nodeapi.IsRemedyCondition(c.Type) {
+		return c.Status == StatusTrue
+	}
 	return c.Status == StatusFalse && c.Reason != "GatePending"
 }

@@ -51,6 +51,9 @@ func (e *Engine) ObserveNode(now Moment, node Node) {
 		e.unsaved = true
 	}
 	e.applyRecheckAndAcks(now, node.UID != before)
+	for _, pp := range e.policy.Probes {
+		e.updateWork(now, e.state.Probes[pp.Name]) // before the log's next lines are recorded
+	}
 }
 
 // withdrawUnmeasured drops each verdict, other than fail or absent, that comes only from the

@@ -48,7 +48,7 @@ func (p *probe) foundByCheck(now Moment, f probes.Finding) occurrence {
 func (p *probe) recordLogFinding(now Moment, s Sighting) {
 	e := &p.Evidence
 	e.Log = s.Position
-	if until, ok := e.ackedUntil(s.Finding); ok && s.At < until {
+	if until, ok := e.ackedUntil(s.Finding); ok && s.At < until || p.loggedDuringWork(s.At) {
 		e.Dismissed = new(e.Log)
 	} else if l := p.recordEvents(now, s.Finding, occurrence{at: s.At, times: max(s.Finding.Times, 1)}); l != nil {
 		l.Log = s.Position
@@ -170,6 +170,10 @@ func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch 
 	}
 	if l.Finding.ByConfig && !f.ByConfig {
 		l.Finding.ByConfig, l.Finding.Message = false, nodeapi.Clean(f.Message) // real damage has followed
+	}
+	if wider, stronger := l.Finding.Confined && !f.Confined, l.Finding.Action == string(f.Reason.MilderAction) && !f.Milder; wider || stronger {
+		l.Finding.Confined = l.Finding.Confined && f.Confined
+		l.Finding.Action, l.Finding.Message = string(actionOf(f)), nodeapi.Clean(f.Message) // a worse event has followed
 	}
 	if l.Finding.Part.Serial == "" && f.Part != (probes.Part{}) {
 		l.Finding.Part = l.Finding.Part.Or(partOf(f)) // a counter may know the part where the log did not

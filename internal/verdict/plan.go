@@ -21,6 +21,10 @@ type Plan struct {
 	// list them as ours. They include the join taint only if the engine had seen it when it
 	// made this plan.
 	TaintKeys []string
+	// DeviceScope is set if any gate may taint devices.
+	DeviceScope bool
+	// Devices are, for each gate that is closed only for some devices, those devices.
+	Devices   map[string][]Device
 	Pools     Pools
 	Heartbeat time.Duration
 	// Summary is nil if the annotation is to be left as it is. The reporter
@@ -87,11 +91,12 @@ func (e *Engine) buildPlan(now Moment) *Plan {
 	}
 	for _, gp := range e.policy.Gates {
 		plan.TaintKeys = append(plan.TaintKeys, keys.Pending(gp.Name), keys.Failed(gp.Name))
+		plan.DeviceScope = plan.DeviceScope || gp.DeviceScope
 		if g := e.state.Gates[gp.Name]; !g.empty {
 			e.addGate(plan, g)
 		}
 	}
-	plan.Conditions = append(plan.Conditions, e.readyCondition(summary))
+	plan.Conditions = append(append(plan.Conditions, e.remedyConditions()...), e.readyCondition(summary))
 	return plan
 }
 
@@ -120,8 +125,11 @@ func (e *Engine) addGate(plan *Plan, g *gate) {
 	var budget *Budget
 	switch g.State {
 	case nodeapi.Pending:
-		entry.ClosesAt = nodeapi.SecondsOf(g.closesAt())
+		if !g.ForWork {
+			entry.ClosesAt = nodeapi.SecondsOf(g.closesAt())
+		}
 	case nodeapi.Closed:
+		e.addDevices(plan, &entry, g)
 		budget = &policy.Budget
 		e.describeBudget(&entry, g)
 	}
@@ -156,6 +164,7 @@ func (p *probe) summary() nodeapi.Probe {
 		MissingFrom: p.policy.MissingFrom,
 		Findings:    slices.Clone(p.published()),
 		Silence:     p.Silence,
+		Work:        p.Work.published(),
 		Ack:         valueOrEmpty(p.Ack),
 		Dismissed:   (*nodeapi.LogPosition)(p.Evidence.Dismissed),
 		Features:    p.Features,

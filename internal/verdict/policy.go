@@ -12,11 +12,13 @@ import (
 type Policy struct {
 	Mode      nodeapi.Mode
 	Heartbeat time.Duration
-	Taints    TaintKeys
-	Labels    labels.Config
-	Probes    []ProbePolicy
-	Gates     []GatePolicy
-	Pools     Pools
+	// WorkTimeout is how long planned work may pause a probe. Zero means that it never does.
+	WorkTimeout time.Duration
+	Taints      TaintKeys
+	Labels      labels.Config
+	Probes      []ProbePolicy
+	Gates       []GatePolicy
+	Pools       Pools
 	// Ruleset is the one in force. Zero means the first.
 	Ruleset probes.Ruleset
 	// NewestGates are what Gates would be under the newest ruleset.
@@ -40,7 +42,8 @@ type ProbePolicy struct {
 	// Custom is set for a probe that the config file defines.
 	Custom bool
 	// Reasons are those that it declares. Stored findings are graded again by them.
-	Reasons []*probes.Reason
+	Reasons   []*probes.Reason
+	WorkSigns []probes.WorkSign
 	// MissingFrom names its default gate, if the config lists that gate's probes without it.
 	// The list may have been written before the probe existed.
 	MissingFrom string
@@ -121,7 +124,9 @@ type GatePolicy struct {
 	PendingTimeout time.Duration
 	// Effect is that of the failed taint. A pending taint never evicts.
 	Effect string
-	Budget Budget
+	// DeviceScope taints only the faulty devices, where the faults are confined to them.
+	DeviceScope bool
+	Budget      Budget
 }
 
 // RequiredCondition is another writer's condition, and the status that passes.

@@ -26,6 +26,7 @@ type probe struct {
 	// Ack is the last value seen of its annotation; nil before any Node was.
 	Ack     *string          `json:"ack,omitempty"`
 	Silence *nodeapi.Silence `json:"silence,omitempty"`
+	Work    work             `json:"work,omitzero"`
 	// SkipRecoveryDelay lets the next check improve the verdict without waiting.
 	SkipRecoveryDelay bool `json:"forgiven,omitempty"`
 	// Absent and Findings go with the damper's level.
@@ -43,6 +44,8 @@ type probe struct {
 	twins map[string]twin
 	// last is the latest check by this process, if any.
 	last *check
+	// failedWork holds a finding for each of the Node's signs of work that has failed.
+	failedWork []checkFinding
 	// logReread is set by this process's first check, which runs after the log has been read
 	// again.
 	logReread bool

@@ -169,6 +169,9 @@ func TestStandstill(t *testing.T) {
 		s.node.Conditions["nodefit.io/AReady"],
 		{"nodefit.io/BReady", "Unknown", "ConfigInvalid", "line 3: bad"},
 		s.node.Conditions[nodeapi.ReadyCondition],
+		{nodeapi.RebootCondition, "Unknown", "ConfigInvalid", "line 3: bad"},
+		{nodeapi.ReplacementCondition, "Unknown", "ConfigInvalid", "line 3: bad"},
+		{nodeapi.ResetCondition, "Unknown", "ConfigInvalid", "line 3: bad"},
 	}, plan.Conditions)
 
 	assert.Len(t, PlanAwaitingConfig(s.node, time.Hour, "no answer").Taints, 3)

@@ -30,6 +30,9 @@ func restoreProbe(published nodeapi.Probe, at nodeapi.Seconds) *probe {
 		failsAt:    published.FailsAt.Duration(),
 		recovering: published.RecoversAt != 0,
 	}
+	if w := published.Work; w != nil {
+		p.Work = work{Name: w.Name, Since: w.Since.Duration(), Until: w.Until.Duration()}
+	}
 	if l := levelOf(published.Status); l != levelUnknown {
 		p.Damper = damper{Decided: true, Level: l, Raw: l}
 	}

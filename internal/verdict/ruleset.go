@@ -61,7 +61,8 @@ func (g grader) severity(reason *probes.Reason, escalated bool) (published probe
 // grade returns a finding with the severity and the action that it has now.
 func (g grader) grade(f nodeapi.Finding, reason *probes.Reason, escalated nodeapi.Escalated) nodeapi.Finding {
 	severity, newest := g.severity(reason, escalated != "")
-	f.Severity, f.Action, f.Escalated = string(severity), string(reason.ActionOrDefault()), escalated
+	f.Severity, f.Escalated = string(severity), escalated
+	f.Action = string(actionOf(probes.Finding{Reason: reason, Milder: f.Action == string(reason.MilderAction)}))
 	f.NewerRuleset = nodeapi.RulesetSeverity{Ruleset: int(newest.Ruleset), Severity: string(newest.Severity)}
 	if reason.Escalation.Remedy != "" {
 		f.Remedy = nodeapi.Clean(reason.Remedy)
@@ -91,6 +92,7 @@ func (p *probe) gradeLatch(l *latch, now time.Duration) {
 	if l.reason != nil {
 		l.Finding = p.grader.grade(l.Finding, l.reason, p.Evidence.escalation(l.Finding, l.reason, now))
 		p.holdUntilReplaced(l)
+		leaveToAPerson(&l.Finding)
 	}
 	l.rank = rankOf(p.regrade(l.Finding))
 }
@@ -132,7 +134,7 @@ func (g GatePolicy) closingLevel() level {
 
 // levelUnderNewest is the probe's published level, as the newest ruleset would have it.
 func (p *probe) levelUnderNewest() level {
-	if p.Silence != nil {
+	if p.paused() {
 		return levelUnknown
 	}
 	l := levelOf(p.status())

@@ -55,6 +55,8 @@ type sim struct {
 	results map[string]Report
 	checked map[string]time.Duration
 	log     []Sighting
+	// labels are those that others have set on the Node.
+	labels map[string]string
 	// writes counts the plans that differed from the one before.
 	writes int
 }
@@ -148,7 +150,8 @@ func (s *sim) apply(plan *Plan) {
 	}
 	s.plan = plan
 	node := s.node
-	node.Conditions, node.Annotations, node.Labels = maps.Clone(node.Conditions), maps.Clone(node.Annotations), plan.Labels
+	node.Conditions, node.Annotations, node.Labels = maps.Clone(node.Conditions), maps.Clone(node.Annotations), maps.Clone(plan.Labels)
+	maps.Copy(node.Labels, s.labels)
 	delete(node.Conditions, "nodefit.io/AReady")
 	delete(node.Conditions, "nodefit.io/BReady")
 	for _, c := range plan.Conditions {

@@ -43,6 +43,7 @@ func (s State) afterReboot(now Moment, bootID string, ruleset probes.Ruleset) St
 	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck, Retired: s.Retired}
 	for name, p := range s.Probes {
 		put(&next.Probes, name, p.afterReboot(now, s.Booted, ruleset))
+		next.Probes[name].Work = p.Work.afterReboot(s.Uptime, now.Uptime)
 	}
 	for name, p := range s.SwitchedOff {
 		put(&next.SwitchedOff, name, p.afterReboot(now, s.Booted, ruleset))

@@ -18,6 +18,10 @@ func (p *probe) updateVerdict(now time.Duration, gateIsWaiting bool) {
 		p.Evidence.interruptEpisodes()
 		return
 	}
+	if p.Work.underWay() {
+		p.waitForWork(now)
+		return
+	}
 	findings := p.currentFindings(now)
 	raw, certain := worstLevels(findings)
 	d := &p.Damper
@@ -94,6 +98,7 @@ func (p *probe) currentFindings(now time.Duration) []nodeapi.Finding {
 			findings = append(findings, p.grader.grade(f.Finding, f.reason, p.Evidence.escalation(f.Finding, f.reason, now)))
 		}
 	}
+	findings = append(findings, p.workFindings()...)
 	for i, f := range findings {
 		findings[i] = p.regrade(f)
 	}
@@ -108,6 +113,9 @@ func (p *probe) urgent(now time.Duration) bool {
 	const relapseScore = 0.5 // one short failure stays above this for one half-life
 	return p.Damper.timerRunning() || p.Damper.Raw != levelFail && p.Flap.value(now, p.policy.Damping.Flap) > relapseScore
 }
+
+// paused reports whether the probe is not to be checked.
+func (p *probe) paused() bool { return p.Silence != nil || p.Work.underWay() }
 
 // status is the verdict to publish; empty if there is nothing to say yet.
 func (p *probe) status() nodeapi.Status {
