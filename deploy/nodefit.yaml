@@ -34,6 +34,8 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [devicetaintrules], verbs: [list, create, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -309,6 +311,47 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: nodefit-own-devices
+  labels:
+    app.kubernetes.io/name: nodefit
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["resource.k8s.io"], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [devicetaintrules]}
+  matchConditions:
+    # In any namespace, so that manifests that are moved to another stay confined.
+    - name: agent
+      expression: "request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(':nodefit')"
+  variables:
+    - name: node
+      expression: "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')"
+    - name: versions
+      expression: "[dyn(object), dyn(oldObject)].filter(o, o != null)"
+  validations:
+    # A selector that leaves out the pool would match the devices of every node.
+    - message: an agent may only taint one device at a time, in the pool that is named after its own Node
+      reason: Forbidden
+      expression: >-
+        variables.node != '' && variables.versions.all(o, o.spec.?deviceSelector.?pool.orValue('') == variables.node &&
+        o.spec.deviceSelector.?driver.orValue('') != '' && o.spec.deviceSelector.?device.orValue('') != '')
+    - message: an agent may only give a device nodefit's taint, with the effect NoSchedule
+      reason: Forbidden
+      expression: >-
+        variables.versions.all(o, o.metadata.name.startsWith('nodefit.') && o.spec.taint.effect == 'NoSchedule' &&
+        ["nodefit.io/","readiness.k8s.io/nodefit-"].exists(p, o.spec.taint.key.startsWith(p)))
+    - message: a device's taint must not outlive its Node
+      reason: Forbidden
+      expression: >-
+        variables.versions.all(o, size(o.metadata.?ownerReferences.orValue([])) == 1 && o.metadata.ownerReferences.all(r,
+        r.apiVersion == 'v1' && r.kind == 'Node' && r.name == variables.node &&
+        r.uid == o.metadata.?labels[?'nodefit.io/node-uid'].orValue(''))) &&
+        (request.operation == 'DELETE' || !has(object.metadata.finalizers))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: nodefit-own-events
   labels:
     app.kubernetes.io/name: nodefit
@@ -352,6 +395,15 @@ metadata:
     app.kubernetes.io/name: nodefit
     app.kubernetes.io/version: "0.1.0"
 spec: {policyName: nodefit-own-leases, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodefit-own-devices
+  labels:
+    app.kubernetes.io/name: nodefit
+    app.kubernetes.io/version: "0.1.0"
+spec: {policyName: nodefit-own-devices, validationActions: [Deny]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -68,13 +68,13 @@ func (s *syncer) deleteUnneededLeases(ctx context.Context, node *corev1.Node) (e
 	if err := s.loadHeldLeases(ctx, node); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(s.budget.unneededLeases(node), func(l lease) bool { return l.kind != ticket }) {
+	if slices.ContainsFunc(s.budget.unneededLeases(s.editor.devices.asTaints(node)), func(l lease) bool { return l.kind != ticket }) {
 		// Read the Node again: the watch may be behind, and the taint still on.
 		if node, err = s.freshNode(ctx); err != nil {
 			return err
 		}
 	}
-	for _, unneeded := range s.budget.unneededLeases(node) {
+	for _, unneeded := range s.budget.unneededLeases(s.editor.devices.asTaints(node)) {
 		if err := s.budget.held.recordDelete(unneeded, s.deleteLease(ctx, unneeded)); err != nil {
 			return err
 		}

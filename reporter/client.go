@@ -8,8 +8,10 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -38,10 +40,10 @@ func LoadConfig(kubeconfig string) (*rest.Config, error) {
 	return config, err
 }
 
-// clients are bare REST clients for the three groups that we use. The typed
+// clients are bare REST clients for the groups that we use. The typed
 // clientset would cost 10 MiB on every node.
 type clients struct {
-	core, coordination, storage client
+	core, coordination, storage, resource client
 }
 
 // A client makes requests that are tried once. client-go's own retries have no
@@ -57,6 +59,8 @@ func (c client) patch(kind types.PatchType) *rest.Request { return withoutRetrie
 
 func newClients(base *rest.Config) (clients, error) {
 	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(resourcev1.SchemeGroupVersion, &resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{})
+	metav1.AddToGroupVersion(scheme, resourcev1.SchemeGroupVersion)
 	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), storagev1.AddToScheme(scheme)); err != nil {
 		return clients{}, err
 	}
@@ -72,7 +76,8 @@ func newClients(base *rest.Config) (clients, error) {
 	core, coreErr := groupClient(*config, transport, "/api", corev1.SchemeGroupVersion)
 	coordination, coordinationErr := groupClient(*config, transport, "/apis", coordinationv1.SchemeGroupVersion)
 	storage, storageErr := groupClient(*config, transport, "/apis", storagev1.SchemeGroupVersion)
-	return clients{core, coordination, storage}, errors.Join(coreErr, coordinationErr, storageErr)
+	resource, resourceErr := groupClient(*config, transport, "/apis", resourcev1.SchemeGroupVersion)
+	return clients{core, coordination, storage, resource}, errors.Join(coreErr, coordinationErr, storageErr, resourceErr)
 }
 
 func groupClient(config rest.Config, transport *http.Client, path string, group schema.GroupVersion) (client, error) {

@@ -3,16 +3,18 @@ package reporter
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/probes"
 )
 
-var _ probes.Cluster = (*Reporter)(nil)
+var _ probes.DRACluster = (*Reporter)(nil)
 
 var errNoNode = errors.New("the Node does not exist")
 
@@ -25,7 +27,28 @@ func (r *Reporter) Node(ctx context.Context) (probes.Node, error) {
 	if len(nodes) == 0 {
 		return probes.Node{}, errNoNode
 	}
-	return probes.Node{DeclaredFeatures: nodes[0].Status.DeclaredFeatures}, nil
+	return nodeForProbes(nodes[0]), nil
+}
+
+func nodeForProbes(node *corev1.Node) probes.Node {
+	view := probes.Node{DeclaredFeatures: node.Status.DeclaredFeatures}
+	for name, capacity := range node.Status.Capacity {
+		if view.Resources == nil {
+			view.Resources = map[string]probes.Resource{}
+		}
+		allocatable := node.Status.Allocatable[name]
+		view.Resources[string(name)] = probes.Resource{Capacity: capacity.Value(), Allocatable: allocatable.Value()}
+	}
+	return view
+}
+
+// DRADevices implements probes.DRACluster.
+func (r *Reporter) DRADevices(ctx context.Context) ([]probes.DRADevice, error) {
+	all, err := load(ctx, r, r.slices)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return currentDevices(all), err
 }
 
 // CSIDrivers implements probes.Cluster.
@@ -41,12 +64,12 @@ func (r *Reporter) Pods(ctx context.Context) ([]probes.Pod, error) { return load
 func (r *Reporter) Watch(ctx context.Context, topic probes.Topic, wake func()) {
 	switch topic {
 	case probes.NodeTopic:
-		// The Node changes often, and probes see only its declared features. Wake them only for those.
+		// The Node changes often, and probes see little of it. Wake them only for that.
 		changes := newSignal()
 		defer r.nodes.listen(changes.notify)()
-		for last := []string(nil); changes.wait(ctx); {
-			if node := r.node(); node != nil && !slices.Equal(last, node.Status.DeclaredFeatures) {
-				last = node.Status.DeclaredFeatures
+		for last := (probes.Node{}); changes.wait(ctx); {
+			if node := r.node(); node != nil && !reflect.DeepEqual(last, nodeForProbes(node)) {
+				last = nodeForProbes(node)
 				wake()
 			}
 		}
@@ -54,6 +77,8 @@ func (r *Reporter) Watch(ctx context.Context, topic probes.Topic, wake func()) {
 		defer r.csiNodes.listen(wake)()
 	case probes.PodsTopic:
 		defer r.pods.listen(wake)()
+	case probes.DRADevicesTopic:
+		defer r.slices.listen(wake)()
 	}
 	<-ctx.Done()
 }

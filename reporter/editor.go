@@ -18,6 +18,7 @@ type editor struct {
 	inPod        bool
 	recordEvents func(...verdict.Event)
 	budget       *budget
+	devices      deviceTaints
 	writeBackoff writeBackoff
 	// rateLimited is set while the limit on writes is being hit.
 	rateLimited bool
@@ -40,16 +41,21 @@ func newEditor(inPod bool, recordEvents func(...verdict.Event)) *editor {
 // startSync must be called at the start of each sync.
 func (e *editor) startSync(now time.Time, plan *verdict.Plan, node *corev1.Node) {
 	e.writeBackoff.startSync(now)
-	e.budget.updateClaims(now, plan, node)
+	e.budget.updateClaims(now, plan, e.devices.asTaints(node))
 }
 
-// diff compares a plan with a Node.
-func (e *editor) diff(now time.Time, plan *verdict.Plan, node *corev1.Node) diff {
+// recordedSummary returns a Node's state annotation; nil if it is missing or unreadable.
+func (e *editor) recordedSummary(node *corev1.Node) *nodeapi.Summary {
 	if text := node.Annotations[nodeapi.StateAnnotation]; text != e.recordedText {
 		e.recordedText = text
 		e.recorded, _ = nodeapi.ReadSummary(node.Annotations)
 	}
-	d := diff{node: node, plan: plan, now: metav1.NewTime(now), recorded: e.recorded, owned: e.owned, published: e.published}
+	return e.recorded
+}
+
+// diff compares a plan with a Node.
+func (e *editor) diff(now time.Time, plan *verdict.Plan, node *corev1.Node) diff {
+	d := diff{node: node, plan: plan, now: metav1.NewTime(now), recorded: e.recordedSummary(node), owned: e.owned, published: e.published}
 	if d.recorded != nil {
 		d.owned = union(d.owned, d.recorded.Owns)
 	} else {
@@ -80,7 +86,8 @@ func (e *editor) statusEdits(d diff, heartbeatDue bool) ([]edit, error) {
 
 // taintEdits returns the edits of the annotation and the taints.
 func (e *editor) taintEdits(d diff) ([]edit, error) {
-	return e.withAnnotation(d, d.taints(e.budget.allowedTaints(d.plan, d.node)))
+	allowed := e.budget.allowedTaints(d.plan, d.node)
+	return e.withAnnotation(d, d.taints(e.devices.leftForNode(allowed, d.node, summaryOf(d.plan).JoinTaint)))
 }
 
 // withAnnotation drops the edits that must wait. It puts the annotation's edit
@@ -92,6 +99,7 @@ func (e *editor) withAnnotation(d diff, edits []edit) ([]edit, error) {
 	}
 	summary := e.summary(d.plan)
 	summary.Owns = d.ownedAfter(edits)
+	summary.Owns.DeviceTaints = e.devices.mayHaveRules()
 	annotation, err := d.annotation(summary)
 	// The annotation may be written and a removal denied. So keep an entry in the
 	// owned list until the API server confirms that it was removed.
@@ -110,6 +118,7 @@ func (e *editor) summary(plan *verdict.Plan) nodeapi.Summary {
 	summary.RateLimited = e.rateLimited
 	for i, g := range summary.Gates {
 		summary.Gates[i].Withheld, summary.Gates[i].Limit = e.budget.outcome(g.Name)
+		summary.Gates[i].Devices = e.devices.describe(g)
 		if g.Taint != nil && summary.Mode == nodeapi.Enforce && e.writeBackoff.denied(taintEntry(g.Taint.Key), g.Taint.String()) {
 			summary.Gates[i].Withheld = nodeapi.WriteDenied
 		}

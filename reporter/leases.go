@@ -12,18 +12,23 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
+// ownedBy returns the metadata of an object that belongs to a Node, and goes with it.
+func ownedBy(node *corev1.Node, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:            name,
+		Labels:          map[string]string{nodeapi.SlotNodeLabel: string(node.UID)},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
+	}
+}
+
 // newLease returns a Lease of one set. The API server lets only one agent create
 // it. The Node is its owner, so deleting the Node frees it.
 func newLease(node *corev1.Node, set slotSet, name string) *coordinationv1.Lease {
 	l := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:            name,
-			Labels:          map[string]string{nodeapi.SlotNodeLabel: string(node.UID)},
-			Annotations:     map[string]string{nodeapi.SlotLimitAnnotation: string(set.name)},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
-		},
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: &node.Name, AcquireTime: new(metav1.NowMicro())},
+		ObjectMeta: ownedBy(node, name),
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &node.Name, AcquireTime: new(metav1.NowMicro())},
 	}
+	l.Annotations = map[string]string{nodeapi.SlotLimitAnnotation: string(set.name)}
 	if set.pool.Label != "" {
 		l.Annotations[nodeapi.SlotPoolAnnotation] = set.pool.String()
 	}

@@ -23,6 +23,7 @@ var (
 	probeFlapping = metric("probe_flapping", "1 while the probe is held failed for flapping.", "probe")
 	probeScore    = metric("probe_flap_score", "The probe's flap score.", "probe")
 	probeSilenced = metric("probe_silenced", "1 while an operator has silenced the probe.", "probe")
+	probeAtWork   = metric("probe_planned_work", "1 while the probe is paused for planned work.", "probe")
 	probeChecks   = metric("probe_checks_total", "Checks that ended or ran out of time.", "probe")
 	probeErrors   = metric("probe_check_errors_total", "Checks that could not measure.", "probe")
 	probeDuration = metric("probe_check_duration_seconds", "How long the latest check took.", "probe")
@@ -31,6 +32,7 @@ var (
 
 	gateState    = metric("gate_state", "1 for the gate's state, 0 for the other two.", "gate", "state")
 	gateTainted  = metric("gate_tainted", "1 while the gate's pending or failed taint is on the Node.", "gate")
+	gateDevices  = metric("gate_devices_tainted", "DRA devices that have the gate's taint in the Node's place.", "gate")
 	gateWithheld = metric("gate_taint_withheld", "1 while the gate's taint is withheld, with the reason.", "gate", "reason")
 	joinTainted  = metric("join_tainted", "1 while the join taint is on the Node.")
 	enforcing    = metric("enforcing", "1 in enforce mode, 0 in observe.")
@@ -49,8 +51,8 @@ var (
 // Series lists the agent's own metrics, for the manual.
 func Series() []*probes.Metric {
 	return []*probes.Metric{
-		probeStatus, probeFindings, findingInfo, probeFlapping, probeScore, probeSilenced, probeChecks, probeErrors, probeDuration, logFindings, logLost,
-		gateState, gateTainted, gateWithheld, joinTainted, enforcing, featureLabel,
+		probeStatus, probeFindings, findingInfo, probeFlapping, probeScore, probeSilenced, probeAtWork, probeChecks, probeErrors, probeDuration, logFindings, logLost,
+		gateState, gateTainted, gateDevices, gateWithheld, joinTainted, enforcing, featureLabel,
 		buildInfo, configValid, stateSaved, nodeSynced, nodeWrites, nodeUnwritten, rateLimited, eventsDropped,
 	}
 }
@@ -98,6 +100,9 @@ func measurePlan(r *probes.Result, plan *verdict.Plan, node verdict.Node, status
 			r.Measure(gateState, oneIf(g.State == state), g.Name, string(state))
 		}
 		r.Measure(gateTainted, oneIf(g.Taint != nil && tainted(g.Taint.Key)), g.Name)
+		if d := status.Devices[g.Name]; d != nil && d.Tainted {
+			r.Measure(gateDevices, float64(len(d.Names)), g.Name)
+		}
 		if reason := status.Withheld[g.Name]; reason != "" {
 			r.Measure(gateWithheld, 1, g.Name, string(reason))
 		}
@@ -115,6 +120,9 @@ func measureProbe(r *probes.Result, p nodeapi.Probe) {
 	}
 	r.Measure(probeFlapping, oneIf(p.HeldUntil != 0), p.Name)
 	r.Measure(probeSilenced, oneIf(p.Silence != nil), p.Name)
+	if p.WaitsForWork() {
+		r.Measure(probeAtWork, 1, p.Name)
+	}
 	parts := map[[2]string]float64{}
 	for _, f := range p.Findings {
 		parts[[2]string{f.Reason, f.Severity}]++

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,11 +33,20 @@ func trimNode(node *corev1.Node) *corev1.Node {
 		},
 		Spec: corev1.NodeSpec{Taints: node.Spec.Taints, Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{
+			Capacity:         extendedResources(node.Status.Capacity),
+			Allocatable:      extendedResources(node.Status.Allocatable),
 			Conditions:       node.Status.Conditions,
 			DeclaredFeatures: node.Status.DeclaredFeatures,
 			NodeInfo:         corev1.NodeSystemInfo{BootID: node.Status.NodeInfo.BootID},
 		},
 	}
+}
+
+// extendedResources leaves out CPU, memory and the other resources that every node has.
+func extendedResources(all corev1.ResourceList) corev1.ResourceList {
+	extended := maps.Clone(all)
+	maps.DeleteFunc(extended, func(name corev1.ResourceName, _ resource.Quantity) bool { return !strings.Contains(string(name), "/") })
+	return extended
 }
 
 // node returns the latest Node, or nil. It must not be modified.

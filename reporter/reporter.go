@@ -9,6 +9,7 @@
 //	Decides                                           Makes the requests
 //	editor, diff, writeBackoff, writeRate, heartbeat  sync.go
 //	budget, claim, occupancy, placeInLine             budgetsync.go, attempt.go
+//	deviceTaints                                      rulesync.go
 //	eventHistory                                      events.go
 package reporter
 
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/client-go/rest"
 
@@ -36,7 +38,8 @@ type Reporter struct {
 	nodes    *watchCache[*corev1.Node, *corev1.Node]
 	csiNodes *watchCache[*storagev1.CSINode, []string]
 	pods     *watchCache[*corev1.Pod, probes.Pod]
-	// starts carries watches for Run to start. It has room for all three, so a send never blocks.
+	slices   *watchCache[*resourcev1.ResourceSlice, deviceSlice]
+	// starts carries watches for Run to start. It has room for all four, so a send never blocks.
 	starts chan func(context.Context)
 
 	plan   atomic.Pointer[verdict.Plan]
@@ -65,7 +68,8 @@ func New(config *rest.Config, node, namespace string) (*Reporter, error) {
 		nodes:     newWatchCache(api.core.rest, "nodes", "metadata.name", node, &corev1.Node{}, trimNode),
 		csiNodes:  newWatchCache(api.storage.rest, "csinodes", "metadata.name", node, &storagev1.CSINode{}, csiDriverNames),
 		pods:      newWatchCache(api.core.rest, "pods", "spec.nodeName", node, &corev1.Pod{}, podForProbes),
-		starts:    make(chan func(context.Context), 3),
+		slices:    newWatchCache(api.resource.rest, "resourceslices", "spec.nodeName", node, &resourcev1.ResourceSlice{}, readSlice).optional(),
+		starts:    make(chan func(context.Context), 4),
 		events:    make(chan verdict.Event, eventQueueSize),
 		alerts:    make(chan verdict.Event, 1),
 		wake:      newSignal(),
@@ -86,6 +90,7 @@ func (r *Reporter) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer r.nodes.listen(func() { r.wake.notify(); r.changes.notify() })()
+	defer r.slices.listen(r.wake.notify)()
 	startWatch(r, r.nodes)
 	running.Go(func() { r.writeEvents(ctx, r.events) })
 	running.Go(func() { r.writeEvents(ctx, r.alerts) })

@@ -22,6 +22,8 @@ type Status struct {
 	Withheld map[string]nodeapi.Withheld
 	// Limits says, for each gate, which limit allows or withholds its taint.
 	Limits map[string]nodeapi.LimitName
+	// Devices says, for each gate that is closed only for some devices, what has become of their taints.
+	Devices map[string]*nodeapi.DeviceScope
 	// These name the entries that are not as planned. The API server denies those
 	// in Denied, another writer keeps undoing those in Contested, and Conflicts are
 	// labels that someone else has set.
@@ -43,9 +45,10 @@ var errStarting = errors.New("nothing has been published yet")
 // recordSync shows the outcome of a sync in the Status, the log and Events.
 func (s *syncer) recordSync(plan *verdict.Plan, err error) {
 	withheld, limits := map[string]nodeapi.Withheld{}, map[string]nodeapi.LimitName{}
+	devices := map[string]*nodeapi.DeviceScope{}
 	if plan.Summary != nil {
 		for _, g := range s.editor.summary(plan).Gates {
-			withheld[g.Name], limits[g.Name] = g.Withheld, g.Limit
+			withheld[g.Name], limits[g.Name], devices[g.Name] = g.Withheld, g.Limit, g.Devices
 		}
 	}
 	denied, contested, _ := s.editor.writeBackoff.delayed()
@@ -55,6 +58,7 @@ func (s *syncer) recordSync(plan *verdict.Plan, err error) {
 	s.updateStatus(func(status *Status) {
 		before, wasLimited = status.Err, status.RateLimited
 		status.Err, status.Withheld, status.Limits, status.RateLimited = err, withheld, limits, limited
+		status.Devices = devices
 		status.Denied, status.Contested, status.Conflicts = denied, contested, s.editor.labelConflicts
 		if err == nil && s.rate.retryAt.IsZero() {
 			status.Plan = plan

@@ -49,7 +49,8 @@ func (r *Reporter) newSyncer(node *corev1.Node) *syncer {
 //
 // The order matters. The annotation is written first, so that whatever we add is
 // recorded as ours. A slot is taken before its taint is added, and released after
-// the taint is removed.
+// the taint is removed. Where a taint moves between the Node and its devices, the
+// new one is added before the old one is removed.
 func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, err error) {
 	if s.writeUnconfirmed {
 		if err := s.refresh(ctx); err != nil {
@@ -61,6 +62,7 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	if err != nil {
 		return next, err
 	}
+	s.placeDeviceTaints(ctx, plan, node)
 	now := time.Now()
 	s.editor.startSync(now, plan, node)
 	s.rate.startSync(now, summaryOf(plan))
@@ -82,7 +84,8 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
-	if s.acquireSlots(ctx, node) {
+	attempted := s.acquireSlots(ctx, s.editor.devices.asTaints(node))
+	if s.createRules(ctx, plan, node) || attempted {
 		if err := s.write(ctx, plan, false, s.editor.taintEdits); err != nil {
 			return next, err
 		}
@@ -91,9 +94,10 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
+	s.deleteRules(ctx, plan)
 	s.releaseLeases(ctx, node)
 	_, _, retry := s.editor.writeBackoff.delayed()
-	return earliest(s.heartbeat.next, retry, s.budget.nextRetry(), s.rate.nextChange(time.Now())), statusErr
+	return earliest(s.heartbeat.next, retry, s.budget.nextRetry(), s.editor.devices.nextList, s.rate.nextChange(time.Now())), statusErr
 }
 
 // cachedNode returns the Node as last seen, unless it has been deleted or replaced.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,6 +33,9 @@ type watchCache[O object, V any] struct {
 	selector fields.Selector
 	example  O
 	extract  func(O) V
+
+	// mayBeRefused is set for a resource that some clusters lack, or do not let the agent read.
+	mayBeRefused bool
 
 	started sync.Once
 	// answered is closed when the first list has arrived or a request has failed.
@@ -65,16 +69,30 @@ func newWatchCache[O object, V any](client rest.Interface, resource, field, valu
 	}
 }
 
+// refusedPause is how long the watch of an optional resource waits after a refusal.
+const refusedPause = 5 * time.Minute
+
+func (c *watchCache[O, V]) optional() *watchCache[O, V] {
+	c.mayBeRefused = true
+	return c
+}
+
 // run watches until ctx ends. The reflector lists again after an expired watch.
 func (c *watchCache[O, V]) run(ctx context.Context) {
 	source := cache.NewListWatchFromClient(c.client, c.resource, metav1.NamespaceAll, c.selector)
 	recordingErrors := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			request, cancel := context.WithTimeout(ctx, requestTimeout)
 			defer cancel()
-			list, err := source.ListWithContext(ctx, options)
+			list, err := source.ListWithContext(request, options)
 			if err != nil {
 				c.setError(err)
+			}
+			if c.mayBeRefused && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+				select {
+				case <-time.After(withJitter(refusedPause)):
+				case <-ctx.Done():
+				}
 			}
 			return list, err
 		},

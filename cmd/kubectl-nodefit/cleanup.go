@@ -26,9 +26,9 @@ func (p *plugin) cleanupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cleanup",
 		Short: "Remove what nodefit left on the Nodes, after uninstalling it",
-		Long: `Cleanup removes every condition, taint, label, annotation and Lease of nodefit's,
-and nothing else. It shows them and asks first. It refuses while the agent is
-still installed, since that would put them back.`,
+		Long: `Cleanup removes every condition, taint, label, annotation, Lease and
+DeviceTaintRule of nodefit's, and nothing else. It shows them and asks first. It
+refuses while the agent is still installed, since that would put them back.`,
 		Example: `  kubectl nodefit cleanup --dry-run -o wide
   kubectl nodefit cleanup --yes`,
 		Args: exactArgs(),

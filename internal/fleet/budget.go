@@ -119,7 +119,7 @@ func (bs *Budgets) addClosedGate(n Node, g nodeapi.Gate, kind nodeapi.LimitName,
 	}
 	b := bs.of(key)
 	b.MaxTainted, b.poolKey = limitText, inPool
-	if n.TaintState(g) != Tainted {
+	if !n.TaintState(g).IsOn() {
 		b.wanting[n.Name] = true
 	}
 }

@@ -95,11 +95,16 @@ type TaintState string
 
 const (
 	Tainted TaintState = "tainted"
+	// DevicesTainted means that only the faulty devices have the taint, and the node takes pods.
+	DevicesTainted TaintState = "devices tainted"
 	// WouldTaint means that the agent is in observe mode.
 	WouldTaint TaintState = "would taint"
 	// Withheld means that the agent is in enforce mode, but has not been able to taint.
 	Withheld TaintState = "withheld"
 )
+
+// IsOn reports whether the taint has been added, to the Node or to its devices.
+func (s TaintState) IsOn() bool { return s == Tainted || s == DevicesTainted }
 
 // TaintState is empty for a gate that asks for no taint.
 func (n Node) TaintState(g nodeapi.Gate) TaintState {
@@ -108,6 +113,8 @@ func (n Node) TaintState(g nodeapi.Gate) TaintState {
 		return ""
 	case n.HasTaint(g.Taint.Key):
 		return Tainted
+	case g.SparesNode() && g.Devices.Tainted:
+		return DevicesTainted
 	case n.Summary != nil && n.Summary.Mode != nodeapi.Enforce:
 		return WouldTaint
 	}

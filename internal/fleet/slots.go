@@ -62,6 +62,11 @@ func (s Slot) LeakedBy(n Node, agentProblem *AgentProblem) bool {
 	if s.Node != n.Name || agentProblem == nil || s.Ticket {
 		return false
 	}
+	if n.Summary != nil && slices.ContainsFunc(n.Summary.Gates, func(g nodeapi.Gate) bool {
+		return n.TaintState(g) == DevicesTainted && (s.Gate == "" || s.Gate == g.Name)
+	}) {
+		return false
+	}
 	return !slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
 		if s.Gate == "" { // any gate may use a pool's slot
 			return strings.HasPrefix(t.Key, n.FailedPrefix()) || strings.HasPrefix(t.Key, n.JoinTaint()+"-")

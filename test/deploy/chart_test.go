@@ -140,6 +140,7 @@ func TestOnThisRelease(t *testing.T) {
 	c := lab.New(t, lab.Options{})
 	t.Run("the API server accepts the chart", func(t *testing.T) { acceptsTheChart(t, c) })
 	t.Run("an agent is confined", func(t *testing.T) { confinesAnAgent(t, c) })
+	t.Run("an agent can taint only its own devices", func(t *testing.T) { confinesDeviceTaints(t, c) })
 	t.Run("an agent can do its work", func(t *testing.T) { letsAnAgentWork(t, c) })
 	t.Run("policies mutate", func(t *testing.T) { mutates(t, c) })
 	t.Run("a closed gpu gate takes only CPU pods", func(t *testing.T) { keepsServingCPUWork(t, c) })
@@ -156,6 +157,7 @@ func TestOnAnOlderRelease(t *testing.T) {
 	}})
 	t.Run("the API server accepts the chart", func(t *testing.T) { acceptsTheChart(t, c) })
 	t.Run("an agent is confined", func(t *testing.T) { confinesAnAgent(t, c) })
+	t.Run("a node is tainted where a device cannot be", func(t *testing.T) { fallsBackOnTheNode(t, c) })
 	t.Run("policies mutate", func(t *testing.T) { mutates(t, c) })
 }
 

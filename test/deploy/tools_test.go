@@ -96,12 +96,7 @@ func install(t *testing.T, c *lab.Cluster, values string) string {
 // agentOn returns the access that the kubelet would give the agent's pod on a node.
 func agentOn(t *testing.T, c *lab.Cluster, node string) *lab.Access {
 	t.Helper()
-	pod := lab.Pod("")
-	pod.GenerateName, pod.Namespace = "nodefit-", namespace
-	pod.Spec.NodeName, pod.Spec.ServiceAccountName = node, "nodefit"
-	pod, err := c.AddPod(t.Context(), pod)
-	require.NoError(t, err)
-	access, err := c.ServiceAccount(t.Context(), namespace, "nodefit", pod)
+	access, err := c.AgentOn(t.Context(), namespace, node)
 	require.NoError(t, err)
 	return access
 }

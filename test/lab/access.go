@@ -56,6 +56,18 @@ func (c *Cluster) ServiceAccount(ctx context.Context, namespace, name string, po
 	return c.access("system:serviceaccount:"+namespace+":"+name, &api.AuthInfo{Token: answer.Status.Token})
 }
 
+// AgentOn returns the access that the kubelet would give the agent's pod on a node.
+func (c *Cluster) AgentOn(ctx context.Context, namespace, node string) (*Access, error) {
+	pod := Pod("")
+	pod.GenerateName, pod.Namespace = "nodefit-", namespace
+	pod.Spec.NodeName, pod.Spec.ServiceAccountName = node, "nodefit"
+	pod, err := c.AddPod(ctx, pod)
+	if err != nil {
+		return nil, err
+	}
+	return c.ServiceAccount(ctx, namespace, "nodefit", pod)
+}
+
 func (c *Cluster) ensureServiceAccount(ctx context.Context, namespace, name string) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	_, err := c.Client.CoreV1().ServiceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{})

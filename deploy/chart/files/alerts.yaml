@@ -52,7 +52,7 @@ groups:
 
       - alert: NodefitGateStuckPending
         # A gate that still fails closes after pendingTimeout, so this must be shorter.
-        expr: max by (node, gate) (nodefit_gate_state{state="pending"}) == 1
+        expr: max by (node, gate) (nodefit_gate_state{state="pending"}) == 1 unless on (node) nodefit_probe_planned_work
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -17,7 +17,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [{{ quote .group }}], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [{{ .resources }}]}
+      - {apiGroups: [{{ quote .group }}], apiVersions: [{{ .versions | default "v1" }}], operations: [CREATE, UPDATE, DELETE], resources: [{{ .resources }}]}
   matchConditions:
     # In any namespace, so that manifests that are moved to another stay confined.
     - name: agent
@@ -106,6 +106,27 @@ spec:
     - message: a budget slot must not outlive its Node
       reason: Forbidden
       expression: request.operation == 'DELETE' || !has(object.metadata.finalizers)
+---
+{{ include "nodefit.confinement" (dict "root" . "name" "nodefit-own-devices" "group" "resource.k8s.io" "versions" `"*"` "resources" "devicetaintrules") }}
+  validations:
+    # A selector that leaves out the pool would match the devices of every node.
+    - message: an agent may only taint one device at a time, in the pool that is named after its own Node
+      reason: Forbidden
+      expression: >-
+        variables.node != '' && variables.versions.all(o, o.spec.?deviceSelector.?pool.orValue('') == variables.node &&
+        o.spec.deviceSelector.?driver.orValue('') != '' && o.spec.deviceSelector.?device.orValue('') != '')
+    - message: an agent may only give a device nodefit's taint, with the effect NoSchedule
+      reason: Forbidden
+      expression: >-
+        variables.versions.all(o, o.metadata.name.startsWith('nodefit.') && o.spec.taint.effect == 'NoSchedule' &&
+        {{ uniq $taints | toJson }}.exists(p, o.spec.taint.key.startsWith(p)))
+    - message: a device's taint must not outlive its Node
+      reason: Forbidden
+      expression: >-
+        variables.versions.all(o, size(o.metadata.?ownerReferences.orValue([])) == 1 && o.metadata.ownerReferences.all(r,
+        r.apiVersion == 'v1' && r.kind == 'Node' && r.name == variables.node &&
+        r.uid == o.metadata.?labels[?'nodefit.io/node-uid'].orValue(''))) &&
+        (request.operation == 'DELETE' || !has(object.metadata.finalizers))
 ---
 {{ include "nodefit.confinement" (dict "root" . "name" "nodefit-own-events" "group" "" "resources" "events") }}
   validations:

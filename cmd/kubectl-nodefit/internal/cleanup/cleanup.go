@@ -35,6 +35,8 @@ type Options struct {
 type Plan struct {
 	Nodes  []Leftovers  `json:"nodes"`
 	Leases []fleet.Slot `json:"leases"`
+	// DeviceRules are DeviceTaintRules.
+	DeviceRules []DeviceRule `json:"deviceTaintRules,omitempty"`
 	// Installed are the DaemonSets and pods that would put it all back.
 	Installed []string `json:"installed,omitempty"`
 	Notes     []string `json:"notes,omitempty"`
@@ -51,9 +53,11 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 	p := &Plan{Nodes: []Leftovers{}, Leases: []fleet.Slot{}, options: options}
 	chosen := map[string]bool{}
 	var maybeRunning, cordoned []string
+	mayHaveRules := false
 	_, err = c.EachNode(ctx, options.Selector, func(node *corev1.Node) {
 		n := fleet.Read(node)
 		chosen[n.Name] = true
+		mayHaveRules = mayHaveRules || n.Summary != nil && n.Summary.Owns.DeviceTaints
 		if l := leftovers(n, options.JoinTaint); !l.empty() {
 			p.Nodes = append(p.Nodes, l)
 		}
@@ -85,6 +89,18 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 			p.Leases = append(p.Leases, slot)
 		}
 	}
+	rules, err := listDeviceRules(ctx, c)
+	if apierrors.IsForbidden(err) && !mayHaveRules {
+		err = nil // the rights that were enough before a gate could taint devices still are
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, rule := range rules {
+		if options.Selector == "" || chosen[rule.Node] {
+			p.DeviceRules = append(p.DeviceRules, rule)
+		}
+	}
 	if options.Selector == "" {
 		err = p.findDaemonSets(ctx, c)
 	}
@@ -109,7 +125,7 @@ func (p *Plan) findDaemonSets(ctx context.Context, c *cluster.Client) error {
 }
 
 // Empty reports whether there is nothing to remove.
-func (p *Plan) Empty() bool { return len(p.Nodes)+len(p.Leases) == 0 }
+func (p *Plan) Empty() bool { return len(p.Nodes)+len(p.Leases)+len(p.DeviceRules) == 0 }
 
 // CheckUninstalled returns an error if nodefit is still installed.
 func (p *Plan) CheckUninstalled() error {
@@ -142,6 +158,9 @@ func (p *Plan) Print(s *screen.Screen, wide bool) {
 	for _, slot := range p.Leases {
 		s.Line("Lease %s/%s", slot.Namespace, slot.Name)
 	}
+	for _, rule := range p.DeviceRules {
+		s.Line("DeviceTaintRule %s, for node %s", rule.Name, rule.Node)
+	}
 	for _, note := range p.Notes {
 		s.Line("%s", note)
 	}
@@ -149,12 +168,20 @@ func (p *Plan) Print(s *screen.Screen, wide bool) {
 
 // Describe says how much there is to remove.
 func (p *Plan) Describe() string {
-	return fmt.Sprintf("nodefit's entries on %s, and %s", screen.Count(len(p.Nodes), "node"), screen.Count(len(p.Leases), "Lease"))
+	text := "nodefit's entries on " + screen.Count(len(p.Nodes), "node")
+	if len(p.DeviceRules) > 0 {
+		text += ", " + screen.Count(len(p.DeviceRules), "DeviceTaintRule")
+	}
+	return text + ", and " + screen.Count(len(p.Leases), "Lease")
 }
 
 // Execute removes it all. One Node's failure does not keep the others tainted,
 // and a second run finds whatever is left.
 func (p *Plan) Execute(ctx context.Context, c *cluster.Client) error {
+	var errs []error
+	for _, rule := range p.DeviceRules {
+		errs = append(errs, rule.delete(ctx, c))
+	}
 	var group errgroup.Group
 	group.SetLimit(workers)
 	for _, l := range p.Nodes {
@@ -166,9 +193,8 @@ func (p *Plan) Execute(ctx context.Context, c *cluster.Client) error {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return err
+		return errors.Join(append(errs, err)...)
 	}
-	var errs []error
 	for _, slot := range p.Leases {
 		err := c.CoordinationV1().Leases(slot.Namespace).Delete(ctx, slot.Name, *metav1.NewPreconditionDeleteOptions(string(slot.UID)))
 		if err != nil && !apierrors.IsNotFound(err) {

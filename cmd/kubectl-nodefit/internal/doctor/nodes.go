@@ -115,7 +115,7 @@ func (nc *nodeChecks) checkReport(n fleet.Node) {
 		}
 	}
 	for _, p := range n.Summary.Probes {
-		if p.Status == nodeapi.Unknown && p.Silence == nil {
+		if p.Status == nodeapi.Unknown && p.Silence == nil && !p.WaitsForWork() {
 			nc.unknownProbes.add(fmt.Sprintf("Probe %s is unknown, which holds its gate pending after every boot.", p.Name),
 				explain+"Give the probe what it lacks, or switch it off.", n.Name)
 		}

@@ -45,7 +45,7 @@ func checkPlacement(pod *corev1.Pod, n fleet.Node, gates []nodeapi.Gate) *Placem
 		}
 	}
 	for _, g := range gates {
-		if n.TaintState(g) == fleet.WouldTaint && blocks(corev1.Taint{Key: g.Taint.Key, Value: g.Taint.Value, Effect: corev1.TaintEffect(g.Taint.Effect)}) {
+		if n.TaintState(g) == fleet.WouldTaint && !g.SparesNode() && blocks(corev1.Taint{Key: g.Taint.Key, Value: g.Taint.Value, Effect: corev1.TaintEffect(g.Taint.Effect)}) {
 			p.InEnforce = append(p.InEnforce, gateObstacle(g))
 		}
 	}

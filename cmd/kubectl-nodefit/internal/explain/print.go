@@ -126,6 +126,11 @@ func (p page) gate(g nodeapi.Gate) {
 	if g.Taint != nil {
 		p.field(1, "Taint", "%s %s", g.Taint, p.describeTaint(g))
 	}
+	if d := g.Devices; d != nil && d.WhyNot != "" {
+		p.field(1, "Scope", "the whole node, though only %s is at fault: %s", strings.Join(d.Subjects, ", "), d.WhyNot)
+	} else if g.SparesNode() {
+		p.field(1, "Scope", "only the DRA devices %s", strings.Join(d.Names, ", "))
+	}
 	switch {
 	case g.State != nodeapi.Pending || len(g.Causes) == 0:
 	case g.ClosesAt == 0:
@@ -147,6 +152,8 @@ func (p page) describeTaint(g nodeapi.Gate) string {
 	switch taintState := p.node.TaintState(g); {
 	case taintState == fleet.Tainted:
 		return "is on the node"
+	case taintState == fleet.DevicesTainted:
+		return "is on the faulty devices, and the node takes pods"
 	case taintState == fleet.WouldTaint:
 		return "would be added in enforce mode"
 	case g.Withheld == nodeapi.BudgetSpent:
@@ -203,6 +210,8 @@ func (p page) probe(probe nodeapi.Probe) {
 	switch {
 	case probe.Silence != nil:
 		p.field(2, "Silenced", "until %s: %s", screen.Time(probe.Silence.Until), cmp.Or(probe.Silence.Reason, "no reason given"))
+	case probe.WaitsForWork() && probe.Work != nil:
+		p.field(2, "Paused", "for %s, until %s at the latest", probe.Work.Name, p.time(probe.Work.Until))
 	case probe.HeldUntil != 0:
 		p.field(2, "Damping", "held as flapping until %s at the latest, if it stays calm", p.time(probe.HeldUntil))
 	case probe.FailsAt != 0:

@@ -55,7 +55,7 @@ func (r *Report) gateTable() [][]string {
 	for _, g := range r.Gates {
 		table = append(table, []string{
 			g.Gate, strconv.Itoa(g.States[nodeapi.Open]), strconv.Itoa(g.States[nodeapi.Pending]),
-			strconv.Itoa(g.States[nodeapi.Closed]), strconv.Itoa(g.Taints[fleet.Tainted]),
+			strconv.Itoa(g.States[nodeapi.Closed]), strconv.Itoa(g.Taints[fleet.Tainted] + g.Taints[fleet.DevicesTainted]),
 		})
 	}
 	return table

@@ -57,7 +57,7 @@ func rowGates(n fleet.Node, agentProblem *fleet.AgentProblem) (shut []RowGate) {
 	gates := n.Verdicts(agentProblem).Gates
 	if len(gates) == 0 && n.Summary != nil {
 		// A dead agent's gates are not trusted, but a taint that is still on the node does keep pods off.
-		gates = slices.DeleteFunc(slices.Clone(n.Summary.Gates), func(g nodeapi.Gate) bool { return n.TaintState(g) != fleet.Tainted })
+		gates = slices.DeleteFunc(slices.Clone(n.Summary.Gates), func(g nodeapi.Gate) bool { return !n.TaintState(g).IsOn() })
 	}
 	for _, g := range gates {
 		if g.State != nodeapi.Open {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -110,6 +111,9 @@ func (a *agent) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	page.Version, page.Agent, page.RateLimited = nodeapi.SummaryVersion, version.String(), written.RateLimited
 	for i, g := range page.Gates {
 		page.Gates[i].Withheld, page.Gates[i].Limit = written.Withheld[g.Name], written.Limits[g.Name]
+		if g.Devices != nil {
+			page.Gates[i].Devices = cmp.Or(written.Devices[g.Name], g.Devices)
+		}
 	}
 	if t.configErr != nil {
 		page.ConfigError = nodeapi.Clean(t.configErr.Error())
