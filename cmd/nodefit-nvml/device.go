@@ -27,6 +27,8 @@ func readGPU(lib library, handle nvml.Device) nvreport.GPU {
 	d.readLinks()
 	d.readFabric()
 	d.readTemperatureAndPower()
+	d.optionally(d.readSettings)
+	d.optionally(d.readWear)
 	return d.GPU
 }
 
@@ -66,13 +68,36 @@ func get[T any](d *device, symbol string, call func() (T, nvml.Return)) (value T
 	return value, ok
 }
 
-// readNameplate adds nothing to Errors, since no verdict rests on it.
-func (d *device) readNameplate() {
+// optionally makes queries that the GPU can be judged without. It reports whether any failed, and
+// adds nothing to Errors.
+func (d *device) optionally(read func()) (failed bool) {
 	before := len(d.Errors)
-	d.Serial, _ = get(d, "nvmlDeviceGetSerial", d.handle.GetSerial)
-	d.SerialFailed = len(d.Errors) > before
-	d.VBIOS, _ = get(d, "nvmlDeviceGetVbiosVersion", d.handle.GetVbiosVersion)
-	d.Errors = d.Errors[:before]
+	read()
+	failed, d.Errors = len(d.Errors) > before, d.Errors[:before]
+	return failed
+}
+
+func (d *device) readNameplate() {
+	d.SerialFailed = d.optionally(func() { d.Serial, _ = get(d, "nvmlDeviceGetSerial", d.handle.GetSerial) })
+	d.optionally(func() { d.VBIOS, _ = get(d, "nvmlDeviceGetVbiosVersion", d.handle.GetVbiosVersion) })
+}
+
+// readSettings reads what like GPUs should have alike.
+func (d *device) readSettings() {
+	d.ECCOn, _ = get(d, "nvmlDeviceGetEccMode", func() (*bool, nvml.Return) {
+		current, _, ret := d.handle.GetEccMode()
+		return new(current == nvml.FEATURE_ENABLED), ret
+	})
+	limit, _ := get(d, "nvmlDeviceGetEnforcedPowerLimit", d.handle.GetEnforcedPowerLimit)
+	d.LimitMilliwatts = int(limit)
+
+	d.PCIe.Generation, _ = get(d, "nvmlDeviceGetMaxPcieLinkGeneration", d.handle.GetMaxPcieLinkGeneration)
+	// An idle GPU lowers its link's speed, and some lower the width too.
+	if now, ok := get(d, "nvmlDeviceGetCurrPcieLinkGeneration", d.handle.GetCurrPcieLinkGeneration); ok && now < d.PCIe.Generation {
+		d.PCIe.Lanes, _ = get(d, "nvmlDeviceGetMaxPcieLinkWidth", d.handle.GetMaxPcieLinkWidth)
+	} else {
+		d.PCIe.Lanes, _ = get(d, "nvmlDeviceGetCurrPcieLinkWidth", d.handle.GetCurrPcieLinkWidth)
+	}
 }
 
 func (d *device) readIdentity() {
@@ -83,6 +108,7 @@ func (d *device) readIdentity() {
 	}
 	if pci, ok := get(d, symbol, d.handle.GetPciInfo); ok {
 		d.Address = fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)
+		d.DeviceID = pci.PciDeviceId >> 16
 	}
 	d.UUID, _ = get(d, "nvmlDeviceGetUUID", d.handle.GetUUID)
 	d.Name, _ = get(d, "nvmlDeviceGetName", d.handle.GetName)
@@ -153,6 +179,8 @@ func (d *device) readTemperatureAndPower() {
 	}
 	d.ThermalSlowdown = reasons&(nvml.ClocksEventReasonSwThermalSlowdown|nvml.ClocksThrottleReasonHwThermalSlowdown) != 0
 	d.PowerBrake = reasons&nvml.ClocksThrottleReasonHwPowerBrakeSlowdown != 0
+	d.HardwareSlowdown = reasons&(nvml.ClocksThrottleReasonHwSlowdown|nvml.ClocksThrottleReasonHwThermalSlowdown) != 0 || d.PowerBrake
+	d.MildSlowdown = d.ThermalSlowdown && !d.HardwareSlowdown
 
 	if t, ok := get(d, "nvmlDeviceGetTemperatureV", d.handle.GetTemperatureV().V1); ok {
 		d.Celsius = new(int(t.Temperature))

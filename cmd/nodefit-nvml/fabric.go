@@ -36,7 +36,11 @@ func (d *device) readFabric() {
 	if !f.Registered {
 		return
 	}
-	if status := nvml.Return(info.Status); status != nvml.SUCCESS && status != nvml.ERROR_NOT_SUPPORTED {
+	switch status := nvml.Return(info.Status); status {
+	case nvml.SUCCESS:
+	case nvml.ERROR_NOT_SUPPORTED:
+		f.LeftOut = true
+	default:
 		f.Error = status.Error()
 	}
 

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/dl"
@@ -73,9 +74,13 @@ func queryNVML(path, control string) nvreport.Report {
 		}
 	}
 
+	hidden := showHostDevices(filepath.Dir(control))
 	session := nvml.New(nvml.WithLibraryPath(path))
 	if ret := session.Init(); ret != nvml.SUCCESS {
-		return failed(failureCause(ret, control), ret.Error())
+		if cause := failureCause(ret, control); cause != nvreport.NotReady || hidden == nil {
+			return failed(cause, ret.Error())
+		}
+		return failed(nvreport.Denied, hidden.Error())
 	}
 	defer session.Shutdown() //nolint:errcheck // exiting closes the devices anyway
 	count, ret := session.DeviceGetCount()

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,8 +12,6 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/probes/host"
-	"nodefit.io/nodefit/probes/internal/lazy"
-	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/internal/source"
 )
 
@@ -24,21 +20,45 @@ type amdGPU struct {
 	address     string
 	model       string
 	memoryBytes uint64
-	blocks      []rasBlock
-	err         error
+	// These three are only compared with its siblings'.
+	deviceID, vbios string
+	milliwatts      int
+	blocks          []rasBlock
+	// unretired counts the bad pages that are still in use.
+	unretired int
+	// noCompute is set for an accelerator that has no /dev/kfd.
+	noCompute bool
+	err       error
 }
 
 // A rasBlock is a part of the GPU that counts its errors, such as "umc", the memory controller.
 type rasBlock struct {
 	name string
 	nvreport.ECC
+	// deferred errors cannot be corrected either, but were found before anything used the data.
+	deferred uint64
 }
 
 func readAMD(h *host.Host, c card) amdGPU {
 	g := amdGPU{address: c.Address}
-	// These two are used only for features, and a feature that cannot be read keeps its value.
+	// These are used only for features and comparisons, which do without what cannot be read.
 	g.model, _ = h.Text(c.Path("product_name"))
 	g.memoryBytes, _ = h.Uint(c.Path("mem_info_vram_total"))
+	g.deviceID, _ = h.Text(c.Path("device"))
+	g.vbios, _ = h.Text(c.Path("vbios_version"))
+	if monitors, _ := h.List(c.Path("hwmon")); len(monitors) > 0 {
+		microwatts, _ := h.Uint(c.Path("hwmon/" + monitors[0] + "/power1_cap"))
+		g.milliwatts = int(microwatts / 1000)
+	}
+	// /dev/dri shows that the host's /dev is in sight.
+	g.noCompute = c.Class>>8 == classAccelerator && h.Missing("/dev/kfd") && h.Exists("/dev/dri")
+	// Each line is a page: "0x00000001 : 0x00001000 : R". R is retired, P pending, and F could not be.
+	_ = h.Scan(c.Path("ras/gpu_vram_bad_pages"), func(line string) bool {
+		if strings.HasSuffix(line, ": P") || strings.HasSuffix(line, ": F") {
+			g.unretired++
+		}
+		return true
+	})
 
 	files, err := h.List(c.Path("ras"))
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -55,8 +75,8 @@ func readAMD(h *host.Host, c card) amdGPU {
 		text, err := h.Text(path)
 		if err != nil {
 			g.err = cmp.Or(source.Broken(g.err), err)
-		} else if ecc, ok := parseRAS(text); ok {
-			g.blocks = append(g.blocks, rasBlock{name, ecc})
+		} else if block, ok := parseRAS(name, text); ok {
+			g.blocks = append(g.blocks, block)
 		} else {
 			g.err = cmp.Or(source.Broken(g.err), fmt.Errorf("%s: %.40q holds no counts", path, text))
 		}
@@ -64,76 +84,50 @@ func readAMD(h *host.Host, c card) amdGPU {
 	return g
 }
 
-// parseRAS reads "ue: 0\nce: 3". During a reset the file says "Query inaccessible".
-func parseRAS(text string) (ecc nvreport.ECC, ok bool) {
+// parseRAS reads "ue: 0\nce: 3\nde: 0". During a reset the file says "Query inaccessible".
+func parseRAS(name, text string) (b rasBlock, ok bool) {
+	b.name = name
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, ":")
 		n, err := strconv.ParseUint(strings.TrimSpace(value), 10, 64)
 		switch {
 		case err != nil:
 		case key == "ue":
-			ecc.Uncorrected, ok = n, true
+			b.Uncorrected, ok = n, true
 		case key == "ce":
-			ecc.Corrected = n
+			b.Corrected = n
+		case key == "de":
+			b.deferred = n
 		}
 	}
-	return ecc, ok
+	return b, ok
 }
 
 func judgeAMD(res *probes.Result, g amdGPU, uptime time.Duration) {
 	var total nvreport.ECC
 	for _, b := range g.blocks {
 		res.Count(probes.Counter{
-			Finding: uncorrectableECC.On(g.address, "GPU %s counted an uncorrectable error in its %s block", g.address, b.name),
+			Finding: confined(uncorrectableECC.On(g.address, "GPU %s counted an uncorrectable error in its %s block", g.address, b.name)),
 			Key:     b.name, Value: b.Uncorrected, Age: counterAge(uptime),
 		})
+		if b.deferred > 0 {
+			res.Count(probes.Counter{
+				Finding: confined(deferredError.On(g.address, "GPU %s %s", g.address, deferredText)),
+				Key:     b.name, Value: b.deferred, Age: counterAge(uptime),
+			})
+		}
 		total.Corrected += b.Corrected
-		total.Uncorrected += b.Uncorrected
+		total.Uncorrected += b.Uncorrected + b.deferred
+	}
+	if g.unretired > 0 {
+		res.Add(confined(pageNotRetired.On(g.address, "GPU %s still uses a page of memory that is known to be bad", g.address)))
+	}
+	if g.noCompute {
+		res.Add(computeMissing.On(driverSubject, "/dev/kfd is missing"))
 	}
 	if g.err != nil {
 		res.Unread(g.address, g.err)
 	} else if len(g.blocks) > 0 {
 		measureECC(res, g.address, total)
 	}
-}
-
-var amdLine = lazy.Regexp(`^amdgpu ` + slot + `: (?:amdgpu: |\[drm\] |\*ERROR\* )*(.*)`)
-
-// amdRules are anchored, since other lines of the driver's quote process names.
-var amdRules = []struct {
-	pattern func() *regexp.Regexp
-	reason  *probes.Reason
-	meaning string
-}{
-	{lazy.Regexp(`^(?:GPU reset\(\d+\) failed|GPU reset end with ret = -|GPU Recovery Failed|ASIC reset failed)`), resetFailed, "could not be reset"},
-	{lazy.Regexp(`^Fatal error during GPU init`), initFailed, "could not be initialised"},
-	{lazy.Regexp(`^device lost from bus`), gpuLost, "has fallen off the bus"},
-	{lazy.Regexp(`^GPU reset\(\d+\) succeeded`), driverNotice, "was reset by its driver"},
-}
-
-func (p *probe) readAMDGPU(line string) probes.Finding {
-	m := amdLine().FindStringSubmatch(line)
-	if m == nil {
-		return probes.Finding{}
-	}
-	address := addressOf(m[1])
-	for _, rule := range amdRules {
-		if rule.pattern().MatchString(m[2]) && !p.isDisplayOnly(address, rule.reason) {
-			return rule.reason.On(address, "GPU %s %s", address, rule.meaning)
-		}
-	}
-	return probes.Finding{}
-}
-
-// isDisplayOnly reports whether a fault is on a GPU that is not meant for workloads: a CPU's
-// built-in graphics, or a desktop card that never got a working driver, as when its firmware is not
-// installed. If such a card is expected, judgePresence reports its missing driver.
-func (p *probe) isDisplayOnly(address string, reason *probes.Reason) bool {
-	// If the bus cannot be read, or hangs, the fault counts.
-	devices, _ := p.lookups.Do("bus", func() []pci.Device {
-		devices, _ := p.logBus.Devices(p.host)
-		return devices
-	})
-	i := slices.IndexFunc(devices, func(d pci.Device) bool { return d.Address == address })
-	return i >= 0 && (integrated(devices[i], devices) || reason == initFailed && devices[i].Class>>8 == classVGA)
 }

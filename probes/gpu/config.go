@@ -17,8 +17,13 @@ type Config struct {
 		// Count is the fewest GPUs that the node may have. Zero expects none.
 		Count int `yaml:"count"`
 	} `yaml:"expect"`
-	// LinkGrace is how long after boot NVLinks may still be training.
+	// LinkGrace is how long after boot, or after planned work, NVLinks may still be training.
 	LinkGrace time.Duration `yaml:"linkGrace"`
+	// SharedFabric says so for a Fabric Manager whose own settings cannot be found.
+	SharedFabric bool `yaml:"sharedFabric"`
+	Wear         Wear `yaml:"wear"`
+	// Repeats gives Xid codes another limit than the default.
+	Repeats map[int]probes.Rate `yaml:"repeats"`
 	// Xids and SXids give codes another class than the tables do.
 	Xids  map[int]class `yaml:"xids"`
 	SXids map[int]class `yaml:"sxids"`
@@ -33,6 +38,7 @@ type Config struct {
 // SetDefaults sets the values that a file may then override.
 func (c *Config) SetDefaults() {
 	c.LinkGrace = 10 * time.Minute
+	c.Wear = defaultWear()
 	c.NVML.Timeout = 40 * time.Second
 }
 
@@ -51,7 +57,20 @@ func (c *Config) Validate() error {
 		setting.OptionalPath("nvml.library", c.NVML.Library),
 		validateClasses("xids", c.Xids),
 		validateClasses("sxids", c.SXids),
+		validateRepeats(c.Repeats),
 	)
+}
+
+func validateRepeats(limits map[int]probes.Rate) error {
+	for _, code := range slices.Sorted(maps.Keys(limits)) {
+		switch key, limit := "repeats."+strconv.Itoa(code), limits[code]; {
+		case code <= 0:
+			return probes.Invalid(key, "a code is a positive number")
+		case limit.Count < 1 || limit.Count > maxRepeats || limit.Window <= 0:
+			return probes.Invalid(key, "needs a count from 1 to %d, and a window", maxRepeats)
+		}
+	}
+	return nil
 }
 
 func validateClasses(key string, classes map[int]class) error {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/internal/gpuoperator"
 )
 
 // Definition describes the probe to the agent.
@@ -16,6 +17,7 @@ var Definition = probes.Definition{
 	Timeout:    45 * time.Second,
 	ListsParts: true,
 	Ruleset:    probes.FirstRuleset,
+	WorkSigns:  append(gpuoperator.WorkUnderWay(), gpuoperator.WorkFailed(upgradeFailed, migChangeFailed)...),
 	Reasons:    Reasons,
 	Metrics:    Metrics,
 	New:        probes.Using(New),

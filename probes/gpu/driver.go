@@ -40,7 +40,8 @@ func libraryDirs() []string {
 		}
 	}
 	return append(dirs,
-		"/home/kubernetes/bin/nvidia/lib64",                                  // GKE
+		"/home/kubernetes/bin/nvidia/lib64",                // GKE
+		"/usr/local/nvidia/lib64", "/usr/local/nvidia/lib", // installers that follow the layout of NVIDIA's images
 		"/usr/lib/nvidia/tesla",                                              // Bottlerocket
 		"/usr/local/glibc/usr/lib", "/usr/local/glibc/lib", "/usr/local/lib", // Talos
 	)
@@ -66,6 +67,14 @@ type deviceNodes struct {
 
 // A library is a copy of NVML. Its version is empty if its name has none.
 type library struct{ path, version string }
+
+// gpus are those that NVML has described.
+func (n nvidia) gpus() []nvreport.GPU {
+	if n.answer == nil {
+		return nil
+	}
+	return n.answer.GPUs
+}
 
 func (n nvidia) mismatched() bool {
 	return n.moduleVersion != "" && n.library.version != "" && n.moduleVersion != n.library.version
@@ -180,8 +189,8 @@ func judgeDriver(res *probes.Result, n nvidia, name func(string) string) error {
 	default:
 		for _, c := range n.cards {
 			if !slices.ContainsFunc(a.GPUs, func(g nvreport.GPU) bool { return g.Address == c.Address }) {
-				res.Add(gpuUnreachable.On(c.Address, "NVML does not list %s: it has %d GPUs, and the PCI bus %d",
-					name(c.Address), len(a.GPUs), len(n.cards)))
+				res.Add(confined(gpuUnreachable.On(c.Address, "NVML does not list %s: it has %d GPUs, and the PCI bus %d",
+					name(c.Address), len(a.GPUs), len(n.cards))))
 			}
 		}
 	}

@@ -33,12 +33,12 @@ func judgeECC(res *probes.Result, gpus []nvreport.GPU, containedBefore []string,
 			}
 		case slices.Contains(containedBefore, g.Address) || h.hasLogged(g.Address, xidContained):
 			contained = append(contained, g.Address)
-			res.Add(containedECC.On(g.Address, "%s contained an uncorrectable memory error", name))
+			res.Add(confined(containedECC.On(g.Address, "%s contained an uncorrectable memory error", name)))
 			res.Repairs = append(res.Repairs, repair) // the count may have been read before the Xid
 			continue
 		}
 		res.Count(probes.Counter{
-			Finding: uncorrectableECC.On(g.Address, "%s counted an uncorrectable memory error", name),
+			Finding: confined(uncorrectableECC.On(g.Address, "%s counted an uncorrectable memory error", name)),
 			Key:     g.UUID, Value: g.ECC.Uncorrected, Age: counterAge(uptime),
 		})
 	}

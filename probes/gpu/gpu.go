@@ -8,6 +8,7 @@
 //	session    one run of the program nodefit-nvml, which queries NVML and exits
 //	Xid, SXid  a numbered error that NVIDIA's driver logs for a GPU, or for an NVSwitch
 //	fabric     the NVSwitches that connect the GPUs, which Fabric Manager sets up
+//	siblings   the GPUs of one model in a node
 //	MIG        the mode that splits one GPU into several
 package gpu
 
@@ -15,9 +16,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lookup"
 	"nodefit.io/nodefit/probes/internal/pci"
@@ -56,6 +59,9 @@ type facts struct {
 	nvidia nvidia
 	// manager is looked for only where there are NVSwitches.
 	manager manager
+	// sharedFabric is looked for only where there is a fabric.
+	sharedFabric bool
+	siblings     []sibling
 	// hadLinks says that an earlier check saw an NVLink up.
 	hadLinks bool
 }
@@ -72,9 +78,14 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		f.amd = append(f.amd, readAMD(p.host, c))
 	}
 	f.nvidia = p.readNVIDIA(ctx, f.withDriver(vendorNVIDIA), hungSessions.Recall(req))
-	if a := f.nvidia.answer; f.switches > 0 && a != nil && len(a.GPUs) > 0 {
+	gpus := f.nvidia.gpus()
+	if f.switches > 0 && len(gpus) > 0 {
 		f.manager = p.manager.find(p.host)
 	}
+	if slices.ContainsFunc(gpus, func(g nvreport.GPU) bool { return f.switches > 0 || g.Fabric != nil }) {
+		f.sharedFabric = p.config.SharedFabric || hasSharedFabric(p.host)
+	}
+	f.siblings = readSiblings(p.host, f)
 
 	var res probes.Result
 	if a := f.nvidia.answer; a != nil {
@@ -83,9 +94,13 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		}
 		p.history.findRepairs(&res, req, *a)
 	}
+	p.history.findNamedFault(&res)
 	p.history.measure(&res)
 	err = judge(&res, f, p.config, req, &p.history)
-	p.listParts(ctx, &res, f)
+	judgeSiblings(&res, f.siblings, func(address string) bool { return pci.IsNarrow(p.host, address) })
+	uuids := p.history.uuids(&res, req, f.cards)
+	judgeRepeats(&res, req, p.config, p.history.episodes(), uuids, p.host.Now(), f.uptime)
+	p.listParts(ctx, &res, f, uuids)
 	return res, err
 }
 
@@ -99,16 +114,20 @@ func judge(res *probes.Result, f facts, config Config, req probes.Request, h *hi
 		amdErr = cmp.Or(amdErr, source.Broken(g.err))
 	}
 	err := judgeDriver(res, f.nvidia, h.name)
-	if a := f.nvidia.answer; a != nil && len(a.GPUs) > 0 {
-		for _, g := range a.GPUs {
+	if gpus := f.nvidia.gpus(); len(gpus) > 0 {
+		for _, g := range gpus {
 			judgeHealth(res, g)
+			judgeWear(res, g, config.Wear, f.uptime)
 			measure(res, g, f.nvidia.moduleVersion)
 		}
-		judgeECC(res, a.GPUs, containedGPUs.Recall(req), h, f.uptime)
-		booting := f.uptime < config.LinkGrace
-		judgeLinks(res, a.GPUs, req, f.switches > 0, booting)
+		judgeECC(res, gpus, containedGPUs.Recall(req), h, f.uptime)
+		training := f.uptime-req.WorkEnded < config.LinkGrace
+		// With no Fabric Manager, no workload can bring a partition up either.
+		shared := f.sharedFabric && (f.switches == 0 || f.manager.running || f.manager.err != nil)
+		judgeLinks(res, fabric{gpus: gpus, hasSwitches: f.switches > 0, shared: shared, training: training}, req)
+		judgeLinkWear(res, gpus, config.Wear, f.uptime, training)
 		if f.switches > 0 {
-			judgeManager(res, f.manager, a.GPUs, req, booting)
+			judgeManager(res, f.manager, gpus, req, training)
 		}
 	}
 	declare(res, f, len(known[gpusKind]))

@@ -45,7 +45,7 @@ func judgeHealth(res *probes.Result, g nvreport.GPU) {
 	name := gpuName(g.Address, g.UUID)
 	note := func(found bool, reason *probes.Reason, text string) {
 		if found {
-			res.Add(reason.On(g.Address, "%s %s", name, text))
+			res.Add(confined(reason.On(g.Address, "%s %s", name, text)))
 		}
 	}
 	note(g.Lost, gpuUnreachable, "is lost to its driver")
@@ -57,10 +57,11 @@ func judgeHealth(res *probes.Result, g nvreport.GPU) {
 	if g.Recovery != nil {
 		action = *g.Recovery
 	}
-	if needsReset(action) || needsReboot(action) {
-		note(true, recoveryRequired, "needs "+describeAction(action))
-	} else {
-		note(action != nvreport.NoAction, recoveryAdvised, "needs "+describeAction(action))
+	switch {
+	case needsReset(action) || needsReboot(action):
+		res.Add(withAction(recoveryRequired.On(g.Address, "%s needs %s", name, describeAction(action)), action))
+	case action != nvreport.NoAction:
+		res.Add(recoveryAdvised.On(g.Address, "%s needs %s", name, describeAction(action)))
 	}
 
 	if rows := g.Rows; rows != nil {
@@ -74,6 +75,23 @@ func judgeHealth(res *probes.Result, g nvreport.GPU) {
 	note(retiring, repairPending, "will retire a page of memory at its next reset")
 	note(g.RepairPending && !retiring, repairPending, "will replace a memory channel or processor cluster at its next reset")
 
-	note(g.ThermalSlowdown, thermalSlowdown, "is slowed by heat")
+	if g.ThermalSlowdown {
+		f := confined(thermalSlowdown.On(g.Address, "%s is slowed by heat", name))
+		f.NoEscalation = g.MildSlowdown // many small GPUs run like this under any steady load
+		res.Add(f)
+	}
 	note(g.PowerBrake, powerBrake, "is slowed by the chassis's power brake")
+	note(g.HardwareSlowdown && !g.ThermalSlowdown && !g.PowerBrake, hardwareSlowdown, "has cut its clocks to half or less")
+}
+
+// confined marks a fault that leaves the node's other GPUs at work.
+func confined(f probes.Finding) probes.Finding {
+	f.Confined = true
+	return f
+}
+
+// withAction fits a finding to what the driver asks for. Only a reboot concerns the whole node.
+func withAction(f probes.Finding, action nvreport.Action) probes.Finding {
+	f.Milder, f.Confined = needsReset(action), needsReset(action)
+	return f
 }

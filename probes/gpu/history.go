@@ -30,6 +30,9 @@ type history struct {
 	mu     sync.Mutex
 	gpus   map[string]*gpuState
 	counts map[xidKey]uint64
+	xids   episodeLog
+	// unnamedSince is when the driver first asked for the reset of a GPU that is still not known.
+	unnamedSince time.Duration
 }
 
 // An xidKey is one Xid code on one device.
@@ -40,8 +43,11 @@ type xidKey struct {
 
 // A gpuState is what is known of one GPU's faults and resets.
 type gpuState struct {
-	uuid      string
-	lastFault time.Duration
+	uuid string
+	// lastEcho is the latest line that named no GPU, and was taken for part of this one's fault.
+	lastFault, lastEcho time.Duration
+	// resets counts the times that the GPU was seen to have been initialised anew.
+	resets int
 	// resetRequested says that the driver has asked for a reset, in the log or through NVML.
 	resetRequested bool
 	// seenInNVML says that NVML has shown that request since the last fault.
@@ -85,7 +91,15 @@ func (h *history) recordUUID(address, uuid string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s := h.stateOf(address)
-	s.uuid, s.resetDone = uuid, true
+	s.uuid = uuid
+	s.noteReset()
+}
+
+func (s *gpuState) noteReset() {
+	if !s.resetDone {
+		s.resetDone = true
+		s.resets++
+	}
 }
 
 // recordAction notes an Xid 154, in which the driver names the recovery that it wants.
@@ -96,7 +110,7 @@ func (h *history) recordAction(address string, action nvreport.Action, at time.D
 	case needsReset(action):
 		s.resetRequested, s.resetDone, s.lastFault = true, false, at
 	case action == nvreport.NoAction:
-		s.resetDone = true
+		s.noteReset()
 	}
 }
 
@@ -113,6 +127,11 @@ func (h *history) recordFault(address string, at time.Duration) {
 func (h *history) findRepairs(res *probes.Result, req probes.Request, a answer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	for _, s := range h.gpus {
+		if s.lastFault >= req.WorkBegan && s.lastFault < req.WorkEnded {
+			s.noteReset() // the agent has not counted that fault
+		}
+	}
 	requested := map[string]time.Duration{}
 	for address, at := range resetsRequested.Recall(req) {
 		// Restore the request only if NVML showed it after the last fault.
@@ -152,8 +171,8 @@ func (s *gpuState) observe(g nvreport.GPU, began time.Duration) (repaired []*pro
 			s.resetRequested, s.seenInNVML, s.resetDone = true, true, false
 		}
 	case *g.Recovery == nvreport.NoAction && s.resetRequested && (afterFault || s.seenInNVML):
-		repaired = append(repaired, xidNeedsReset, recoveryRequested, gpuLost)
-		s.resetDone = true
+		repaired = append(repaired, xidNeedsReset, recoveryRequested, gpuLost, gpuNeedsReset)
+		s.noteReset()
 	}
 	return repaired
 }
@@ -167,6 +186,38 @@ func (h *history) countXid(address string, code int) {
 	if key := (xidKey{address, code}); h.counts[key] > 0 || len(h.counts) < maxXidKeys {
 		h.counts[key]++
 	}
+}
+
+func (h *history) recordEpisode(e episode) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.xids.add(e, h.stateOf(e.address).resets)
+}
+
+func (h *history) episodes() []episode {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.xids.episodes)
+}
+
+// knownUUIDs holds the GPUs' UUIDs by address. A GPU that is lost no longer tells its own.
+var knownUUIDs = probes.Memory[map[string]string]{Key: "uuids", Lifetime: probes.ThisBoot}
+
+// uuids returns an entry for each GPU that the node has or should have, empty if its UUID is not known.
+func (h *history) uuids(res *probes.Result, req probes.Request, cards []card) map[string]string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	addresses, stored, uuids := slices.Clone(req.Known[gpusKind]), knownUUIDs.Recall(req), map[string]string{}
+	for _, c := range cards {
+		addresses = append(addresses, c.Address)
+	}
+	for _, address := range addresses {
+		uuids[address] = cmp.Or(h.stateOf(address).uuid, stored[address])
+	}
+	known := maps.Clone(uuids)
+	maps.DeleteFunc(known, func(_, uuid string) bool { return uuid == "" })
+	knownUUIDs.Store(res, known)
+	return uuids
 }
 
 func (h *history) hasLogged(address string, code int) bool {

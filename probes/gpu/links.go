@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,57 +38,54 @@ func (s linkSet) String() string {
 	return strings.Join(numbers, ", ")
 }
 
-// judgeLinks judges NVLinks and the fabric. A link that was never up is no
-// fault: PCIe cards have links that no bridge connects.
-func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, hasSwitches, booting bool) {
+// A fabric is a node's GPUs, and how they are joined.
+type fabric struct {
+	gpus []nvreport.GPU
+	// hasSwitches says that there are NVSwitches on the PCI bus. From Blackwell on they are not there.
+	hasSwitches bool
+	// shared is set where links come and go with the workloads. See hasSharedFabric.
+	shared bool
+	// training is set while links may still be coming up.
+	training bool
+}
+
+// judgeLinks judges NVLinks and the fabric.
+func judgeLinks(res *probes.Result, f fabric, req probes.Request) {
 	wasUp := map[string]linkSet{}
 	maps.Copy(wasUp, linksSeenUp.Recall(req))
-	// MIG switches a GPU's links off, and with them their other ends, unless those are on a switch.
-	peersOff := false
-	for _, g := range gpus {
-		peersOff = peersOff || !hasSwitches && isMIG(g)
-	}
-	for _, g := range gpus {
+	for _, g := range f.gpus {
 		if g.Lost {
 			continue
 		}
 		name, id, up := gpuName(g.Address, g.UUID), cmp.Or(g.UUID, g.Address), linksUp(g)
 		var faults []probes.Finding
-		// A link that fails to initialise can read as unsupported. So an empty list means that the
-		// links are down, unless a query failed.
-		measured := len(g.Links) > 0 || len(g.Errors) == 0
-		if down := wasUp[id] &^ up; down != 0 && measured && !isMIG(g) && !peersOff {
+		if down := wasUp[id] &^ up; down != 0 && f.linksCount(g) {
 			faults = append(faults, nvlinkDown.On(g.Address, "%s has NVLinks down: %s", name, down))
 		}
 		wasUp[id] |= up
-
-		switch f := g.Fabric; {
-		case f == nil:
-			// Before Hopper the driver does not report on the fabric. But only Fabric Manager
-			// brings the links up, so they show whether it is ready.
-			if hasSwitches && len(g.Links) > 0 && up == 0 && !isMIG(g) {
-				faults = append(faults, fabricNotReady.On(g.Address, "%s has no link to an NVSwitch", name).About(aGPU))
+		if fault, found := f.judgeMembership(g, name); found && fault.Reason == fabricDegraded {
+			res.Add(fault)
+		} else if found {
+			faults = append(faults, fault)
+		}
+		if len(faults) == 0 {
+			if fault, found := f.compareLinks(g, name); found && f.training {
+				res.Add(linksStarting.On(g.Address, "%s has fewer NVLinks up than it should have once they have trained", name))
+			} else if found {
+				res.Add(fault)
 			}
-		case !f.Registered && (hasSwitches || len(g.Links) > 0):
-			faults = append(faults, fabricNotReady.On(g.Address, "%s has not been registered by Fabric Manager", name).About(aGPU))
-		case f.Error != "":
-			faults = append(faults, fabricNotReady.On(g.Address, "%s could not join the fabric: %s", name, f.Error).About(aGPU))
-		case len(f.Faults) > 0:
-			faults = append(faults, fabricUnhealthy.On(g.Address, "the fabric of %s reports %s", name, strings.Join(f.Faults, ", ")))
-		case len(f.Limits) > 0:
-			res.Add(fabricDegraded.On(g.Address, "the fabric of %s reports %s", name, strings.Join(f.Limits, ", ")).About(aGPU))
+		} else if f.training {
+			res.Add(linksTraining.On(g.Address, "%s is waiting for its NVLinks or for Fabric Manager", name))
+		} else {
+			res.Add(faults...)
 		}
-		if booting && len(faults) > 0 {
-			faults = []probes.Finding{linksTraining.On(g.Address, "%s is waiting for its NVLinks or for Fabric Manager", name)}
-		}
-		res.Add(faults...)
 	}
 
 	// An unreachable GPU keeps its entry. Entries of replaced GPUs are dropped only when there are
 	// too many.
 	if len(wasUp) > maxDevices {
 		current := map[string]linkSet{}
-		for _, g := range gpus {
+		for _, g := range f.gpus {
 			id := cmp.Or(g.UUID, g.Address)
 			current[id] = wasUp[id]
 		}
@@ -95,6 +93,67 @@ func judgeLinks(res *probes.Result, gpus []nvreport.GPU, req probes.Request, has
 	}
 	maps.DeleteFunc(wasUp, func(_ string, set linkSet) bool { return set == 0 })
 	linksSeenUp.Store(res, wasUp)
+}
+
+// linksCount reports whether a GPU's links that are down can be taken for a fault.
+func (f fabric) linksCount(g nvreport.GPU) bool {
+	// A link that fails to initialise can read as unsupported. So an empty list means that the
+	// links are down, unless a query failed.
+	measured := !g.Lost && (len(g.Links) > 0 || len(g.Errors) == 0)
+	// MIG switches a GPU's links off, and with them their other ends, unless those are on a switch.
+	switchedOff := isMIG(g) || !f.hasSwitches && slices.ContainsFunc(f.gpus, isMIG)
+	return measured && !switchedOff && !f.shared
+}
+
+// judgeMembership says what the driver has to report of a GPU's place in the fabric.
+func (f fabric) judgeMembership(g nvreport.GPU, name string) (_ probes.Finding, found bool) {
+	switch state := g.Fabric; {
+	case state == nil:
+		// Before Hopper the driver does not report on the fabric. But only Fabric Manager
+		// brings the links up, so they show whether it is ready.
+		waiting := f.hasSwitches && len(g.Links) > 0 && linksUp(g) == 0 && !isMIG(g) && !f.shared
+		return fabricNotReady.On(g.Address, "%s has no link to an NVSwitch", name).About(aGPU), waiting
+	case !state.Registered && (f.hasSwitches || len(g.Links) > 0):
+		return fabricNotReady.On(g.Address, "%s has not been registered by Fabric Manager", name).About(aGPU), !f.shared
+	case state.Error != "":
+		return fabricNotReady.On(g.Address, "%s could not join the fabric: %s", name, state.Error).About(aGPU), true
+	case len(state.Faults) > 0:
+		return fabricUnhealthy.On(g.Address, "the fabric of %s reports %s", name, strings.Join(state.Faults, ", ")), true
+	case len(state.Limits) > 0:
+		return fabricDegraded.On(g.Address, "the fabric of %s reports %s", name, strings.Join(state.Limits, ", ")).About(aGPU), true
+	}
+	return probes.Finding{}, false
+}
+
+// compareLinks finds links that have been down from the start, by those of the GPU's siblings.
+func (f fabric) compareLinks(g nvreport.GPU, name string) (_ probes.Finding, found bool) {
+	siblings := slices.DeleteFunc(slices.Clone(f.gpus), func(other nvreport.GPU) bool { return modelOf(other) != modelOf(g) || !f.linksCount(other) })
+	if !f.linksCount(g) || len(siblings) < 2 {
+		return probes.Finding{}, false
+	}
+	count := func(g nvreport.GPU) int { return linksUp(g).count() }
+	own, usual := count(g), reachedByMost(siblings, count)
+	best := count(slices.MaxFunc(siblings, func(a, b nvreport.GPU) int { return cmp.Compare(count(a), count(b)) }))
+	othersJoined := slices.ContainsFunc(siblings, func(g nvreport.GPU) bool { return g.Fabric != nil && g.Fabric.Registered && !g.Fabric.LeftOut })
+	switched := g.Fabric != nil && g.Fabric.Registered || f.hasSwitches && isModule(g)
+	switch {
+	case switched && own < best: // a switch gives every GPU the same links
+		return linksMissing.On(g.Address, "%s has %d NVLinks up, where others like it have %d", name, own, best), true
+	case g.Fabric != nil && g.Fabric.LeftOut && othersJoined:
+		return linksMissing.On(g.Address, "%s has been left out of the fabric that others like it have joined", name), true
+	case switched && own == 0 && len(g.Links) > 0:
+		return linksMissing.On(g.Address, "%s has no NVLink up, though it is on an NVSwitch fabric", name), true
+	case own < usual && isModule(g):
+		return linksMissing.On(g.Address, "%s has %d NVLinks up, where most like it have %d", name, own, usual), true
+	case own < usual && own > 0: // a card with no link up just has no bridge
+		return fewerLinks.On(g.Address, "%s has %d NVLinks up, where most like it have %d", name, own, usual), true
+	}
+	return probes.Finding{}, false
+}
+
+// isModule reports whether a GPU is an SXM module, whose links are part of the board. The H100's is named after its memory.
+func isModule(g nvreport.GPU) bool {
+	return g.Fabric != nil || strings.Contains(g.Name, "SXM") || strings.Contains(g.Name, "HBM3")
 }
 
 func isMIG(g nvreport.GPU) bool { return g.MIG != nil && *g.MIG }

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,8 +23,9 @@ var (
 
 	// An Xid's text starts with a process name, in which a workload can write any 15 bytes. These
 	// patterns must be longer than that, so that a workload cannot forge a match.
-	fatalText  = lazy.Regexp(`\bFatal +XC\d+ +i\d+ +Link\b`)
-	actionText = lazy.Regexp(`recovery action changed from 0x[0-9a-f]+ \([^)]*\) to 0x([0-9a-f]{1,8})\b`)
+	fatalText    = lazy.Regexp(`\bFatal +XC\d+ +i\d+ +Link\b`)
+	linkDownText = lazy.Regexp(`\bNETIR_LINK_(?:EVT|DOWN) +Fatal +XC\d+ +i\d+ +Link +-?\d+ +\(0x([0-9a-f]{8})\b`)
+	actionText   = lazy.Regexp(`recovery action changed from 0x[0-9a-f]+ \([^)]*\) to 0x([0-9a-f]{1,8})\b`)
 )
 
 const (
@@ -50,10 +52,15 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	if finding.Reason == nil {
 		return nil
 	}
-	if finding.Reason.Clears == probes.ByReboot {
+	if isFatal(finding.Reason) && finding.Subject != driverSubject {
 		p.history.recordFault(finding.Subject, rec.At)
 	}
 	return []probes.Finding{finding}
+}
+
+// isFatal reports whether a reason, which may be nil, fails a GPU until it is reset.
+func isFatal(reason *probes.Reason) bool {
+	return reason != nil && reason.Clears == probes.ByReboot && reason.Severity == probes.Fail
 }
 
 func addressOf(slot string) string { return strings.ToLower(slot) + ".0" }
@@ -70,9 +77,14 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 	e := xids.lookup(code)
 	reason, meaning := e.class.reason(), e.meaning
 	training := code == xidLinkTraining || code == xidNVLink && strings.Contains(text, trainingText)
+	action, subcode := nvreport.NoAction, linkDownSubcode(code, text)
 	switch {
 	case code == xidOffBus:
 		reason = gpuLost
+	case e.class == newerReset:
+		reason = gpuNeedsReset
+	case slices.Contains(harmlessLinkDowns, subcode):
+		reason, meaning = driverNotice, "an NVLink was taken down, which needs no action"
 	case training && rec.At < p.config.LinkGrace:
 		reason, meaning = driverNotice, "a link has not trained yet after boot"
 	case e.class == ifFatal:
@@ -81,12 +93,39 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 		reason = driverNotice
 		if m := actionText().FindStringSubmatch(text); m != nil {
 			number, _ := strconv.ParseUint(m[1], 16, 32)
-			action := nvreport.Action(number)
+			action = nvreport.Action(number)
 			p.history.recordAction(address, action, rec.At)
 			reason, meaning = reasonForAction(action), "the driver asks for "+describeAction(action)
 		}
 	}
-	return findingFor(reason, p.config.Xids, code, address, fmt.Sprintf("Xid %d on %s: %s", code, p.history.name(address), meaning))
+	f := findingFor(reason, p.config.Xids, code, address, fmt.Sprintf("Xid %d on %s: %s", code, p.history.name(address), meaning))
+	f.Confined = !isFabricXid(code)
+	if e.class == byRecoveryAction {
+		f = withAction(f, action)
+	}
+	// A link that goes down, or has not come up yet, may do so because of its other end.
+	blameless := reason == driverNotice && isFabricXid(code) || slices.Contains(peersLinkDowns, subcode)
+	p.history.recordEpisode(episode{xidKey{address, code}, rec.At, f.Reason, blameless})
+	return f
+}
+
+// NVIDIA's catalog says to ignore the first of these subcodes, and to examine the device at the link's other end for the second.
+var (
+	harmlessLinkDowns = []int{38, 40}
+	peersLinkDowns    = []int{0, 21, 32, 33, 34, 35, 36, 37}
+)
+
+// linkDownSubcode returns the cause that an Xid 149 gives for a link going down, or -1 for any other line.
+func linkDownSubcode(code int, text string) int {
+	if code != xidLinkEvent {
+		return -1
+	}
+	m := linkDownText().FindStringSubmatch(text)
+	if m == nil {
+		return -1
+	}
+	word, _ := strconv.ParseUint(m[1], 16, 32)
+	return int(word >> 20 & 0x3f)
 }
 
 // findingFor gives a code the class that the config has for it, or else the usual reason, which
@@ -138,7 +177,7 @@ func (p *probe) readSXid(rec host.Record) probes.Finding {
 	return findingFor(reason, p.config.SXids, code, address, fmt.Sprintf("SXid %d on NVSwitch %s: %s", code, address, meaning)).About(anNVSwitch)
 }
 
-// readNVRM reads the driver's lines that carry no Xid.
+// readNVRM reads the driver's other lines.
 func (p *probe) readNVRM(rec host.Record) probes.Finding {
 	// Some log sources split a message into one record a line.
 	if strings.HasPrefix(rec.Text, "NVRM: "+offBusText) && p.lastNamed != "" {
@@ -146,7 +185,7 @@ func (p *probe) readNVRM(rec host.Record) probes.Finding {
 	}
 	m := gpuLine().FindStringSubmatch(rec.Text)
 	if m == nil {
-		return probes.Finding{}
+		return p.readNoXid(rec)
 	}
 	address, text := addressOf(m[1]), m[2]
 	if strings.HasPrefix(rec.Text, "NVRM: The NVIDIA GPU ") {
@@ -160,7 +199,7 @@ func (p *probe) readNVRM(rec host.Record) probes.Finding {
 	case strings.HasPrefix(text, "RmInitAdapter failed") && strings.Contains(text, noMemoryStatus):
 		return driverNotice.On(address, "%s was not initialised for lack of host memory", p.history.name(address))
 	case strings.HasPrefix(text, "RmInitAdapter failed"):
-		return initFailed.On(address, "%s: %s", p.history.name(address), text)
+		return confined(initFailed.On(address, "%s: %s", p.history.name(address), text))
 	}
 	return probes.Finding{}
 }
@@ -172,5 +211,5 @@ func (p *probe) offBusFinding(address string) probes.Finding {
 	if p.history.hasLogged(address, xidOffBus) {
 		message = fmt.Sprintf("Xid %d on %s: %s", xidOffBus, p.history.name(address), xids.lookup(xidOffBus).meaning)
 	}
-	return findingFor(gpuLost, p.config.Xids, xidOffBus, address, message)
+	return confined(findingFor(gpuLost, p.config.Xids, xidOffBus, address, message))
 }

@@ -18,7 +18,7 @@ var (
 )
 
 // listParts lists the GPUs on the bus. The agent remembers what NVML has told of one that it no longer lists.
-func (p *probe) listParts(ctx context.Context, res *probes.Result, f facts) {
+func (p *probe) listParts(ctx context.Context, res *probes.Result, f facts, uuids map[string]string) {
 	if f.identifyErr != nil {
 		return
 	}
@@ -36,6 +36,11 @@ func (p *probe) listParts(ctx context.Context, res *probes.Result, f facts) {
 			if i := slices.IndexFunc(parts, func(part probes.Installed) bool { return part.ID == g.Address }); i >= 0 {
 				parts[i].Serial, parts[i].Model, parts[i].Firmware = serialOf(g, a.GPUs), g.Name, g.VBIOS
 			}
+		}
+	}
+	for i, part := range parts {
+		if uuid := uuids[part.ID]; uuid != "" { // device plugins and DRA drivers go by this
+			parts[i].Names = []string{part.ID, uuid}
 		}
 	}
 	res.ListParts(probes.PartGPU, parts...)

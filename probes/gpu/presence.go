@@ -181,7 +181,7 @@ func judgePresence(res *probes.Result, c busScan, expected int, known []string, 
 		return nil
 	}
 	for _, address := range gone {
-		res.Add(gpuMissing.On(address, "%s is no longer on the PCI bus", name(address)))
+		res.Add(confined(gpuMissing.On(address, "%s is no longer on the PCI bus", name(address))))
 	}
 	return nil
 }

@@ -119,7 +119,7 @@ func FuzzParseRAS(f *testing.F) {
 	f.Add("ue: 0\nce: 3\n")
 	f.Add("Query inaccessible")
 	f.Fuzz(func(t *testing.T, text string) {
-		if ecc, ok := parseRAS(text); !ok {
+		if ecc, ok := parseRAS("umc", text); !ok {
 			assert.Zero(t, ecc.Uncorrected)
 		}
 	})

@@ -67,8 +67,8 @@ var (
 var (
 	recoveryRequired = &probes.Reason{
 		Name: "RecoveryRequired", Severity: probes.Fail, Certain: true,
-		Meaning:  "The driver says that the GPU needs a reset, or the node a reboot.",
-		Action:   probes.ActionReboot,
+		Meaning: "The driver says that the GPU needs a reset, or the node a reboot.",
+		Action:  probes.ActionReboot, MilderAction: probes.ActionReset,
 		PartKind: probes.PartGPU,
 		Remedy:   "Drain the node and do what the message names.",
 	}
@@ -123,7 +123,7 @@ var (
 	}
 	linksTraining = &probes.Reason{
 		Name: "LinksTraining", Severity: probes.Fail,
-		Meaning:  "The node has just booted and its NVLinks are not all up yet. This is no hardware fault.",
+		Meaning:  "The node has just booted, or its driver has just been worked on, and its NVLinks are not all up yet. This is no hardware fault.",
 		Action:   probes.ActionNone,
 		PartKind: probes.PartGPU,
 		Remedy:   "Wait. After linkGrace, whatever is still down is reported as a fault.",
@@ -155,14 +155,14 @@ var (
 		Remedy:  "Read Fabric Manager's log, and run nvidia-smi -q for the fabric's health.",
 	}
 	thermalSlowdown = &probes.Reason{
-		Name: "ThermalSlowdown", Severity: probes.Warn,
-		Meaning:  "The GPU has lowered its clocks because it is too hot.",
+		Name: "ThermalSlowdown", Severity: probes.Warn, Escalation: sustained,
+		Meaning:  "The GPU has lowered its clocks because it is too hot. It fails only if the hardware has cut them to half or less.",
 		Action:   probes.ActionInspect,
 		PartKind: probes.PartGPU,
 		Remedy:   "Check the fans, the airflow and the coolant.",
 	}
 	powerBrake = &probes.Reason{
-		Name: "PowerBrake", Severity: probes.Warn,
+		Name: "PowerBrake", Severity: probes.Warn, Escalation: sustained,
 		Meaning:  "The chassis has told the GPU to slow down for lack of power.",
 		Action:   probes.ActionInspect,
 		PartKind: probes.PartGPU,
@@ -216,8 +216,8 @@ var (
 	}
 	recoveryRequested = &probes.Reason{
 		Name: "RecoveryRequested", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot,
-		Meaning:  "The driver logged, as Xid 154, that the GPU needs a reset or the node a reboot.",
-		Action:   probes.ActionReboot,
+		Meaning: "The driver logged, as Xid 154, that the GPU needs a reset or the node a reboot.",
+		Action:  probes.ActionReboot, MilderAction: probes.ActionReset,
 		PartKind: probes.PartGPU,
 		Remedy:   "Drain the node and do what the message names.",
 	}
@@ -244,6 +244,35 @@ var (
 	}
 )
 
+// Faults that the driver logs with no Xid, and the GPU Operator's.
+var (
+	gpuNeedsReset = &probes.Reason{
+		Name: "GPUNeedsReset", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot, Ruleset: 2,
+		Meaning:  "The driver logged that a GPU needs a reset, with no Xid, or as Xid 173 or 175.",
+		Action:   probes.ActionReset,
+		PartKind: probes.PartGPU,
+		Remedy:   "Drain the node, and reset the GPU or reboot. If the subject is the driver, reset all the GPUs and then acknowledge.",
+	}
+	driverNeedsReboot = &probes.Reason{
+		Name: "DriverNeedsReboot", Severity: probes.Fail, Certain: true, Clears: probes.ByReboot, Ruleset: 2,
+		Meaning: "The driver's unified memory has met a fatal error, so no new CUDA process can start.",
+		Action:  probes.ActionReboot,
+		Remedy:  "Drain the node and reboot it.",
+	}
+	upgradeFailed = &probes.Reason{
+		Name: "DriverUpgradeFailed", Severity: probes.Fail, Certain: true, Ruleset: 2,
+		Meaning: "The GPU Operator has labelled the node upgrade-failed.",
+		Action:  probes.ActionInspect,
+		Remedy:  "Read the Node's Events and the log of its driver pod. Mend the cause, and have the operator try again.",
+	}
+	migChangeFailed = &probes.Reason{
+		Name: "MIGChangeFailed", Severity: probes.Warn, Certain: true, Ruleset: 2,
+		Meaning: "The GPU Operator could not apply the node's MIG layout. The GPUs may still have the old one.",
+		Action:  probes.ActionInspect,
+		Remedy:  "Read the log of the node's MIG manager, and correct the label nvidia.com/mig.config.",
+	}
+)
+
 // Reasons lists what the probe can find.
 var Reasons = []*probes.Reason{
 	gpuMissing, tooFewGPUs, driverMissing, deviceNodesMissing, driverMismatch, driverNotReady, driverHung, gpuUnreachable,
@@ -251,4 +280,8 @@ var Reasons = []*probes.Reason{
 	linksTraining, nvlinkDown, fabricNotReady, fabricUnhealthy, fabricDegraded, thermalSlowdown, powerBrake,
 	gpuLost, initFailed, resetFailed, xidNeedsReset, xidNeedsReboot, xidNeedsService, recoveryRequested,
 	xidWarning, applicationXid, driverNotice,
+	gpuNeedsReset, driverNeedsReboot, upgradeFailed, migChangeFailed,
+	linksMissing, linksStarting, fewerLinks, slowerLink, lessMemory, eccModeDiffers, lowerPowerLimit, vbiosDiffers,
+	linkWorn, linkNoisy, pcieReplays, spareMemoryLow, memoryExhausted, hardwareSlowdown, oftenSlowed, xidRepeated, xidFrequent, xidKeepsReturning,
+	fatalError, deferredError, pageNotRetired, manyBadPages, badPageLimit, computeMissing,
 }

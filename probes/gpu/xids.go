@@ -18,9 +18,11 @@ const (
 	reboot  class = "reboot"
 	service class = "service"
 
-	// These two are only for the tables: the rest of the line decides.
+	// The rest are only for the tables. For these two, the rest of the line decides.
 	ifFatal          class = "reset if the line says Fatal, else info"
 	byRecoveryAction class = "by the action that the line names"
+	// newerReset is for codes that the first release did not know, and so let pass.
+	newerReset class = "reset, from ruleset 2"
 )
 
 // reason is nil for a class that raises no finding of its own.
@@ -48,7 +50,13 @@ const (
 	xidOffBus       = 79
 	xidContained    = 94
 	xidLinkTraining = 136
+	xidLinkEvent    = 149
 )
+
+// isFabricXid reports whether a code is about the links between GPUs, and so about more than one.
+func isFabricXid(code int) bool {
+	return entry{codes: []span{{xidNVLink, xidNVLink}, {xidLinkTraining, 137}, {144, 150}, {155, 155}}}.has(code)
+}
 
 // A span is a run of codes, both ends included.
 type span struct{ first, last int }
@@ -60,12 +68,16 @@ type entry struct {
 	meaning string
 }
 
+func (e entry) has(code int) bool {
+	return slices.ContainsFunc(e.codes, func(s span) bool { return s.first <= code && code <= s.last })
+}
+
 // A table is searched in order.
 type table []entry
 
 func (t table) lookup(code int) entry {
 	for _, e := range t {
-		if slices.ContainsFunc(e.codes, func(s span) bool { return s.first <= code && code <= s.last }) {
+		if e.has(code) {
 			return e
 		}
 	}
@@ -139,6 +151,10 @@ var xids = table{
 	{codes(168), info, "memory capacity reduced"},
 	{codes(169), info, "security microcontroller halted"},
 	{codes(171, 172), info, "DRAM or SRAM detail of an Xid 48"},
+	{codes(173), newerReset, "fatal chip-to-chip link failure"},
+	{codes(174), app, "process ended with its channel"},
+	{codes(175), newerReset, "firmware timeout caused by the memory system"},
+	{codes(176), info, "correctable PCIe error"},
 }
 
 // sxids covers the NVSwitch driver's codes. Each unit of the switch has its own range of a thousand

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"path"
 	"slices"
 
 	"nodefit.io/nodefit/probes"
@@ -36,9 +35,6 @@ func roleOf(class uint32) string {
 	return ""
 }
 
-// validWidth is false for the 0, 63 and 255 of virtual and unreachable devices.
-func validWidth(lanes uint64) bool { return lanes >= 1 && lanes <= 32 }
-
 // findLinks returns each link once, under the first of the functions that share it. The
 // error is from the first file that may have hidden one.
 func findLinks(h *host.Host, devices []pci.Device) (links []link, broken error) {
@@ -56,15 +52,14 @@ func findLinks(h *host.Host, devices []pci.Device) (links []link, broken error) 
 		if role == "" {
 			continue
 		}
-		target, _ := h.Readlink(d.Path(""))
-		port := path.Base(path.Dir(target))
-		if !pci.IsAddress(port) || seen[port] {
+		ports := pci.PortsAbove(h, d.Address)
+		if len(ports) == 0 || seen[ports[0]] {
 			continue // on a root bus, with no link; or a further function
 		}
-		seen[port] = true
+		seen[ports[0]] = true
 		own := number(d.Path("max_link_width"))
-		above := number(path.Join(path.Dir(d.Path("")), path.Dir(target), "max_link_width"))
-		if validWidth(own) && validWidth(above) {
+		above := number(ports[0] + "/max_link_width")
+		if pci.ValidWidth(own) && pci.ValidWidth(above) {
 			links = append(links, link{device: d, role: role, allowed: min(own, above)})
 		}
 	}
@@ -81,7 +76,7 @@ func (l link) check(res *probes.Result, h *host.Host, cfg Config) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		res.Unread(address+" link", err)
 	}
-	if !validWidth(lanes) {
+	if !pci.ValidWidth(lanes) {
 		return nil
 	}
 	res.Measure(widthMetric, float64(lanes), address)

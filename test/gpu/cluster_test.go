@@ -51,15 +51,49 @@ func join(c *lab.Cluster, name string, b board) gpuNode {
 	return gpuNode{b, c, agent}
 }
 
+// install gives the agents the rights and the admission policies that the chart does.
+func install(t *testing.T, c *lab.Cluster) {
+	manifests, err := os.ReadFile("../../deploy/nodefit.yaml")
+	require.NoError(t, err)
+	require.NoError(t, c.Apply(t.Context(), string(manifests)))
+}
+
+// joinConfined is like join, for an agent with its own config and the token of its pod.
+func joinConfined(c *lab.Cluster, name string, b board, config string) gpuNode {
+	t := b.t
+	t.Helper()
+	require.NoError(t, c.AddNode(t.Context(), lab.Node(name, map[string]string{"kubernetes.io/hostname": name}, lab.JoinTaint)))
+	access, err := c.AgentOn(t.Context(), metav1.NamespaceSystem, name)
+	require.NoError(t, err)
+	agent := c.NewAgent(t, lab.AgentOptions{
+		Node: name, Host: b.Host, Live: true, Config: config, As: access,
+		Env: []string{"PATH=" + built + ":" + os.Getenv("PATH"), "POD_NAMESPACE=" + metav1.NamespaceSystem},
+	})
+	return gpuNode{b, c, agent}
+}
+
+func (n gpuNode) await(wanted func(*corev1.Node) bool) *corev1.Node {
+	n.t.Helper()
+	node, err := n.cluster.AwaitNode(n.t.Context(), n.agent.Node, wanted)
+	require.NoError(n.t, err)
+	return node
+}
+
+// history returns every version of the Node after the given one.
+func (n gpuNode) history(since *corev1.Node) []*corev1.Node {
+	n.t.Helper()
+	versions, err := n.cluster.History(n.t.Context(), since)
+	require.NoError(n.t, err)
+	return versions
+}
+
 // awaitGate waits for the gate's state, its taint and the condition's reason.
 func (n gpuNode) awaitGate(state, reason string) *corev1.Node {
 	n.t.Helper()
-	node, err := n.cluster.AwaitNode(n.t.Context(), n.agent.Node, func(node *corev1.Node) bool {
+	return n.await(func(node *corev1.Node) bool {
 		return node.Labels[gateLabel] == state && lab.Condition(node, condition).Reason == reason &&
 			lab.HasTaint(node, failedTaint) == (state == "closed") && lab.HasTaint(node, pendingTaint) == (state == "pending")
 	})
-	require.NoError(n.t, err)
-	return node
 }
 
 func (n gpuNode) awaitMetric(line string) {
@@ -76,7 +110,10 @@ func (n gpuNode) awaitMetric(line string) {
 func TestAgainstTheAPIServer(t *testing.T) {
 	t.Parallel()
 	newBoard(t)
-	c := lab.New(t, lab.Options{NoScheduler: true})
+	c := lab.New(t, lab.Options{})
+	install(t, c)
+	t.Run("with device scope", func(t *testing.T) { losesOneGPU(t, c) })
+	t.Run("a driver upgrade", func(t *testing.T) { upgradesDrivers(t, c) })
 
 	t.Run("Xid 79 closes the gate at once and survives a restart", func(t *testing.T) {
 		n := join(c, "lost", newBoard(t).install(current))

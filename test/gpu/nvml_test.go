@@ -11,10 +11,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/test/need"
 )
 
 const patience = 2 * time.Minute
@@ -109,6 +111,20 @@ func TestFaultsThatNVMLReports(t *testing.T) {
 		"heat, by an old driver":             {scenario: "3.clocks 0x20", standIn: old, reason: "ThermalSlowdown"},
 		"the power brake":                    {scenario: "3.clocks 0x88", reason: "PowerBrake"},
 		"the power cap of a busy GPU":        {scenario: "clocks 0x4"},
+		"a slowdown with no cause":           {scenario: "3.clocks 0x8", reason: "HardwareSlowdown"},
+		"time spent slowed":                  {scenario: "3.field270.0 900000000000", reason: "OftenSlowed"},
+		"left out of the fabric":             {scenario: "3.fabricStatus 3", reason: "NVLinksMissing"},
+		"a narrow PCIe link":                 {scenario: "3.lanes 8", reason: "SlowerPCIeLink"},
+		"a slot of an older generation":      {scenario: "3.generation 4 3.maxGeneration 4", reason: "SlowerPCIeLink"},
+		"an idle PCIe link":                  {scenario: "3.generation 1 3.lanes 8"},
+		"ECC off":                            {scenario: "3.ecc 0", reason: "ECCModeDiffers"},
+		"a lower power limit":                {scenario: "3.powerLimit 400000", reason: "LowerPowerLimit"},
+		"another VBIOS":                      {scenario: "3.vbios 2", reason: "VBIOSDiffers"},
+		"a setting that cannot be read":      {scenario: "3.nvmlDeviceGetEnforcedPowerLimit 999"},
+		"PCIe replays":                       {scenario: "3.field94.0 9000", reason: "PCIeReplays"},
+		"NVLink recoveries":                  {scenario: "3.field162.17 40", reason: "NVLinkErrors"},
+		"a bank with no spare row":           {scenario: "3.fullBanks 1", reason: "SpareRowsLow"},
+		"unrepairable memory":                {scenario: "3.unrepairable 1", reason: "GPUMemoryUnrepairable"},
 		"MIG":                                {scenario: "mig 1"},
 		"a consumer card":                    {scenario: "nvmlDeviceGetTotalEccErrors 3 nvmlDeviceGetRemappedRows 3 nvmlDeviceGetMigMode 3 fabricState 0"},
 		"a mismatch that only NVML can tell": {scenario: "nvmlInit_v2 18", reason: "DriverVersionMismatch", subject: "driver"},
@@ -131,6 +147,39 @@ func TestFaultsThatNVMLReports(t *testing.T) {
 			assert.Subset(t, before.Features, res.Features, "a fault changes no label")
 		})
 	}
+}
+
+func TestBlackwellsLinksHaveOtherCounters(t *testing.T) {
+	for scenario, want := range map[string][]string{
+		"":                   nil,
+		"3.field162.5 40":    nil,
+		"3.field213.5 40":    {"NVLinkErrors " + gpu3},
+		"3.field220.5 0x30b": {"NVLinkNoisy " + gpu3}, // 3e-11
+		"3.field220.5 0x30e": nil,
+	} {
+		b := newBoard(t).install(current)
+		b.play("major 10 " + scenario)
+		res, err := b.probe(true, nil).Check(t.Context(), probes.Request{})
+		require.NoError(t, err)
+		assert.Equal(t, want, found(res), scenario)
+	}
+}
+
+func TestADriverThatCameAfterTheContainerIsReached(t *testing.T) {
+	need.Root(t)
+	if _, err := os.Stat("/dev/nvidiactl"); err == nil {
+		need.Missing(t, "a machine with no NVIDIA driver of its own")
+	}
+	b := newBoard(t).install(current)
+	control := filepath.Join(b.Dir, "run/nvidia/driver/dev/nvidiactl")
+	require.NoError(t, os.Remove(control))
+	require.NoError(t, unix.Mknod(control, unix.S_IFCHR|0o600, int(unix.Mkdev(1, 3)))) // another name for /dev/null
+	b.play("needsDev 1")
+	res, err := b.probe(true, nil).Check(t.Context(), probes.Request{})
+	require.NoError(t, err)
+	assert.Empty(t, found(res))
+	assert.Equal(t, "h100-80gb-hbm3", res.Features["gpu.model"])
+	assert.NoFileExists(t, "/dev/nvidiactl", "only the child sees the mount")
 }
 
 func TestAVersionMismatchShowsBothVersionsAndStartsNoChild(t *testing.T) {

@@ -39,7 +39,9 @@ type GPU struct {
 	SerialFailed bool   `json:"serialFailed,omitempty"`
 	Serial       string `json:"serial,omitempty"`
 	VBIOS        string `json:"vbios,omitempty"`
-	Lost         bool   `json:"lost,omitempty"`
+	// DeviceID is the PCI one. Cards of different sizes may share a Name.
+	DeviceID uint32 `json:"deviceID,omitempty"`
+	Lost     bool   `json:"lost,omitempty"`
 	// Errors names the queries that failed although they are supported.
 	Errors []string `json:"errors,omitempty"`
 
@@ -48,23 +50,59 @@ type GPU struct {
 	ComputeCapability int   `json:"computeCapability,omitempty"`
 	MIG               *bool `json:"mig,omitempty"`
 
+	ECCOn *bool `json:"eccOn,omitempty"`
+	// LimitMilliwatts is the power limit that is in force.
+	LimitMilliwatts int  `json:"limitMilliwatts,omitempty"`
+	PCIe            PCIe `json:"pcie,omitzero"`
+
 	Recovery *Action `json:"recovery,omitempty"`
 	ECC      *ECC    `json:"ecc,omitempty"`
 	Rows     *Rows   `json:"rows,omitempty"`
 	Pages    *Pages  `json:"pages,omitempty"`
 	// SRAMWorn says that on-chip memory has passed NVIDIA's threshold of errors.
 	SRAMWorn bool `json:"sramWorn,omitempty"`
+	// Unrepairable says that some memory is bad, and that no spare can take its place.
+	Unrepairable bool `json:"unrepairable,omitempty"`
 	// RepairPending says that a spare memory channel or processor cluster awaits a reset.
 	RepairPending bool `json:"repairPending,omitempty"`
 
 	// Links says of each NVLink, by number, whether it is up.
-	Links  []bool  `json:"links,omitempty"`
-	Fabric *Fabric `json:"fabric,omitempty"`
+	Links []bool `json:"links,omitempty"`
+	// LinkErrors has an entry for each link that has counted any.
+	LinkErrors []LinkErrors `json:"linkErrors,omitempty"`
+	Fabric     *Fabric      `json:"fabric,omitempty"`
 
 	ThermalSlowdown bool `json:"thermalSlowdown,omitempty"`
 	PowerBrake      bool `json:"powerBrake,omitempty"`
-	Celsius         *int `json:"celsius,omitempty"`
-	Milliwatts      *int `json:"milliwatts,omitempty"`
+	// HardwareSlowdown says that the clocks are cut to half or less, for any cause.
+	HardwareSlowdown bool `json:"hardwareSlowdown,omitempty"`
+	// MildSlowdown says that ThermalSlowdown is only the driver's, which lowers the clocks in small steps.
+	MildSlowdown bool `json:"mildSlowdown,omitempty"`
+	// SlowedSeconds is how long heat and the power brake have slowed the GPU since the driver initialised it.
+	SlowedSeconds *uint64 `json:"slowedSeconds,omitempty"`
+	Celsius       *int    `json:"celsius,omitempty"`
+	Milliwatts    *int    `json:"milliwatts,omitempty"`
+}
+
+// PCIe describes a GPU's link to the host.
+type PCIe struct {
+	// Lanes is the link's width. While the link is slowed to save power, it is the width that both ends allow.
+	Lanes int `json:"lanes,omitempty"`
+	// Generation is the highest that both ends allow.
+	Generation int `json:"generation,omitempty"`
+	// Replays counts the packets that had to be sent again.
+	Replays uint64 `json:"replays,omitempty"`
+}
+
+// LinkErrors counts one NVLink's errors since the driver initialised the GPU.
+type LinkErrors struct {
+	Link       int    `json:"link"`
+	Recoveries uint64 `json:"recoveries,omitempty"`
+	// GPUs before Blackwell have these two.
+	Replays uint64 `json:"replays,omitempty"`
+	CRC     uint64 `json:"crc,omitempty"`
+	// BitErrorRate is the share of bits that are still wrong after correction. Later GPUs have it.
+	BitErrorRate float64 `json:"bitErrorRate,omitempty"`
 }
 
 // An Action is what the driver says will mend a GPU, by the driver's own
@@ -94,6 +132,8 @@ type Rows struct {
 	Uncorrected int  `json:"uncorrected"`
 	Pending     bool `json:"pending,omitempty"`
 	Failed      bool `json:"failed,omitempty"`
+	// FullBanks counts the banks of memory that have no spare row left.
+	FullBanks int `json:"fullBanks,omitempty"`
 }
 
 // Pages describes page retirement, which earlier GPUs have.
@@ -106,6 +146,8 @@ type Pages struct {
 type Fabric struct {
 	// Registered says that Fabric Manager has finished with the GPU.
 	Registered bool `json:"registered"`
+	// LeftOut says that the driver has not tried to join the GPU to the fabric, as for one that it calls degraded.
+	LeftOut bool `json:"leftOut,omitempty"`
 	// Error says why registration failed.
 	Error string `json:"error,omitempty"`
 	// Faults make the fabric unusable; Limits make it slower or less safe.

@@ -84,6 +84,8 @@ nvmlReturn_t nvmlInit_v2(void) {
 		fprintf(f, "%d\n", getpid());
 		fclose(f);
 	}
+	if (setting("needsDev", 0) && access("/dev/nvidiactl", F_OK))
+		return NVML_ERROR_DRIVER_NOT_LOADED;
 	if (setting("crash", 0))
 		*(volatile int *)0 = 0;
 	if (setting("stick", 0))
@@ -136,19 +138,19 @@ nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t d, char *serial, unsigned size) {
 
 nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t d, char *version, unsigned size) {
 	MAY_BE_LOST(d);
-	snprintf(version, size, "96.00.74.00.01");
+	snprintf(version, size, "96.00.74.00.%02lld", of(d, "vbios", 1));
 	return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t d, nvmlMemory_t *memory) {
 	MAY_BE_LOST(d);
-	memory->total = 81559ULL << 20;
+	memory->total = of(d, "memoryMiB", 81559) << 20;
 	return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t d, int *major, int *minor) {
 	MAY_BE_LOST(d);
-	*major = 9, *minor = 0;
+	*major = of(d, "major", 9), *minor = 0;
 	return NVML_SUCCESS;
 }
 
@@ -195,9 +197,30 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
 		if (fields[i].fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
 			fields[i].nvmlReturn = NVML_SUCCESS;
 			fields[i].value.uiVal = of(d, "recovery", NVML_GPU_RECOVERY_ACTION_NONE);
+		} else { /* the key "field162.3" sets the value of field 162 for link 3 */
+			char key[32];
+			snprintf(key, sizeof key, "field%u.%u", fields[i].fieldId, fields[i].scopeId);
+			fields[i].nvmlReturn = NVML_SUCCESS;
+			fields[i].valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+			fields[i].value.ullVal = of(d, key, fields[i].fieldId == NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_BER ? 0xfff : 0);
 		}
 #endif
 	}
+	return NVML_SUCCESS;
+}
+
+#define SETTING(function, key, usual) \
+	nvmlReturn_t function(nvmlDevice_t d, unsigned *value) { MAY_BE_LOST(d); *value = of(d, key, usual); return NVML_SUCCESS; }
+
+SETTING(nvmlDeviceGetEnforcedPowerLimit, "powerLimit", 700000)
+SETTING(nvmlDeviceGetCurrPcieLinkWidth, "lanes", 16)
+SETTING(nvmlDeviceGetMaxPcieLinkWidth, "maxLanes", 16)
+SETTING(nvmlDeviceGetCurrPcieLinkGeneration, "generation", 5)
+SETTING(nvmlDeviceGetMaxPcieLinkGeneration, "maxGeneration", 5)
+
+nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t d, nvmlEnableState_t *current, nvmlEnableState_t *pending) {
+	MAY_BE_LOST(d);
+	*current = *pending = of(d, "ecc", NVML_FEATURE_ENABLED);
 	return NVML_SUCCESS;
 }
 
@@ -246,6 +269,18 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t d, unsigned *corrected, unsi
 	if (of(d, "mig", 0))
 		return NVML_ERROR_NOT_SUPPORTED;
 	*corrected = 0, *uncorrected = 1, *pending = of(d, "remapPending", 0), *failed = of(d, "remapFailed", 0);
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetRowRemapperHistogram(nvmlDevice_t d, nvmlRowRemapperHistogramValues_t *banks) {
+	MAY_BE_LOST(d);
+	*banks = (nvmlRowRemapperHistogramValues_t){.max = 2559, .high = 1, .none = of(d, "fullBanks", 0)};
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t d, nvmlUnrepairableMemoryStatus_v1_t *status) {
+	MAY_BE_LOST(d);
+	status->bUnrepairableMemory = of(d, "unrepairable", 0);
 	return NVML_SUCCESS;
 }
 
