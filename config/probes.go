@@ -8,6 +8,7 @@ import (
 	"nodefit.io/nodefit/probes/cni"
 	"nodefit.io/nodefit/probes/cpu"
 	"nodefit.io/nodefit/probes/csi"
+	"nodefit.io/nodefit/probes/devices"
 	"nodefit.io/nodefit/probes/disk"
 	"nodefit.io/nodefit/probes/facts"
 	"nodefit.io/nodefit/probes/filesystem"
@@ -29,6 +30,7 @@ import (
 func Builtins() []probes.Definition {
 	return []probes.Definition{
 		gpu.Definition,
+		devices.Definition,
 		infiniband.Definition,
 		cni.Definition,
 		bond.Definition,

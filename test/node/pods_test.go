@@ -31,10 +31,11 @@ mode: enforce
 damping: {failAfter: 0s, recoverAfter: 2s}
 gates:
   hardware: {enabled: false}
+  gpu: {enabled: false}
   system: {probes: [kubeletcert, services, pods], maxTainted: 100%}
 probes:
 `
-	special := map[string]string{"clock": "enabled: false", "pods": "interval: 2s, stuckAfter: 15s"}
+	special := map[string]string{"clock": "enabled: false", "pods": "interval: 2s, stuckAfter: 15s", "devices": "interval: 2s, grace: 0s"}
 	for _, d := range config.Builtins() {
 		text += fmt.Sprintf("  %s: {%s}\n", d.Name, cmp.Or(special[d.Name], "interval: 2s"))
 	}
@@ -49,6 +50,7 @@ func (c *cluster) workloads(t *testing.T) {
 	n := c.boot(t, "workloads", "shared", "--register-with-taints="+lab.JoinTaint.ToString())
 
 	step(t, "the node joins", n.joins)
+	step(t, "a device that its plugin withdraws is named", n.missesADevice)
 	step(t, "ordinary heavy work fails no probe", n.worksHard)
 	step(t, "bad images and a pod that cannot start do not fail the node", n.bearsBadPods)
 	step(t, "a broken CNI plugin fails the node until it is mended", n.failsWithBrokenCNI)
