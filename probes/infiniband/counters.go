@@ -1,6 +1,10 @@
 package infiniband
 
-import "nodefit.io/nodefit/probes"
+import (
+	"time"
+
+	"nodefit.io/nodefit/probes"
+)
 
 // An errorCounter is a file under a port's counters/ that counts errors of the link itself.
 // Discards and port_xmit_wait are left out: they show congestion.
@@ -30,20 +34,26 @@ func recoveryRate(c Config) probes.Rate { return c.Recoveries }
 type portHistory struct {
 	Active bool   `json:"active,omitempty"`
 	Drops  uint64 `json:"drops,omitempty"`
+	// CameUp is the uptime at which it last became active. It is zero if it was active when first seen.
+	CameUp time.Duration `json:"cameUp,omitempty"`
 }
 
 // portHistories is by port id.
 var portHistories = probes.Memory[map[string]portHistory]{Key: "ports", Lifetime: probes.ThisBoot}
 
 // updatePortHistories brings the histories up to date, and leaves out those of ports that are gone.
-func updatePortHistories(before map[string]portHistory, adapters []adapter) map[string]portHistory {
+// trained says that an earlier check in this boot saw the ports, so one with no history has just appeared.
+func updatePortHistories(before map[string]portHistory, adapters []adapter, uptime time.Duration, trained bool) map[string]portHistory {
 	now := map[string]portHistory{}
 	for _, a := range adapters {
 		for _, p := range a.ports {
-			history := before[p.id]
+			history, seen := before[p.id]
 			if p.err == nil {
 				if history.Active && !p.active() {
 					history.Drops++
+				}
+				if !history.Active && p.active() && (seen || trained) {
+					history.CameUp = uptime
 				}
 				history.Active = p.active()
 			}

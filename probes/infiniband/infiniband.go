@@ -18,7 +18,8 @@ import (
 // Config holds the probe's settings.
 type Config struct {
 	Expect expectation `yaml:"expect"`
-	// BootGrace is how long after boot the ports may take to become active.
+	// BootGrace is how long after boot the ports may take to become active. They get as long
+	// again when most of them come back together.
 	BootGrace time.Duration `yaml:"bootGrace"`
 	// Flaps is how often a port must lose its link to be flapping.
 	Flaps probes.Rate `yaml:"flaps"`
@@ -73,7 +74,8 @@ func New(env probes.Env, config Config) probes.Probe {
 }
 
 func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, error) {
-	r := resultBuilder{config: p.config, booting: p.host.Uptime() < p.config.BootGrace}
+	uptime := p.host.Uptime()
+	r := resultBuilder{config: p.config, uptime: uptime, booting: uptime < p.config.BootGrace}
 	// Without the log, an adapter may have failed again since it recovered.
 	if req.LogErr == nil {
 		r.Repairs = p.recoveries.repairs()
@@ -82,11 +84,12 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	if err != nil {
 		return r.Result, err
 	}
-	r.ports = updatePortHistories(portHistories.Recall(req), adapters)
-	portHistories.Store(&r.Result, r.ports)
 	trained := portsTrained.Recall(req)
+	r.ports = updatePortHistories(portHistories.Recall(req), adapters, uptime, trained)
+	portHistories.Store(&r.Result, r.ports)
 	r.training = r.booting && !trained
-	r.judgeAdapters(adapters, req.Known)
+	r.offBus = offBus(p.host, req.Known[adaptersKind], adapters)
+	r.judgeAdapters(adapters, req)
 	p.listParts(ctx, &r.Result, adapters)
 	p.seen.Store(new(r.Inventory[adaptersKind]))
 	portsTrained.Store(&r.Result, trained || len(adapters) > 0 && len(r.errs) == 0)

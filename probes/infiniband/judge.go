@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"nodefit.io/nodefit/probes"
 )
@@ -27,12 +28,15 @@ type resultBuilder struct {
 	countersErr error
 	config      Config
 	ports       map[string]portHistory
+	// offBus has the ids of the known adapters that have left the PCI bus.
+	offBus []string
+	uptime time.Duration
 	// booting is true until BootGrace has passed. training is true while booting, until the ports
 	// have first come up.
 	booting, training bool
 }
 
-func (r *resultBuilder) judgeAdapters(adapters []adapter, known probes.Inventory) {
+func (r *resultBuilder) judgeAdapters(adapters []adapter, req probes.Request) {
 	var ids, active []string
 	var ports []port
 	for _, a := range adapters {
@@ -47,10 +51,11 @@ func (r *resultBuilder) judgeAdapters(adapters []adapter, known probes.Inventory
 			active = append(active, p.id)
 		}
 	}
-	goneAdapters := r.Track(known, adaptersKind, ids)
-	lostPorts := r.Track(known, portsKind, active)
+	goneAdapters := r.Track(req.Known, adaptersKind, ids)
+	lostPorts := r.Track(req.Known, portsKind, active)
+	deadRails := r.judgeRails(adapters, req)
 
-	outages := slices.Concat(r.judgeActiveCount(adapters, ports), judgeLost(adapters, ports, goneAdapters, lostPorts))
+	outages := slices.Concat(r.judgeActiveCount(adapters, ports), judgeLost(adapters, ports, goneAdapters, lostPorts, deadRails))
 	if r.training && len(outages) > 0 {
 		r.errs = append(r.errs, errors.New("the node has just booted, and its ports may still be training"))
 	} else {
@@ -63,6 +68,9 @@ func (r *resultBuilder) judgeAdapters(adapters []adapter, known probes.Inventory
 		case !r.booting && (p.active() || slices.Contains(lostPorts, p.id)): // links go up and down during boot
 			r.countErrors(p)
 		}
+	}
+	if !r.booting {
+		r.Add(judgeVerbs(adapters)...)
 	}
 
 	r.Absent = len(adapters) == 0 && len(outages) == 0
@@ -97,22 +105,35 @@ func (r *resultBuilder) judgeActiveCount(adapters []adapter, ports []port) []pro
 }
 
 // judgeLost reports the adapters and ports in the inventory that are now gone or not active.
-func judgeLost(adapters []adapter, ports []port, goneAdapters, lostPorts []string) []probes.Finding {
+// deadRails has the ids of the ports among them whose loss stops collectives.
+func judgeLost(adapters []adapter, ports []port, goneAdapters, lostPorts, deadRails []string) []probes.Finding {
 	var findings []probes.Finding
 	for _, id := range goneAdapters {
-		findings = append(findings, adapterMissing.On(id, "the RDMA adapter %s was there before and is gone", id))
+		isRail := slices.ContainsFunc(deadRails, func(port string) bool { return path.Dir(port) == id })
+		findings = append(findings, escalateIf(isRail, adapterMissing.On(id, "the RDMA adapter %s was there before and is gone", id)))
 	}
 	for _, id := range lostPorts {
 		i := slices.IndexFunc(ports, func(p port) bool { return p.id == id })
 		listed := func(a adapter) bool { return a.id == path.Dir(id) && a.err == nil }
 		switch {
 		case i >= 0 && ports[i].err == nil:
-			findings = append(findings, portDown.On(ports[i].name, "%s was active before and %s", ports[i].name, whyInactive(ports[i])))
+			finding := portDown.On(ports[i].name, "%s was active before and %s", ports[i].name, whyInactive(ports[i]))
+			findings = append(findings, escalateIf(slices.Contains(deadRails, id), finding))
 		case i < 0 && slices.ContainsFunc(adapters, listed):
-			findings = append(findings, portDown.On(id, "%s was active before and is gone", id))
+			findings = append(findings, escalateIf(false, portDown.On(id, "%s was active before and is gone", id)))
 		}
 	}
 	return findings
+}
+
+// escalateIf lets a finding about a lost port or adapter become a failure only if it is about a rail.
+// "kubectl nodefit features" counts the lost rails by the words that this adds.
+func escalateIf(isRail bool, f probes.Finding) probes.Finding {
+	f.NoEscalation = !isRail
+	if isRail {
+		f.Message += "; the node is a rail short"
+	}
+	return f
 }
 
 // whyInactive ends the message about a port that is not active. It does not quote the physical

@@ -35,7 +35,7 @@ func (r *resultBuilder) measureAdapter(a adapter) {
 			continue
 		}
 		r.MeasureBool(activeMetric, p.active(), a.name, p.number)
-		if p.gbps > 0 {
+		if p.active() && p.gbps > 0 {
 			r.Measure(rateMetric, p.gbps*1e9/8, a.name, p.number)
 		}
 		for _, c := range errorCounters {

@@ -8,10 +8,15 @@ import (
 
 // Reasons lists what the probe can find.
 var Reasons = []*probes.Reason{
-	adapterFailed, tooFewPorts,
-	portDown, adapterMissing, portFlapping, portErrors, firmwareError, overheating, cableError,
+	adapterFailed, tooFewPorts, railDown,
+	portDown, adapterMissing, railInactive, railSlow, verbsMissing,
+	portFlapping, portErrors, firmwareError, overheating, cableError,
 	counterSaturated, slotPowerLow,
 }
+
+// lostRail fails a lost port or adapter once a second check has seen it. It is an escalation, and not
+// a reason of its own, so that what users have set for the released reasons still applies.
+var lostRail = probes.Escalation{Lasting: 2 * time.Second, Severity: probes.Fail, Ruleset: 2}
 
 var (
 	adapterFailed = &probes.Reason{
@@ -32,20 +37,58 @@ var (
 		Remedy:   "Run ibstat, and check the cables, the switch and the subnet manager; or correct expect.activePorts.",
 	}
 	portDown = &probes.Reason{
-		Name:     "PortDown",
-		Severity: probes.Warn,
-		Meaning:  "A port that was active, in this boot or one before, is not.",
-		Action:   probes.ActionInspect,
-		PartKind: probes.PartNIC,
-		Remedy:   "Check its cable and switch port or, if it has a link, the subnet manager. If the change was meant, acknowledge it.",
+		Name:       "PortDown",
+		Severity:   probes.Warn,
+		Meaning:    "A port that was active, in this boot or one before, is not. It fails only if it is a rail and its siblings work.",
+		Escalation: lostRail,
+		Action:     probes.ActionInspect,
+		PartKind:   probes.PartNIC,
+		Remedy:     "Check its cable and switch port or, if it has a link, the subnet manager. If the change was meant, acknowledge it.",
 	}
 	adapterMissing = &probes.Reason{
-		Name:     "AdapterMissing",
-		Severity: probes.Warn,
-		Meaning:  "An adapter that was there, in this boot or one before, is gone.",
+		Name:       "AdapterMissing",
+		Severity:   probes.Warn,
+		Meaning:    "An adapter that was there, in this boot or one before, is gone. It fails only if it was one of eight or more rails, and has left the PCI bus.",
+		Escalation: lostRail,
+		Action:     probes.ActionInspect,
+		PartKind:   probes.PartNIC,
+		Remedy:     "Check that it is still on the PCI bus and that its driver is loaded. If the change was meant, acknowledge it.",
+	}
+	railDown = &probes.Reason{
+		Name:     "RailDown",
+		Severity: probes.Fail,
+		Ruleset:  2,
+		Meaning:  "A rail has never been seen active, although its siblings work. It has a link, or is the only one of eight or more with none.",
 		Action:   probes.ActionInspect,
 		PartKind: probes.PartNIC,
-		Remedy:   "Check that it is still on the PCI bus and that its driver is loaded. If the change was meant, acknowledge it.",
+		Remedy:   "Check its cable and switch port or, if it has a link, the subnet manager. If it is unused on purpose, acknowledge it.",
+	}
+	railInactive = &probes.Reason{
+		Name:     "RailInactive",
+		Severity: probes.Warn,
+		Ruleset:  2,
+		Meaning:  "A port has never been seen active, although its siblings work. It may be a dead rail, or unused.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
+		Remedy:   "Compare ibstat with another node's, and check the cable, the switch port and the subnet manager. If it is unused on purpose, acknowledge it.",
+	}
+	railSlow = &probes.Reason{
+		Name:     "RailSlow",
+		Severity: probes.Warn,
+		Ruleset:  2,
+		Meaning:  "A rail's link has trained at a lower speed or width than its siblings'. Collectives run at the pace of the slowest rail.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
+		Remedy:   "Check the link with mlxlink, and reseat, clean or replace its cable. If it is slower on purpose, acknowledge it.",
+	}
+	verbsMissing = &probes.Reason{
+		Name:     "VerbsDeviceMissing",
+		Severity: probes.Warn,
+		Ruleset:  2,
+		Meaning:  "An adapter with an active port has no uverbs device, although another of its model has one. Programs cannot open it.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartNIC,
+		Remedy:   "Look for the cause in the kernel log, and reload the adapter's driver or reboot the node.",
 	}
 	portFlapping = &probes.Reason{
 		Name:     "PortFlapping",

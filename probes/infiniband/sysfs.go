@@ -18,6 +18,12 @@ import (
 
 const classDir = "/sys/class/infiniband"
 
+// Link layers, as sysfs names them.
+const (
+	infiniBand = "InfiniBand"
+	ethernet   = "Ethernet"
+)
+
 // An adapter with more than maxPhysicalPorts is in switchdev mode. It lists its own port first, and
 // then one for each virtual function.
 const maxPhysicalPorts = 4
@@ -28,6 +34,10 @@ type adapter struct {
 	// in which drivers bind, and shift when one adapter is lost.
 	id       string
 	firmware string
+	// model is the same for adapters of one design. It is empty if the host does not tell.
+	model string
+	// hasVerbs is false if the kernel has made no device through which programs can use the adapter.
+	hasVerbs bool
 	ports    []port
 	// err says why the ports are not known.
 	err error
@@ -41,7 +51,13 @@ type port struct {
 	err error
 	// state is the logical one, such as "ACTIVE", and physical is like "Polling".
 	state, physical string
-	gbps            float64
+	// linkLayer is such as "InfiniBand" or "Ethernet".
+	linkLayer string
+	// gbps and singleLane are known only while the port has a link.
+	gbps       float64
+	singleLane bool
+	// setAside says that its Ethernet interface explains why it differs from other ports.
+	setAside bool
 	// counts holds the readable errorCounters, by file.
 	counts map[string]uint64
 	// countersErr is from the first of the others that the port has.
@@ -50,12 +66,17 @@ type port struct {
 
 func (p port) active() bool { return p.state == "ACTIVE" || p.state == "ACTIVE_DEFER" }
 
+// hasLink is also true for a port that no subnet manager has activated.
+func (p port) hasLink() bool {
+	return p.active() || p.state == "INIT" || p.state == "ARMED" || p.physical == "LinkUp"
+}
+
 // An adapterReader reads the RDMA devices. It sorts adapters from virtual functions only when the
 // list of devices changes, so that hundreds of virtual functions cost only one folder listing for
 // each check.
 type adapterReader struct {
 	devices  []string
-	adapters []adapter // name and id only
+	adapters []adapter // with only what identify reads
 }
 
 func (r *adapterReader) read(h *host.Host) ([]adapter, error) {
@@ -70,6 +91,7 @@ func (r *adapterReader) read(h *host.Host) ([]adapter, error) {
 	for i := range adapters {
 		adapters[i].read(h)
 	}
+	markSetAside(h, adapters)
 	return adapters, nil
 }
 
@@ -82,16 +104,28 @@ func identify(h *host.Host, devices []string) []adapter {
 			continue
 		}
 		if target, err := h.Readlink(device); err == nil {
-			adapters = append(adapters, adapter{name: name, id: path.Base(target)})
+			adapters = append(adapters, newAdapter(h, name, path.Base(target)))
 		} else if !h.Missing(path.Dir(device)) { // if missing, it was a pod's and has just been removed
-			adapters = append(adapters, adapter{name: name, id: name})
+			adapters = append(adapters, newAdapter(h, name, name))
 		}
 	}
 	return adapters
 }
 
+// newAdapter reads what stays the same for as long as the device exists. The board's id is part of
+// the model because compute, storage and management cards often share one chip.
+func newAdapter(h *host.Host, name, id string) adapter {
+	chip, _ := h.Text(path.Join(classDir, name, "hca_type"))
+	board, _ := h.Text(path.Join(classDir, name, "board_id"))
+	if chip == "" && pci.IsAddress(id) {
+		chip = pci.IDs(h, id)
+	}
+	return adapter{name: name, id: id, model: strings.TrimSpace(fmt.Sprintf("%.32s %.32s", chip, board))}
+}
+
 func (a *adapter) read(h *host.Host) {
 	dir := path.Join(classDir, a.name)
+	a.hasVerbs = !h.Missing(path.Join(dir, "device/infiniband_verbs"))
 	a.firmware, _ = h.Text(path.Join(dir, "fw_ver"))
 	var numbers []string
 	numbers, a.err = h.Numbered(path.Join(dir, "ports"), "")
@@ -107,14 +141,17 @@ func (a *adapter) read(h *host.Host) {
 
 // read reads as few files as it can, because each read sends a command to the firmware.
 func (p *port) read(h *host.Host, dir string) {
+	p.linkLayer, _ = h.Text(path.Join(dir, "link_layer"))
 	if p.state, p.err = readState(h, path.Join(dir, "state")); p.err != nil {
 		return
 	}
-	if p.active() {
+	if !p.active() {
+		p.physical, _ = readState(h, path.Join(dir, "phys_state"))
+	}
+	if p.hasLink() { // without one, the file holds a made-up rate
 		rate, _ := h.Text(path.Join(dir, "rate"))
 		p.gbps = parseRate(rate)
-	} else {
-		p.physical, _ = readState(h, path.Join(dir, "phys_state"))
+		p.singleLane = p.linkLayer == infiniBand && strings.Contains(rate, "(1X")
 	}
 	p.counts = make(map[string]uint64, len(errorCounters))
 	for _, c := range errorCounters {
@@ -125,6 +162,18 @@ func (p *port) read(h *host.Host, dir string) {
 			p.countersErr = cmp.Or(p.countersErr, err)
 		}
 	}
+}
+
+// offBus returns the known adapters that have left the PCI bus. One that is gone and still on the bus
+// may only have been given to a pod or a virtual machine.
+func offBus(h *host.Host, known []string, adapters []adapter) (ids []string) {
+	for _, id := range known {
+		present := slices.ContainsFunc(adapters, func(a adapter) bool { return a.id == id })
+		if !present && pci.IsAddress(id) && h.Missing(pci.Device{Address: id}.Path("")) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // notCounted reports whether a counter's file says "N/A (no PMA)", as some drivers' do.
