@@ -27,6 +27,8 @@ type Config struct {
 	Errors probes.Rate `yaml:"errors"`
 	// Recoveries is how often a link must retrain, or overrun an error limit, to be suspect.
 	Recoveries probes.Rate `yaml:"recoveries"`
+	// EFAErrors is how many dropped packets, timeouts or silent peers an EFA must count to be suspect.
+	EFAErrors probes.Rate `yaml:"efaErrors"`
 }
 
 // An expectation says what the node was built with.
@@ -40,6 +42,7 @@ func (c *Config) SetDefaults() {
 	c.Flaps = probes.Rate{Count: 3, Window: time.Hour}
 	c.Errors = probes.Rate{Count: 120, Window: time.Hour}
 	c.Recoveries = probes.Rate{Count: 5, Window: time.Hour}
+	c.EFAErrors = probes.Rate{Count: 600, Window: 10 * time.Minute}
 }
 
 // Validate checks settings that were read from a file.
@@ -57,11 +60,13 @@ func (c *Config) Validate() error {
 var portsTrained = probes.Memory[bool]{Key: "trained", Lifetime: probes.ThisBoot}
 
 type probe struct {
-	host       *host.Host
-	config     Config
-	reader     adapterReader
-	recoveries recoveryTracker
-	parts      lookup.Identity[[]probes.Installed]
+	host   *host.Host
+	config Config
+	reader adapterReader
+	efa    efaReader
+	// recoveries is for mlx4 and mlx5.
+	recoveries, efaRecoveries recoveryTracker
+	parts                     lookup.Identity[[]probes.Installed]
 	// seen holds the ids of the adapters in the latest check's inventory.
 	seen atomic.Pointer[[]string]
 	// lookups belongs to ReadLog.
@@ -78,7 +83,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	r := resultBuilder{config: p.config, uptime: uptime, booting: uptime < p.config.BootGrace}
 	// Without the log, an adapter may have failed again since it recovered.
 	if req.LogErr == nil {
-		r.Repairs = p.recoveries.repairs()
+		r.Repairs = append(p.recoveries.repairs(adapterFailed), p.efaRecoveries.repairs(efaFailed)...)
 	}
 	adapters, err := p.reader.read(p.host)
 	if err != nil {
@@ -90,6 +95,12 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	r.training = r.booting && !trained
 	r.offBus = offBus(p.host, req.Known[adaptersKind], adapters)
 	r.judgeAdapters(adapters, req)
+	counts := p.efa.read(p.host, adapters, p.config.EFAErrors.Window)
+	for _, a := range adapters {
+		if a.efa {
+			r.judgeEFA(a, counts[a.id], p.efaRecoveries.hasFailed(a.id) || p.efaRecoveries.hasFailed(a.name))
+		}
+	}
 	p.listParts(ctx, &r.Result, adapters)
 	p.seen.Store(new(r.Inventory[adaptersKind]))
 	portsTrained.Store(&r.Result, trained || len(adapters) > 0 && len(r.errs) == 0)

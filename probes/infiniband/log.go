@@ -72,6 +72,9 @@ func matchLog(rec host.Record) (rule logRule, address string, ok bool) {
 }
 
 func (p *probe) ReadLog(rec host.Record) []probes.Finding {
+	if device, failed, ok := matchEFALog(rec.Text); ok {
+		return p.readEFALog(device, failed)
+	}
 	rule, address, ok := matchLog(rec)
 	// A pod can reset its virtual function. If the adapter itself fails, it says so too.
 	if !ok || p.isVirtualFunction(address) {
@@ -139,15 +142,23 @@ func (t *recoveryTracker) record(address string, recovered bool) (wasFailed bool
 	return known && !before
 }
 
+// hasFailed reports whether the latest news of an adapter is a failure.
+func (t *recoveryTracker) hasFailed(address string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	recovered, known := t.recovered[address]
+	return known && !recovered
+}
+
 // repairs lists the recovered adapters. It lists each at every check until it fails again, so that
 // no repair is lost if one check times out.
-func (t *recoveryTracker) repairs() []probes.Repair {
+func (t *recoveryTracker) repairs(reason *probes.Reason) []probes.Repair {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var repairs []probes.Repair
 	for address, recovered := range t.recovered {
 		if recovered {
-			repairs = append(repairs, probes.Repair{Reason: adapterFailed, Subject: address})
+			repairs = append(repairs, probes.Repair{Reason: reason, Subject: address})
 		}
 	}
 	return repairs

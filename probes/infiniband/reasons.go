@@ -8,9 +8,9 @@ import (
 
 // Reasons lists what the probe can find.
 var Reasons = []*probes.Reason{
-	adapterFailed, tooFewPorts, railDown,
+	adapterFailed, efaFailed, tooFewPorts, railDown,
 	portDown, adapterMissing, railInactive, railSlow, verbsMissing,
-	portFlapping, portErrors, firmwareError, overheating, cableError,
+	portFlapping, portErrors, efaErrors, efaCommandLost, firmwareError, overheating, cableError,
 	counterSaturated, slotPowerLow,
 }
 
@@ -107,6 +107,36 @@ var (
 		Action:   probes.ActionInspect,
 		PartKind: probes.PartNIC,
 		Remedy:   "Check the link's bit error rate with mlxlink, and clean or replace its cable and transceivers.",
+		Clears:   probes.ByQuiet,
+		Quiet:    time.Hour,
+	}
+	efaFailed = &probes.Reason{
+		Name:     "EFAFailed",
+		Severity: probes.Fail,
+		Ruleset:  2,
+		Meaning:  "An EFA's driver has closed its admin queue, so no program can open a connection on it. This also clears if the driver is loaded again.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartNIC,
+		Remedy:   "Reboot the node. If it happens again, stop and start the instance, or replace it.",
+		Clears:   probes.ByReboot,
+	}
+	efaCommandLost = &probes.Reason{
+		Name:     "EFACommandLost",
+		Severity: probes.Warn,
+		Ruleset:  2,
+		Meaning:  "An EFA's driver has counted a command with no completion, and the kernel log does not tell of it. The adapter has probably stopped.",
+		Action:   probes.ActionReboot,
+		PartKind: probes.PartNIC,
+		Remedy:   "Try it with fi_info -p efa, and reboot the node.",
+	}
+	efaErrors = &probes.Reason{
+		Name:     "EFAErrors",
+		Severity: probes.Warn,
+		Ruleset:  2,
+		Meaning:  "An EFA counts dropped packets, timeouts or silent peers faster than the efaErrors setting allows. The cause may be a peer or the network.",
+		Action:   probes.ActionInspect,
+		PartKind: probes.PartNIC,
+		Remedy:   "Compare the job's other nodes, and check the security group. If only this node has it, replace the instance.",
 		Clears:   probes.ByQuiet,
 		Quiet:    time.Hour,
 	}

@@ -36,6 +36,7 @@ type adapter struct {
 	firmware string
 	// model is the same for adapters of one design. It is empty if the host does not tell.
 	model string
+	efa   bool
 	// hasVerbs is false if the kernel has made no device through which programs can use the adapter.
 	hasVerbs bool
 	ports    []port
@@ -120,7 +121,7 @@ func newAdapter(h *host.Host, name, id string) adapter {
 	if chip == "" && pci.IsAddress(id) {
 		chip = pci.IDs(h, id)
 	}
-	return adapter{name: name, id: id, model: strings.TrimSpace(fmt.Sprintf("%.32s %.32s", chip, board))}
+	return adapter{name: name, id: id, efa: isEFA(h, name), model: strings.TrimSpace(fmt.Sprintf("%.32s %.32s", chip, board))}
 }
 
 func (a *adapter) read(h *host.Host) {
