@@ -74,7 +74,10 @@ func readEFA(h *host.Host, dir string) efaCounts {
 
 // judgeEFA judges one adapter's counts. failed says that the kernel log has already given it a finding.
 func (r *resultBuilder) judgeEFA(a adapter, counts efaCounts, failed bool) {
-	r.countersErr = cmp.Or(r.countersErr, counts.err)
+	// An error would make the probe unknown, and so could close a gate under the first ruleset.
+	if counts.err != nil {
+		r.Unread(a.name+"/hw_counters", counts.err)
+	}
 	if counts.lostCommands > 0 && !failed {
 		r.Add(efaCommandLost.On(a.id, "the adapter %s has left a command unanswered", a.name))
 	}

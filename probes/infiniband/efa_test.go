@@ -72,9 +72,9 @@ func TestEFACountersAreReadOnceAMinute(t *testing.T) {
 	}
 }
 
-func TestABrokenEFACounterIsNotHealth(t *testing.T) {
+func TestABrokenEFACounterIsNamed(t *testing.T) {
 	agent := probetest.Start(t, Definition, "", efaCard.With(files{sysfs + efaName + "/ports/1/hw_counters/rx_drops": "junk\n"}))
-	assert.Equal(t, probetest.Unknown, agent.Check().Status)
+	assert.Equal(t, []string{"SourceUnreadable " + efaName + "/hw_counters"}, agent.Check().Notes())
 }
 
 // efaLines gives the subject of the failure that each line raises, if any.

@@ -358,3 +358,14 @@ func TestNoHealthyLayoutRaisesAnythingAndEachFailsForALostRail(t *testing.T) {
 		require.Len(t, got.Problems(), 1, "%s%s", rails, extras)
 	}
 }
+
+func TestAFailedRailOnlyWarnsOnceAllAreDown(t *testing.T) {
+	agent := probetest.Start(t, Definition, "", compute.cards(eight))
+	agent.Check()
+	agent.Write(compute.cards(firstDown))
+	require.Equal(t, probetest.Fail, settle(agent).Status)
+	agent.Write(compute.cards("- - - - - - - -"))
+	settle(agent)
+	settle(agent)
+	assert.Equal(t, probetest.Warn, settle(agent).Status)
+}
