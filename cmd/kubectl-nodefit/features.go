@@ -20,7 +20,8 @@ func (p *plugin) featuresCommand() *cobra.Command {
 		Short: "Group the fleet by hardware, and find the nodes that have drifted",
 		Long: `Features groups the nodes by hardware shape. Then it lists those whose firmware,
 kernel, driver, CPU settings, memory or devices differ from what is usual for
-their model in their pool.`,
+their model in their pool, and those with fewer GPUs or RDMA rails than others
+of their kind.`,
 		Example: `  kubectl nodefit features
   kubectl nodefit features --pool-label example.com/rack -o wide`,
 		Args: exactArgs(),

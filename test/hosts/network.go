@@ -61,7 +61,7 @@ func (b *builder) ethernet() {
 func (b *builder) infiniBand() {
 	for i := range b.RDMAAdapters {
 		dir := b.member(b.plug(0x15b3, 0x020700, 16, "mlx5_core"), "infiniband", fmt.Sprint("mlx5_", i))
-		b.put(dir, "fw_ver", "28.43.2026")
+		b.put(dir, "fw_ver", "28.43.2026", "hca_type", "MT4129")
 		b.put(dir+"/ports/1", "state", "4: ACTIVE", "phys_state", "5: LinkUp", "rate", "400 Gb/sec (4X NDR)", "link_layer", "InfiniBand")
 		for _, counter := range []string{
 			"symbol_error", "link_downed", "link_error_recovery", "port_rcv_errors", "local_link_integrity_errors", "excessive_buffer_overrun_errors",

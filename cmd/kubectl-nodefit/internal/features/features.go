@@ -44,6 +44,8 @@ type Options struct {
 type Report struct {
 	Shapes []*Shape `json:"shapes"`
 	Drift  []Drift  `json:"drift"`
+	// Shortfalls are the nodes with fewer GPUs or RDMA rails than others of their kind.
+	Shortfalls []Shortfall `json:"shortfalls"`
 	// Undeclared are the nodes on which no agent has declared anything.
 	Undeclared []string `json:"undeclared,omitempty"`
 }
@@ -81,8 +83,10 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 	r := &Report{Drift: []Drift{}}
 	shapes := map[string]*Shape{}
 	nodesByValue := map[peerFeature]map[string][]string{}
+	var machines []machine
 	_, err := c.EachNode(ctx, options.Selector, func(node *corev1.Node) {
-		features := fleet.Read(node).Features()
+		published := fleet.Read(node)
+		features := published.Features()
 		if len(features) == 0 {
 			r.Undeclared = append(r.Undeclared, node.Name)
 			return
@@ -92,6 +96,7 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 		}
 		features[kernelRelease] = node.Status.NodeInfo.KernelVersion
 		peers := Peers{Pool: pool.Of(node.Labels, options.PoolLabel), Model: features["platform.model"]}
+		machines = append(machines, readMachine(published, peers, features))
 		for _, feature := range driftKeys {
 			key := peerFeature{peers, feature}
 			if nodesByValue[key] == nil {
@@ -123,6 +128,7 @@ func Read(ctx context.Context, c *cluster.Client, options Options) (*Report, err
 	slices.SortFunc(r.Drift, func(a, b Drift) int {
 		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Model, b.Model), cmp.Compare(a.Feature, b.Feature), cmp.Compare(a.Value, b.Value))
 	})
+	r.Shortfalls = shortfalls(machines)
 	return r, nil
 }
 

@@ -37,13 +37,31 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		}
 		drift = append(drift, []string{d.Pool, d.Model, d.Feature, usual, cmp.Or(d.Value, unset), screen.Names(d.Nodes, wide)})
 	}
-	if len(r.Drift) > 0 {
+	switch {
+	case len(r.Drift) > 0 && len(r.Shortfalls) > 0:
 		s.Table(drift)
-	} else {
+		s.Line("")
+		s.Table(r.shortfallRows(wide))
+	case len(r.Drift) > 0:
+		s.Table(drift)
+	case len(r.Shortfalls) > 0:
+		s.Table(r.shortfallRows(wide))
+	default:
 		s.Line("No node differs from the others of its pool and model.")
 	}
 	if len(r.Undeclared) > 0 {
 		s.Line("")
 		s.Line("No agent has declared the features of %s.", screen.Names(r.Undeclared, wide))
 	}
+}
+
+func (r *Report) shortfallRows(wide bool) [][]string {
+	rows := [][]string{{"POOL", "KIND", "TOO-FEW", "USUAL", "HAS", "NODES"}}
+	for _, f := range r.Shortfalls {
+		rows = append(rows, []string{
+			f.Pool, strings.TrimSpace(cmp.Or(f.InstanceType, f.Model) + " " + f.GPUModel), f.Feature,
+			fmt.Sprintf("%d (on %d)", f.Usual, f.UsualNodes), strconv.Itoa(f.Count), screen.Names(f.Nodes, wide),
+		})
+	}
+	return rows
 }
