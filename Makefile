@@ -42,7 +42,7 @@ test-race: lab ## Run the tests, and the agents that they start, under the race 
 
 .PHONY: test-vm
 test-vm: lab ## Test the hardware probes on a real kernel under QEMU (SHORT=1 leaves out the slow cases)
-	go test -tags vm -count=1 -v -timeout 25m $(if $(SHORT),-short) ./test/vm
+	go test -tags vm -count=1 -v -timeout 25m $(if $(SHORT),-short -skip 'TestBusyNode|TestFromAFaultToTheReplacedPart') ./test/vm
 
 .PHONY: bench
 bench: lab ## Measure latency and idle cost (root, 10 minutes; NPD, NRC and NRC_CRD name peers to measure too)

@@ -127,7 +127,7 @@ func judgeLost(adapters []adapter, ports []port, goneAdapters, lostPorts, deadRa
 }
 
 // escalateIf lets a finding about a lost port or adapter become a failure only if it is about a rail.
-// "kubectl nodefit features" counts the lost rails by the words that this adds.
+// "kubectl nodefit features" counts the lost rails by that escalation.
 func escalateIf(isRail bool, f probes.Finding) probes.Finding {
 	f.NoEscalation = !isRail
 	if isRail {

@@ -45,6 +45,9 @@ func runbooks(t *testing.T) string {
 
 func runbook(source string, r *probes.Reason) string {
 	text := fmt.Sprintf("\n%s: %s\n\n- **Action:** `%s`. %s\n", source, r.Meaning, r.Action, r.Remedy)
+	if r.MilderAction != "" {
+		text += fmt.Sprintf("- **Action where that is enough:** `%s`.\n", r.MilderAction)
+	}
 	if e := r.Escalation; e.Action != "" {
 		text += strings.TrimSpace(fmt.Sprintf("- **Action %s%s:** `%s`. %s", escalationTrigger(e), fromRuleset(e.Ruleset), e.Action, e.Remedy)) + "\n"
 	}

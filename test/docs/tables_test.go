@@ -45,6 +45,9 @@ func reasonTable(reasons []*probes.Reason) string {
 	table := row("Reason", "Severity", "Clears by", "Action", "Meaning", "Remedy") + "|---|---|---|---|---|---|\n"
 	for _, r := range reasons {
 		clears, action := [...]string{"recovery", "quiet", "reboot"}[r.Clears], string(r.Action)
+		if r.MilderAction != "" {
+			action += " or " + string(r.MilderAction)
+		}
 		if r.Quiet > 0 {
 			clears += " for " + yamlconf.FormatDuration(r.Quiet)
 		}

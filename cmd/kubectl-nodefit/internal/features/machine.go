@@ -13,8 +13,6 @@ import (
 const (
 	gpusFeature  = "gpu.count"
 	railsFeature = "network.rdma-rails"
-	// lostRail is in the message of the infiniband probe's finding about a rail that worked before.
-	lostRail = "the node is a rail short"
 	// unknown is the count of parts that are not to be compared.
 	unknown = -1
 )
@@ -71,7 +69,8 @@ func railsPresent(declared int, p nodeapi.Probe) int {
 		return 0
 	}
 	for _, f := range p.Findings {
-		if declared > 0 && strings.Contains(f.Message, lostRail) {
+		// These two escalate only if the port or the adapter is a rail.
+		if declared > 0 && f.Escalated != "" && (f.Reason == "PortDown" || f.Reason == "AdapterMissing") {
 			declared--
 		}
 	}
