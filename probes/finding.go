@@ -33,7 +33,7 @@ type Finding struct {
 	// Damage from before this boot stands only if it has escalated: a reboot has already followed it.
 	Age time.Duration
 	// ByConfig says that the probe's own rules would not fail the node for this, and
-	// that the user's config chose the reason. Such a finding never counts as damage.
+	// that the user's config chose the reason. Such a finding counts under any ruleset, and never as damage.
 	ByConfig bool
 	// NoEscalation keeps this occurrence from counting toward its reason's [Escalation],
 	// as when the node can work without the part, or the cause may be a workload's.

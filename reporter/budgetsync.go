@@ -53,9 +53,10 @@ func (s *syncer) loadHeldLeases(ctx context.Context, node *corev1.Node) error {
 	return err
 }
 
-// releaseLeases gives back the Leases that are not needed, unless it is waiting after a failure.
+// releaseLeases gives back the Leases that are not needed, unless it is waiting after a failure,
+// or does not know yet which devices are tainted.
 func (s *syncer) releaseLeases(ctx context.Context, node *corev1.Node) {
-	if !s.budget.releaseDue(time.Now()) {
+	if !s.budget.releaseDue(time.Now()) || s.editor.devices.unread {
 		return
 	}
 	err := s.deleteUnneededLeases(ctx, node)

@@ -26,6 +26,9 @@ import (
 // maxRules bounds one gate's rules. A GPU with every MIG layout on offer has a few dozen devices.
 const maxRules = 128
 
+// ruleRetry is how soon a request that has failed is first tried again.
+const ruleRetry = 2 * time.Second
+
 // A rule is a DeviceTaintRule of this node's.
 type rule struct{ taintKey, driver, device string }
 
@@ -53,6 +56,9 @@ type deviceTaints struct {
 	// refusal says why rules cannot be made, until the next list. lastRefusal keeps it until
 	// one has been made, so that trying again does not change the annotation.
 	refusal, lastRefusal string
+	// failures counts the requests that have failed since all was last well. After one, no rule is made before the next list.
+	failures int
+	mustList bool
 	// nextList is zero if no list is planned. nextDelete is set after a rule could not be deleted.
 	nextList, nextDelete time.Time
 }
@@ -91,11 +97,11 @@ func place(faulty []verdict.Device, offered []probes.DRADevice, node *corev1.Nod
 }
 
 // pluginResource returns a resource through which pods may get a driver's devices without a claim.
-// The driver gpu.nvidia.com goes with nvidia.com/gpu, and with the resources of MIG.
+// The driver gpu.nvidia.com goes with nvidia.com/gpu, and with the resources of MIG. It goes by capacity, which stays while a plugin restarts.
 func pluginResource(node *corev1.Node, driver string) string {
 	kind, vendor, _ := strings.Cut(driver, ".")
-	for _, name := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
-		count, text := node.Status.Allocatable[name], string(name)
+	for _, name := range slices.Sorted(maps.Keys(node.Status.Capacity)) {
+		count, text := node.Status.Capacity[name], string(name)
 		isSame := strings.HasPrefix(text, vendor+"/"+kind) || strings.HasPrefix(text, vendor+"/mig-") || strings.HasPrefix(text, driver+"/")
 		if isSame && !count.IsZero() {
 			return text
@@ -111,6 +117,41 @@ func (t *deviceTaints) isComplete(p placement) bool {
 	return p.whyNot == "" && !slices.ContainsFunc(p.rules, func(r rule) bool { return !t.has(r) })
 }
 
+// assume takes the annotation's word for which rules an earlier agent made, until they can be listed.
+func (t *deviceTaints) assume(recorded *nodeapi.Summary, node *corev1.Node) {
+	t.unread, t.existing = true, map[rule]string{}
+	for _, g := range recorded.Gates {
+		if g.SparesNode() && g.Devices.Tainted {
+			for _, r := range rulesOf(*g.Devices, recorded.FailedPrefix+g.Name) {
+				t.existing[r] = ruleName(node, r)
+			}
+		}
+	}
+}
+
+func rulesOf(recorded nodeapi.DeviceScope, taintKey string) (rules []rule) {
+	for _, name := range recorded.Names {
+		driver, device, _ := strings.Cut(name, "/")
+		rules = append(rules, rule{taintKey, driver, device})
+	}
+	return rules
+}
+
+// recordFailure takes a request's error. One busy moment of the API server is no reason to taint
+// the Node, so it is tried again soon, as often as the budget's requests are.
+func (t *deviceTaints) recordFailure(now time.Time, err error) {
+	t.failures++
+	t.mustList = true
+	switch {
+	case isDenied(err):
+		t.refuse(err.Error())
+	case t.failures > maxBudgetFailures:
+		t.refuse("the API server does not answer about DeviceTaintRules") // the error's own words may differ each time
+	default:
+		t.nextList = now.Add(withJitter(ruleRetry))
+	}
+}
+
 // keep returns the placement that the annotation records, if it is for the same faults and its
 // rules still exist. A driver that restarts withdraws its devices for a while, and that is no
 // reason to taint the Node.
@@ -118,15 +159,8 @@ func (t *deviceTaints) keep(recorded nodeapi.DeviceScope, subjects []string, nod
 	if len(recorded.Names) == 0 || !slices.Equal(recorded.Subjects, subjects) {
 		return placement{}, false
 	}
-	p := placement{taintKey: taintKey}
-	for _, name := range recorded.Names {
-		driver, device, _ := strings.Cut(name, "/")
-		if pluginResource(node, driver) != "" {
-			return placement{}, false
-		}
-		p.rules = append(p.rules, rule{taintKey, driver, device})
-	}
-	return p, t.isComplete(p)
+	p := placement{taintKey: taintKey, rules: rulesOf(recorded, taintKey)}
+	return p, t.isComplete(p) && !slices.ContainsFunc(p.rules, func(r rule) bool { return pluginResource(node, r.driver) != "" })
 }
 
 // refuse gives the Node every taint that is not on all of its devices yet.
@@ -166,7 +200,7 @@ func (t *deviceTaints) leftForNode(allowed []nodeapi.Taint, node *corev1.Node, j
 func (t *deviceTaints) unneeded(plan *verdict.Plan, b *budget) (rules []rule) {
 	for r := range t.existing {
 		needed := slices.ContainsFunc(plan.Taints, func(taint verdict.PlannedTaint) bool {
-			if plan.Summary.FailedPrefix+taint.Gate != r.taintKey {
+			if summaryOf(plan).FailedPrefix+taint.Gate != r.taintKey {
 				return false
 			}
 			if c := b.claims[taint.Gate]; c != nil && c.state() == claimWithheld {

@@ -50,21 +50,24 @@ func (r *Reporter) listRules(ctx context.Context, node *corev1.Node) (version st
 	return "", nil, errNoRuleAPI
 }
 
-// createRule returns the rule's name, even with an error. The Node is its owner, so deleting the Node removes it.
-func (r *Reporter) createRule(ctx context.Context, version string, node *corev1.Node, wanted rule) (name string, err error) {
-	name = fmt.Sprintf("nodefit.%s.%s", wanted.device, shortHash(fmt.Sprint(node.UID, wanted)))
+func ruleName(node *corev1.Node, r rule) string {
+	return fmt.Sprintf("nodefit.%s.%s", r.device, shortHash(fmt.Sprint(node.UID, r)))
+}
+
+// createRule makes the Node the rule's owner, so that deleting the Node removes it.
+func (r *Reporter) createRule(ctx context.Context, version string, node *corev1.Node, wanted rule) error {
 	body, err := json.Marshal(resourcev1.DeviceTaintRule{
 		TypeMeta:   metav1.TypeMeta{APIVersion: resourcev1.GroupName + "/" + version, Kind: "DeviceTaintRule"},
-		ObjectMeta: ownedBy(node, name),
+		ObjectMeta: ownedBy(node, ruleName(node, wanted)),
 		Spec: resourcev1.DeviceTaintRuleSpec{
 			DeviceSelector: &resourcev1.DeviceTaintSelector{Driver: &wanted.driver, Pool: &node.Name, Device: &wanted.device},
 			Taint:          resourcev1.DeviceTaint{Key: wanted.taintKey, Value: nodeapi.FailedValue, Effect: resourcev1.DeviceTaintEffectNoSchedule},
 		},
 	})
 	if err != nil {
-		return name, err
+		return err
 	}
-	return name, forRules(r.api.resource.post(), version).Body(body).Do(ctx).Error()
+	return forRules(r.api.resource.post(), version).Body(body).Do(ctx).Error()
 }
 
 func (r *Reporter) deleteRule(ctx context.Context, version, name string) error {

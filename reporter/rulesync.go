@@ -26,7 +26,9 @@ func (s *syncer) placeDeviceTaints(ctx context.Context, plan *verdict.Plan, node
 	before := t.placements
 	t.placements = map[string]placement{}
 	recorded := s.editor.recordedSummary(node)
-	t.unread = !t.listed && (t.unread || recorded != nil && recorded.Owns.DeviceTaints)
+	if !t.listed && !t.unread && recorded != nil && recorded.Owns.DeviceTaints {
+		t.assume(recorded, node)
+	}
 	inUse := t.unread || len(t.existing)+len(plan.Devices) > 0
 	if !inUse && (t.listed || !plan.DeviceScope) {
 		t.nextList = time.Time{}
@@ -73,7 +75,7 @@ func scopeOf(summary *nodeapi.Summary, gate string) nodeapi.DeviceScope {
 func (s *syncer) reportFallbacks(before map[string]placement, recorded *nodeapi.Summary) {
 	for gate, p := range s.editor.devices.placements {
 		if p.whyNot != "" && before[gate].whyNot == "" && scopeOf(recorded, gate).WhyNot == "" {
-			s.RecordEvents(warning("DeviceNotTainted", "gate %s taints the whole node: %s", gate, p.whyNot))
+			s.RecordEvents(warning("DeviceNotTainted", "the taint of gate %s is for the whole node, and not only for its faulty devices: %s", gate, p.whyNot))
 		}
 	}
 }
@@ -86,20 +88,12 @@ func (s *syncer) loadRules(ctx context.Context, node *corev1.Node) {
 	switch {
 	case err == nil:
 		t.version, t.existing, t.unconfirmed, t.refusal = version, rules, map[rule]bool{}, ""
-		t.listed, t.unread = true, false
+		t.listed, t.unread, t.mustList = true, false, false
 	case errors.Is(err, errNoRuleAPI), apierrors.IsForbidden(err) && !t.listed && !t.unread:
 		t.existing, t.refusal, t.listed, t.unread = nil, err.Error(), true, false
 	default:
-		t.refusal = refusalOf(err)
+		t.recordFailure(time.Now(), err)
 	}
-}
-
-// refusalOf words an error so that it stays the same at each try.
-func refusalOf(err error) string {
-	if isDenied(err) {
-		return err.Error()
-	}
-	return "the API server does not answer about DeviceTaintRules"
 }
 
 // createRules makes the rules that the budget allows, and reports whether it tried any.
@@ -110,17 +104,20 @@ func (s *syncer) createRules(ctx context.Context, plan *verdict.Plan, node *core
 			continue
 		}
 		missing := slices.DeleteFunc(slices.Clone(t.placements[taint.Gate].rules), t.has)
-		if len(missing) == 0 || !s.rate.admit(time.Now(), urgentWrite) {
+		if t.mustList || len(missing) == 0 || !s.rate.admit(time.Now(), urgentWrite) {
 			continue
 		}
 		tried = true
 		s.rate.spend(time.Now())
 		if err := s.createEach(ctx, node, missing); err != nil && ctx.Err() == nil {
-			slog.Warn("cannot taint a device, so the Node is tainted", "err", err)
+			slog.Warn("cannot taint a device", "err", err)
 			before := maps.Clone(t.placements)
-			t.refuse(refusalOf(err))
+			t.recordFailure(time.Now(), err)
 			s.reportFallbacks(before, s.editor.recordedSummary(node))
 		}
+	}
+	if !t.mustList && !slices.ContainsFunc(slices.Collect(maps.Values(t.placements)), func(p placement) bool { return !t.isComplete(p) }) {
+		t.failures = 0
 	}
 	return tried
 }
@@ -128,9 +125,9 @@ func (s *syncer) createRules(ctx context.Context, plan *verdict.Plan, node *core
 func (s *syncer) createEach(ctx context.Context, node *corev1.Node, rules []rule) error {
 	t := &s.editor.devices
 	for _, r := range rules {
-		name, err := s.createRule(ctx, t.version, node, r)
+		err := s.createRule(ctx, t.version, node, r)
 		if err == nil || mayHaveSucceeded(err) {
-			t.existing[r], t.unconfirmed[r] = name, err != nil
+			t.existing[r], t.unconfirmed[r] = ruleName(node, r), err != nil
 		}
 		if err != nil {
 			return fmt.Errorf("create a DeviceTaintRule for %s: %w", r.device, err)
@@ -141,10 +138,12 @@ func (s *syncer) createEach(ctx context.Context, node *corev1.Node, rules []rule
 	return nil
 }
 
-// deleteRules removes the rules that are no longer needed. An agent with no config keeps them all.
-func (s *syncer) deleteRules(ctx context.Context, plan *verdict.Plan) {
+// deleteRules removes the rules that are no longer needed. An agent with no config keeps them
+// all, unless the Node's annotation says to observe.
+func (s *syncer) deleteRules(ctx context.Context, plan *verdict.Plan, node *corev1.Node) {
 	t := &s.editor.devices
-	if plan.Summary == nil || time.Now().Before(t.nextDelete) {
+	keepAll := plan.Summary == nil && node.Annotations[nodeapi.ModeAnnotation] != string(nodeapi.Observe)
+	if keepAll || t.unread || time.Now().Before(t.nextDelete) {
 		return
 	}
 	for _, r := range t.unneeded(plan, s.budget) {

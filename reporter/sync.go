@@ -94,7 +94,7 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
-	s.deleteRules(ctx, plan)
+	s.deleteRules(ctx, plan, node)
 	s.releaseLeases(ctx, node)
 	_, _, retry := s.editor.writeBackoff.delayed()
 	return earliest(s.heartbeat.next, retry, s.budget.nextRetry(), s.editor.devices.nextList, s.rate.nextChange(time.Now())), statusErr

@@ -20,10 +20,18 @@ func (d *device) readLinks() {
 			return
 		}
 		if ok {
-			links[i], supported = state == nvml.FEATURE_ENABLED, i+1
+			links[i], supported = state == nvml.FEATURE_ENABLED || d.isAsleep(i), i+1
 		}
 	}
 	d.Links = links[:supported]
+}
+
+// isAsleep reports whether a link is only saving power.
+func (d *device) isAsleep(link int) (asleep bool) {
+	d.optionally(func() {
+		asleep = d.fields(link, nvml.FI_DEV_NVLINK_GET_STATE)[nvml.FI_DEV_NVLINK_GET_STATE] == nvml.NVLINK_STATE_SLEEP
+	})
+	return asleep
 }
 
 func (d *device) readFabric() {

@@ -98,6 +98,8 @@ type Gate struct {
 	Untried bool `json:"untried,omitempty"`
 	// PendingBefore is how long the gate was pending before Since, and after it was last open.
 	PendingBefore Seconds `json:"pendingBefore,omitempty"`
+	// ForWork is set while it is pending for planned work. It then has no ClosesAt.
+	ForWork bool `json:"forWork,omitempty"`
 	// ClosesAt is when a pending gate closes if it still fails.
 	ClosesAt Seconds `json:"closesAt,omitempty"`
 	// Taint is what the gate holds in enforce mode; nil while it is open.

@@ -84,7 +84,7 @@ func (g *gate) merge(now Moment, published *gate) {
 	}
 	g.State, g.Since, g.PendingBefore = published.State, min(published.Since, now.Uptime), published.PendingBefore
 	g.Tried = published.Tried
-	g.Causes = published.Causes
+	g.Causes, g.ForWork, g.Scope = published.Causes, published.ForWork, published.Scope
 }
 
 // merge keeps the faults that either side knows, except those that have been cleared or have

@@ -225,7 +225,7 @@ func (e *Engine) Step(now Moment) *Plan {
 	for _, pp := range e.policy.Probes {
 		p := e.state.Probes[pp.Name]
 		e.updateSilence(now, p)
-		e.updateWork(now, p)
+		e.updateWork(now, p, false)
 		before := p.Damper
 		p.updateVerdict(now.Uptime, e.pendingGateWaitsFor(pp.Name))
 		e.unsaved = e.unsaved || p.Damper != before

@@ -30,10 +30,10 @@ type gate struct {
 
 	// ForWork is set while it is pending for planned work.
 	ForWork bool `json:"forWork,omitempty"`
+	// Scope is what a closed gate with DeviceScope keeps out of service, by subject.
+	Scope map[string]target `json:"scope,omitempty"`
 
 	policy GatePolicy
-	// scope is what a closed gate with DeviceScope keeps out of service.
-	scope map[target]*targetState
 	// empty is true while the gate has nothing to judge. It is then not published.
 	empty bool
 }
@@ -41,12 +41,17 @@ type gate struct {
 // members names those of a gate's probes and conditions that do not pass.
 type members struct {
 	failing, unknown []string
-	// unchecked is set if a probe is unknown only because its check has not ended yet.
+	// unchecked is set if the gate waits for a probe's check to end.
 	unchecked bool
-	// atWork is set if a probe is paused for planned work.
-	atWork bool
+	// atWork are the probes that are paused for planned work. Each is also failing or unknown.
+	atWork []string
 	// final is set if waiting for the failing members would gain nothing.
 	final bool
+}
+
+// waitOnlyForWork reports whether work is under way, and nothing fails that it does not cover.
+func (m members) waitOnlyForWork() bool {
+	return len(m.atWork) > 0 && !m.final && !slices.ContainsFunc(m.failing, func(name string) bool { return !slices.Contains(m.atWork, name) })
 }
 
 // makePending makes the gate pending. Only checks that begin at minCheckStart or later can
@@ -104,10 +109,12 @@ func (g *gate) step(now time.Duration, m members) {
 }
 
 func (g *gate) stepPending(now time.Duration, m members) {
-	if g.ForWork && !m.atWork {
-		g.makePending(now, now) // the work has ended, so the gate's timers start now
+	// The gate's timers stand still during work, and go on afterwards from where they were.
+	if atWork := len(m.atWork) > 0; atWork != g.ForWork {
+		g.PendingBefore, g.UnknownBefore = g.timePending(now), 0
+		g.makePending(now, g.MinCheckStart)
+		g.ForWork = atWork
 	}
-	g.ForWork = m.atWork
 	if len(m.failing) > 0 {
 		g.LastFailure, g.UnknownBefore = now, 0
 	}
@@ -124,8 +131,8 @@ func (g *gate) stepPending(now time.Duration, m members) {
 	case m.final:
 		g.setCauses(m.failing)
 		g.setState(now, nodeapi.Closed)
-	case m.atWork && len(m.failing) == 0:
-		g.setCauses(m.unknown)
+	case m.waitOnlyForWork():
+		g.setCauses(m.failing, m.unknown)
 	case len(m.failing)+len(blocking) == 0 && (len(m.unknown) == 0 || unknownTimedOut):
 		g.setCauses()
 		g.setState(now, nodeapi.Open)
@@ -178,13 +185,18 @@ func (e *Engine) classifyMembers(g *gate) members {
 		// A probe with no verdict yet does not count while the gate is open. So a newly
 		// installed agent publishes a gate only once it knows that a member is present.
 		g.empty = g.empty && (status == nodeapi.Absent || status == "" && g.State == nodeapi.Open)
+		atWork := p.Work.underWay() && p.Silence == nil && status != nodeapi.Absent
+		if atWork {
+			m.atWork = append(m.atWork, name)
+		}
 		switch {
 		case p.Silence != nil:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
 			m.final = m.final || p.workWentWrong()
-		case p.Work.underWay() && status != nodeapi.Absent:
-			m.unknown, m.atWork = append(m.unknown, name), true
+			m.unchecked = m.unchecked || pending && p.last == nil
+		case atWork:
+			m.unknown = append(m.unknown, name)
 		case pending && p.policy.Optional && !g.policy.HoldOnUnknown:
 		case pending && (p.last == nil || p.last.started < g.MinCheckStart):
 			m.unknown, m.unchecked = append(m.unknown, name), true
@@ -202,6 +214,6 @@ func (e *Engine) classifyMembers(g *gate) members {
 		}
 	}
 	// The rest of a node need not wait for a device that is known to be broken.
-	m.final = m.final || pending && len(m.unknown) == 0 && e.onlyBrokenDevices(g, m.failing)
+	m.final = m.final || pending && len(m.unknown) == 0 && !m.unchecked && e.onlyBrokenDevices(g, m.failing)
 	return m
 }

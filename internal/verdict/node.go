@@ -52,7 +52,7 @@ func (e *Engine) ObserveNode(now Moment, node Node) {
 	}
 	e.applyRecheckAndAcks(now, node.UID != before)
 	for _, pp := range e.policy.Probes {
-		e.updateWork(now, e.state.Probes[pp.Name]) // before the log's next lines are recorded
+		e.updateWork(now, e.state.Probes[pp.Name], before == "") // before the log's next lines are recorded
 	}
 }
 

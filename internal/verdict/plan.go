@@ -125,6 +125,7 @@ func (e *Engine) addGate(plan *Plan, g *gate) {
 	var budget *Budget
 	switch g.State {
 	case nodeapi.Pending:
+		entry.ForWork = g.ForWork
 		if !g.ForWork {
 			entry.ClosesAt = nodeapi.SecondsOf(g.closesAt())
 		}

@@ -23,36 +23,42 @@ func (e *Engine) remedyConditions() (conditions []Condition) {
 		if slices.ContainsFunc(e.policy.Probes, func(pp ProbePolicy) bool { return pp.Condition.Type == remedy.condition }) {
 			continue
 		}
-		c, measured := e.remedyCondition(remedy.condition, remedy.action)
-		switch onNode, exists := e.node.Conditions[c.Type]; {
-		case c.Status == StatusTrue || measured:
+		if c := e.remedyCondition(remedy.condition, remedy.action); c.Type != "" {
 			conditions = append(conditions, c)
-		case exists:
-			// The tools take any other status than True for a cure. So after a reboot the
-			// condition stays as it is, until every probe has said whether the reboot helped.
-			conditions = append(conditions, onNode)
 		}
 	}
 	return conditions
 }
 
-// remedyCondition also reports whether every probe has a verdict.
-func (e *Engine) remedyCondition(kind string, action probes.Action) (c Condition, measured bool) {
-	measured = true
+// remedyCondition is empty if the Node does not have the condition yet, and it cannot be decided.
+func (e *Engine) remedyCondition(kind string, action probes.Action) Condition {
+	onNode := e.node.Conditions[kind]
+	next := Condition{Type: kind, Status: StatusFalse, Reason: "NotRequired"}
+	// The tools take any other status than True for a cure. So after a reboot the condition
+	// stays as it is, until the probes have had their time to say whether the reboot helped.
+	undecided := false
 	for _, pp := range e.policy.Probes {
-		p := e.state.Probes[pp.Name]
-		status := p.status()
-		measured = measured && status != ""
-		if status != nodeapi.Fail {
-			continue
-		}
-		for _, f := range p.Findings {
-			if findingLevel(f) == levelFail && f.Action == string(action) {
-				return Condition{Type: kind, Status: StatusTrue, Reason: f.Reason, Message: nodeapi.Cut(pp.Name+": "+f.Text(), nodeapi.MaxMessage)}, true
+		p, starting := e.state.Probes[pp.Name], e.pendingGateWaitsFor(pp.Name)
+		switch status := p.status(); {
+		case status == nodeapi.Fail:
+			// A gate that is pending has no damping, but a GPU that is slow to start needs no reboot.
+			damped := !starting || onNode.Status == StatusTrue || p.Damper.lasted(levelFail, p.lastMeasured()) >= pp.Damping.FailAfter
+			for _, f := range p.Findings {
+				if findingLevel(f) == levelFail && f.Action == string(action) && (damped || f.Certain) {
+					return Condition{Type: kind, Status: StatusTrue, Reason: f.Reason, Message: nodeapi.Cut(pp.Name+": "+f.Text(), nodeapi.MaxMessage)}
+				}
 			}
+		case status == "":
+			undecided = true
+		case status == nodeapi.Unknown && p.Silence == nil && p.declared(onNode.Reason) != nil: // it raised the condition
+			undecided = undecided || starting || p.Work.underWay()
+			next = Condition{Type: kind, Status: StatusUnknown, Reason: onNode.Reason, Message: pp.Name + " cannot be measured"}
 		}
 	}
-	return Condition{Type: kind, Status: StatusFalse, Reason: "NotRequired"}, measured
+	if undecided {
+		return onNode
+	}
+	return next
 }
 
 // leaveToAPerson changes the action of damage that a reboot has not mended. No further reset or

@@ -85,3 +85,25 @@ func TestAUsersProbeKeepsARemedyConditionsName(t *testing.T) {
 	s := newSim(t, func(s *sim) { s.policy.Probes[1].Condition.Type = nodeapi.RebootCondition })
 	assert.Equal(t, "True Healthy", s.condition(nodeapi.RebootCondition))
 }
+
+func TestACheckThatFailsAfterTheRebootIsNoCure(t *testing.T) {
+	s := newSim(t, declaringStuck)
+	s.logFinding(stuck.On("gpu", "hangs"))
+	s.results["a"] = checkFails
+	s.reboot(s.stored())
+	s.run(4 * time.Minute)
+	assert.Equal(t, "True Stuck", s.condition(nodeapi.RebootCondition))
+	s.run(2 * time.Minute)
+	assert.Equal(t, "Unknown Stuck", s.condition(nodeapi.RebootCondition))
+	s.set("a", healthy)
+	s.run(2 * time.Minute)
+	assert.Equal(t, "False NotRequired", s.condition(nodeapi.RebootCondition))
+}
+
+func TestAPartThatIsSlowToStartAsksForNothing(t *testing.T) {
+	s := newSim(t, joining, reporting("a", finding(usedUp)))
+	s.run(20 * time.Second)
+	assert.Empty(t, s.remedies())
+	s.run(20 * time.Second)
+	assert.Equal(t, []string{"replace WornOut"}, s.remedies())
+}

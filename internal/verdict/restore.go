@@ -11,6 +11,7 @@ func restore(s *nodeapi.Summary) State {
 	for _, g := range s.Gates {
 		put(&state.Gates, g.Name, &gate{
 			State: g.State, Since: g.Since.Duration(), Tried: !g.Untried, PendingBefore: g.PendingBefore.Duration(), Causes: g.Causes,
+			ForWork: g.ForWork, Scope: restoreScope(g.Devices),
 		})
 	}
 	for _, published := range s.Probes {

@@ -60,6 +60,9 @@ func (g grader) severity(reason *probes.Reason, escalated bool) (published probe
 
 // grade returns a finding with the severity and the action that it has now.
 func (g grader) grade(f nodeapi.Finding, reason *probes.Reason, escalated nodeapi.Escalated) nodeapi.Finding {
+	if f.ByConfig {
+		g.inForce = probes.LatestRuleset() // what the user has asked for outranks the ruleset
+	}
 	severity, newest := g.severity(reason, escalated != "")
 	f.Severity, f.Escalated = string(severity), escalated
 	f.Action = string(actionOf(probes.Finding{Reason: reason, Milder: f.Action == string(reason.MilderAction)}))

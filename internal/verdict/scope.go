@@ -16,43 +16,70 @@ type Device struct {
 	Names   []string
 }
 
-// A target is what one fault keeps out of service.
-type target struct{ kind, subject string }
+// wholeNode stands for the subject of every fault that is not confined to a part.
+const wholeNode = ""
 
-// wholeNode is the target of every fault that is not confined to a part.
-var wholeNode = target{}
-
-// A targetState damps one target. A probe that has failed publishes further findings at once,
-// and without this each passing one would move the taint from a device to the node and back.
-type targetState struct {
-	on bool
-	// changing is set while the findings differ from on, and since is when that began.
-	changing bool
-	since    time.Duration
+// A target is a subject that a closed gate keeps out of service, or is about to. Targets are damped
+// too: a probe that has failed publishes further findings at once, and each passing one would
+// otherwise move the taint from a device to the node and back.
+type target struct {
+	// Kind is that of its part.
+	Kind string `json:"kind,omitempty"`
+	On   bool   `json:"on,omitempty"`
+	// Changing is set while the findings differ from On, and Since is when that began.
+	Changing bool          `json:"changing,omitempty"`
+	Since    time.Duration `json:"since,omitempty"`
 }
 
-// faultTargets returns the targets of a gate's members. A target is true if its fault is certain.
-func (e *Engine) faultTargets(g *gate, members []string) map[target]bool {
-	targets := map[target]bool{}
-	for _, name := range members {
-		p, explained := e.state.Probes[name], false
-		if p != nil && p.Flap.Hold == nil {
-			for _, f := range p.Findings {
-				if findingLevel(f) < g.policy.closingLevel() {
-					continue
-				}
-				t := wholeNode
-				if f.Confined {
-					t = target{f.Part.Kind, f.Subject}
-				}
-				targets[t], explained = targets[t] || f.Certain, true
-			}
-		}
-		if !explained { // it is another writer's condition, or a probe that is unknown or flapping
-			targets[wholeNode] = true
+// A fault is what the findings say of one target.
+type fault struct {
+	kind    string
+	certain bool
+}
+
+func restoreScope(published *nodeapi.DeviceScope) (scope map[string]target) {
+	if published != nil {
+		for _, subject := range published.Subjects {
+			put(&scope, subject, target{On: true})
 		}
 	}
-	return targets
+	return scope
+}
+
+// sparesNode reports whether the gate is closed only for some devices.
+func (g *gate) sparesNode() bool {
+	return !g.Scope[wholeNode].On && slices.ContainsFunc(slices.Collect(maps.Values(g.Scope)), func(t target) bool { return t.On })
+}
+
+// faultsOf returns the faults of some of a gate's members, by subject.
+func (e *Engine) faultsOf(g *gate, members []string) map[string]fault {
+	faults := map[string]fault{}
+	add := func(subject, kind string, certain bool) {
+		faults[subject] = fault{kind, certain || faults[subject].certain}
+	}
+	for _, name := range members {
+		p := e.state.Probes[name]
+		if p == nil || p.Flap.Hold != nil { // another writer's condition, or a probe that is flapping
+			add(wholeNode, "", true)
+			continue
+		}
+		explained := false
+		for _, f := range p.Findings {
+			switch {
+			case findingLevel(f) < g.policy.closingLevel():
+				continue
+			case f.Confined:
+				add(f.Subject, f.Part.Kind, f.Certain)
+			default:
+				add(wholeNode, "", f.Certain)
+			}
+			explained = true
+		}
+		if !explained { // it has become unknown
+			add(wholeNode, "", false)
+		}
+	}
+	return faults
 }
 
 // onlyBrokenDevices reports whether a gate has DeviceScope, and fails only for certain faults of single parts.
@@ -60,8 +87,8 @@ func (e *Engine) onlyBrokenDevices(g *gate, failing []string) bool {
 	if !g.policy.DeviceScope || len(failing) == 0 {
 		return false
 	}
-	for t, certain := range e.faultTargets(g, failing) {
-		if t == wholeNode || !certain {
+	for subject, f := range e.faultsOf(g, failing) {
+		if subject == wholeNode || !f.certain {
 			return false
 		}
 	}
@@ -71,34 +98,32 @@ func (e *Engine) onlyBrokenDevices(g *gate, failing []string) bool {
 // updateScope brings a gate's targets up to date.
 func (e *Engine) updateScope(now time.Duration, g *gate) {
 	if !g.policy.DeviceScope || g.State != nodeapi.Closed {
-		g.scope = nil
+		g.Scope = nil
 		return
 	}
-	faults := e.faultTargets(g, g.Causes)
-	// With none of its earlier faults left, the gate is closed for the new ones.
-	takeAll := true
-	for t, state := range g.scope {
-		_, found := faults[t]
-		takeAll = takeAll && !(found && state.on)
-	}
-	if g.scope == nil {
-		g.scope = map[target]*targetState{}
-	}
-	for t := range faults {
-		g.scope[t] = cmp.Or(g.scope[t], &targetState{})
+	faults, justClosed := e.faultsOf(g, g.Causes), len(g.Scope) == 0
+	for subject, f := range faults {
+		t := g.Scope[subject]
+		t.Kind = f.kind
+		put(&g.Scope, subject, t)
 	}
 	damping, measured := e.dampingOf(g, now)
-	for t, state := range g.scope {
-		certain, found := faults[t]
-		if found != state.on && !state.changing {
-			state.since = now
+	for subject, t := range g.Scope {
+		f, found := faults[subject]
+		if found != t.On && !t.Changing {
+			t.Since = now
 		}
-		state.changing = found != state.on
-		if state.changing && (found && (certain || takeAll || measured-state.since >= damping.FailAfter) || !found && measured-state.since >= damping.RecoverAfter) {
-			*state = targetState{on: found}
+		t.Changing = found != t.On
+		due := measured-t.Since >= damping.RecoverAfter
+		if found {
+			due = justClosed || f.certain || measured-t.Since >= damping.FailAfter
 		}
+		if t.Changing && due {
+			t = target{Kind: t.Kind, On: found}
+		}
+		g.Scope[subject] = t
 	}
-	maps.DeleteFunc(g.scope, func(_ target, state *targetState) bool { return !state.on && !state.changing })
+	maps.DeleteFunc(g.Scope, func(_ string, t target) bool { return !t.On && !t.Changing })
 }
 
 // dampingOf returns the longest timers of a gate's causes, and how far all of those have been measured.
@@ -116,19 +141,19 @@ func (e *Engine) dampingOf(g *gate, now time.Duration) (longest Damping, measure
 
 // addDevices adds a closed gate's devices to the plan, if it is closed only for those.
 func (e *Engine) addDevices(plan *Plan, entry *nodeapi.Gate, g *gate) {
+	if !g.sparesNode() {
+		return
+	}
 	x := e.partsNow()
 	var devices []Device
 	faulty := map[string][]string{} // the IDs of the parts, by kind
-	for t, state := range g.scope {
-		if !state.on {
+	for subject, t := range g.Scope {
+		if !t.On {
 			continue
 		}
-		if t == wholeNode {
-			return
-		}
-		device := Device{Subject: t.subject, Names: []string{t.subject}}
-		if part, listed := x.find(nodeapi.Finding{Subject: t.subject, Part: nodeapi.Part{Kind: t.kind}}); listed {
-			device.Names, faulty[t.kind] = part.subjects(), append(faulty[t.kind], part.ID)
+		device := Device{Subject: subject, Names: []string{subject}}
+		if part, listed := x.find(nodeapi.Finding{Subject: subject, Part: nodeapi.Part{Kind: t.Kind}}); listed {
+			device.Names, faulty[t.Kind] = part.subjects(), append(faulty[t.Kind], part.ID)
 		}
 		devices = append(devices, device)
 	}
@@ -137,9 +162,6 @@ func (e *Engine) addDevices(plan *Plan, entry *nodeapi.Gate, g *gate) {
 		if slices.Sort(ids); len(sound) == 0 && len(slices.Compact(ids)) > 1 {
 			return // what stops all of several parts lies in what they share
 		}
-	}
-	if len(devices) == 0 {
-		return
 	}
 	slices.SortFunc(devices, func(a, b Device) int { return cmp.Compare(a.Subject, b.Subject) })
 	put(&plan.Devices, g.policy.Name, devices)

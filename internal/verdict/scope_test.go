@@ -98,3 +98,14 @@ func TestABootDoesNotWaitForAGPUThatIsKnownToBeBroken(t *testing.T) {
 	s = newSim(t, deviceScope, joining, reporting("a", threeGPUs(onlyOn("g1", damage))))
 	assert.Equal(t, "closed g1", s.scope())
 }
+
+func TestABlipDoesNotWidenTheScope(t *testing.T) {
+	for name, restart := range restarts {
+		s := newSim(t, deviceScope, reporting("a", threeGPUs(onlyOn("g1", linkDown))))
+		s.run(time.Minute)
+		s.set("a", threeGPUs(linkDown.On("driver", "does not answer")))
+		assert.Equal(t, "closed g1", s.scope(), name)
+		s.start(restart(s))
+		assert.Equal(t, "closed g1", s.scope(), name)
+	}
+}

@@ -95,15 +95,20 @@ func (w work) next(now time.Duration, shown string, timeout time.Duration) work 
 }
 
 // updateWork follows a probe's signs of work. Until the Node has been seen, the stored work stands.
-func (e *Engine) updateWork(now Moment, p *probe) {
+// firstSight says that this process has just seen the Node for the first time.
+func (e *Engine) updateWork(now Moment, p *probe, firstSight bool) {
 	before, shown := p.Work, p.Work.Name
 	if e.node.UID != "" {
 		shown, p.failedWork = readWorkSigns(p.policy.WorkSigns, e.node.Labels)
 	}
-	if e.policy.WorkTimeout == 0 {
+	// Under the first ruleset, work must not keep a gate pending for longer than its checks would.
+	if e.policy.WorkTimeout == 0 || e.policy.ruleset() < workRuleset && e.pendingGateWaitsFor(p.policy.Name) {
 		shown = ""
 	}
 	p.Work = before.next(now.Uptime, shown, e.policy.WorkTimeout)
+	if firstSight && before.Name == "" && shown != "" {
+		p.Work.Since = min(now.Uptime, e.storedUptime) // it began at some time while no agent ran
+	}
 	switch status := p.status(); {
 	case p.Work.underWay() != before.underWay():
 		p.discardChecks(now.Uptime)
@@ -175,12 +180,15 @@ func (p *probe) lastMeasured() time.Duration {
 	return p.last.ended
 }
 
-// makePendingForWork makes an open gate pending while one of its probes is paused for work.
+// makePendingForWork makes a gate that lets pods onto the node pending, while one of its probes is paused for work.
 func (e *Engine) makePendingForWork(now time.Duration, g *gate) {
-	if g.State != nodeapi.Open || g.policy.StartupOnly || e.policy.ruleset() < workRuleset {
-		return
-	}
-	if m := e.classifyMembers(g); m.atWork && len(m.failing) == 0 {
+	takesPods := g.State == nodeapi.Open || g.sparesNode()
+	if takesPods && !g.policy.StartupOnly && e.policy.ruleset() >= workRuleset && e.anyAtWork(g) && e.classifyMembers(g).waitOnlyForWork() {
+		g.PendingBefore = 0
 		g.makePending(now, now)
 	}
+}
+
+func (e *Engine) anyAtWork(g *gate) bool {
+	return slices.ContainsFunc(g.policy.Probes, func(name string) bool { return e.state.Probes[name].Work.underWay() })
 }

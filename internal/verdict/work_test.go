@@ -11,6 +11,7 @@ import (
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/probes"
+	"nodefit.io/nodefit/probes/host"
 )
 
 const workLabel = "example.com/upgrade"
@@ -179,5 +180,67 @@ func TestNoMixOfWorkAndRestartsFailsASoundNode(t *testing.T) {
 		s.showWork("done")
 		s.run(5 * time.Second)
 		require.Empty(t, s.taints())
+	}
+}
+
+func TestWorkThatEndsWhileTheAgentIsAwayLeavesTheGateItsTime(t *testing.T) {
+	for name, restart := range restarts {
+		s := newSim(t, withWork)
+		s.showWork("running")
+		s.run(20 * time.Minute)
+		state := restart(s)
+		s.labels, s.results["a"] = nil, failing
+		delete(s.node.Labels, workLabel)
+		s.start(state)
+		s.run(10 * time.Minute)
+		assert.Equal(t, "pending", s.gate(), name)
+	}
+}
+
+func TestWorkThatBeganWhileTheAgentWasAwayCoversItsLines(t *testing.T) {
+	s := newSim(t, withWork)
+	state := s.stored()
+	s.advanceClock(time.Minute)
+	s.log = []Sighting{{Probe: "a", Finding: damage.On("gpu", "did not start"), At: s.now.Uptime, Position: host.Position{Seq: 1}}}
+	s.advanceClock(time.Minute)
+	s.labels, s.node.Labels[workLabel] = map[string]string{workLabel: "running"}, "running"
+	s.start(state)
+	assert.Equal(t, "Unknown PlannedWork", s.conditionOfA())
+}
+
+func TestSpellsOfWorkCannotKeepAFailingGatePending(t *testing.T) {
+	s := newSim(t, withWork, joining, reporting("a", failing))
+	for range 2 {
+		s.showWork("running")
+		s.run(time.Minute)
+		s.showWork("done")
+		s.run(12 * time.Minute)
+	}
+	assert.Equal(t, "closed", s.gate())
+}
+
+func TestUnderTheFirstRulesetWorkDoesNotHoldAJoiningNode(t *testing.T) {
+	s := newSim(t, withWork, func(s *sim) {
+		s.policy.Ruleset, s.labels, s.node.Labels = 1, map[string]string{workLabel: "running"}, map[string]string{workLabel: "running"}
+	}, joining)
+	s.run(5 * time.Second)
+	assert.Empty(t, s.taints())
+}
+
+func TestWorkOnANodeWithOneGPUOut(t *testing.T) {
+	lost := &probes.Reason{Name: "Lost", Severity: probes.Fail, Certain: true}
+	for name, fault := range map[string]func(*sim){
+		"latched":  func(s *sim) { s.logFinding(onlyOn("g1", damage)) },
+		"measured": func(s *sim) { s.set("a", threeGPUs(onlyOn("g1", lost))) },
+	} {
+		for ruleset, want := range map[probes.Ruleset]string{1: "closed g1", 2: "pending"} {
+			s := newSim(t, withWork, deviceScope, reporting("a", threeGPUs()), func(s *sim) { s.policy.Ruleset = ruleset })
+			fault(s)
+			s.showWork("running")
+			s.run(20 * time.Minute)
+			assert.Equal(t, want, s.scope(), name)
+			s.showWork("done")
+			assert.Equal(t, "closed g1", s.scope(), name)
+		}
 	}
 }

@@ -104,6 +104,13 @@ func TestAPluginThatWaitsForTheGateNeverClosesIt(t *testing.T) {
 	assert.Equal(t, "warn[PluginNotStarted nvidia]", n.after(time.Hour, offers{gpu: {0, 0}}))
 }
 
+func TestTheLastBootsOffersDoNotCutTheStartShort(t *testing.T) {
+	n := start(t, "", offers{gpu: {8, 8}})
+	n.Reboot()
+	n.Check() // the kubelet has not written the Node yet
+	assert.Equal(t, "ok[]", n.after(5*time.Minute, offers{gpu: {0, 8}}))
+}
+
 func TestAPluginThatWasRemovedOnPurposeIsAcknowledged(t *testing.T) {
 	n := start(t, "grace: 0s", offers{gpu: {8, 8}})
 	n.Check()

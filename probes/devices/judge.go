@@ -139,17 +139,13 @@ func (j *judgement) judgeFamily(kind family) {
 	if o.known > 0 {
 		what = "has gone, or has withdrawn them all"
 	}
-	switch starting := j.uptime-j.req.WorkEnded < j.config.StartGrace; {
-	case j.emptyFor(string(kind)) < j.config.Grace, starting && (j.req.WorkEnded > 0 || !j.hasStarted(kind)):
+	switch {
+	case j.emptyFor(string(kind)) < j.config.Grace, j.uptime-j.req.WorkEnded < j.config.StartGrace:
 		reason, what = away, "is away"
-	case !j.hasStarted(kind) && o.known == 0:
+	case !slices.Contains(started.Recall(j.req), kind) && o.known == 0:
 		reason, what = notStarted, "has not been seen to offer them in this boot"
 	}
 	j.res.Add(reason.On(kind.subject(), "the plugin or DRA driver for the %s %s", kind, what))
-}
-
-func (j *judgement) hasStarted(kind family) bool {
-	return slices.Contains(started.Recall(j.req), kind)
 }
 
 // judgeResources reports the devices that a plugin has withdrawn while it offers others.

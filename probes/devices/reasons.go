@@ -24,12 +24,12 @@ var (
 		Remedy:  "Read the driver's log, and restart its pod once the device is sound. Acknowledge if it was left out on purpose.",
 	}
 	away = &probes.Reason{
-		Name: "PluginAway", Severity: probes.Info,
+		Name: "PluginAway", Severity: probes.Info, Action: probes.ActionNone,
 		Meaning: "Nothing offers the devices just now, as when their plugin restarts or the node has just booted.",
 		Remedy:  "Wait.",
 	}
 	neverOffered = &probes.Reason{
-		Name: "NeverOffered", Severity: probes.Info,
+		Name: "NeverOffered", Severity: probes.Info, Action: probes.ActionNone,
 		Meaning: "The node has GPUs, and no device plugin or DRA driver has offered them.",
 		Remedy:  "Install one if pods are to use the GPUs.",
 	}

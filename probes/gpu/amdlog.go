@@ -29,7 +29,7 @@ var amdRules = []struct {
 	// The driver repeats a count "in total" whenever it is asked for it, also after a reset.
 	{pattern: lazy.Regexp(`^[1-9]\d* (?:new )?uncorrectable hardware errors detected in \w+ block`), reason: fatalError, meaning: "met an uncorrectable error"},
 	{pattern: lazy.Regexp(`^Uncorrectable error detected in UMC`), reason: fatalError, meaning: "met an uncorrectable memory error"},
-	{pattern: lazy.Regexp(`^(?:poison is consumed by client|GPU reset for \w+ RAS poison consumption)`), reason: fatalError, meaning: "used memory that had an uncorrectable error"},
+	{pattern: lazy.Regexp(`^(?:poison is consumed by client|GPU reset for \w+ RAS poison consumption|RAS poison consumption, )`), reason: fatalError, meaning: "used memory that had an uncorrectable error"},
 	{pattern: lazy.Regexp(`^(?:[1-9]\d* (?:new )?deferred hardware errors detected in \w+ block|Poison is created)`), reason: deferredError, meaning: deferredText},
 	{
 		pattern: lazy.Regexp(`^(?:Saved bad pages[ :]+[1-9]\d* reaches threshold|RAS records: ?[1-9]\d* exceed threshold|This GPU is in BAD status)`),

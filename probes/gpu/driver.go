@@ -19,6 +19,9 @@ const (
 	libraryName = "libnvidia-ml.so."
 	// operatorRoot is where the GPU Operator mounts its driver container.
 	operatorRoot = "/run/nvidia/driver"
+	// imageRoot is where some installers put the driver, as NVIDIA's images do. Old copies are
+	// often left there, so one counts only if it goes with the loaded module.
+	imageRoot = "/usr/local/nvidia"
 	// hangsToFail lets a driver be slow twice before it is called hung.
 	hangsToFail = 3
 
@@ -40,10 +43,10 @@ func libraryDirs() []string {
 		}
 	}
 	return append(dirs,
-		"/home/kubernetes/bin/nvidia/lib64",                // GKE
-		"/usr/local/nvidia/lib64", "/usr/local/nvidia/lib", // installers that follow the layout of NVIDIA's images
+		"/home/kubernetes/bin/nvidia/lib64",                                  // GKE
 		"/usr/lib/nvidia/tesla",                                              // Bottlerocket
 		"/usr/local/glibc/usr/lib", "/usr/local/glibc/lib", "/usr/local/lib", // Talos
+		imageRoot+"/lib64", imageRoot+"/lib",
 	)
 }
 
@@ -153,7 +156,9 @@ func findLibrary(h *host.Host, configured, moduleVersion string) (first library)
 		if lib.version == moduleVersion {
 			return lib
 		}
-		first = cmp.Or(first, lib)
+		if configured != "" || !strings.HasPrefix(candidate, imageRoot) {
+			first = cmp.Or(first, lib)
+		}
 	}
 	return first
 }

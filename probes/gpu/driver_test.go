@@ -58,7 +58,9 @@ func TestACaptureWithoutTheDriverIsJudgedByPCI(t *testing.T) {
 }
 
 func TestAnNVLinkIsAFaultOnlyIfItWasUp(t *testing.T) {
-	links := func(up ...bool) probetest.Files { return nvmlAnswer(t, func(a *answer) { a.GPUs[0].Links = up }) }
+	links := func(up ...bool) probetest.Files {
+		return nvmlAnswer(t, func(a *answer) { a.GPUs[0].Links, a.GPUs[1].Links = up, []bool{true, true, false, true} })
+	}
 	n := probetest.New(t, twoGPUs.With(installed, links(true, true, false, true)))
 	p := newProbe(n)
 	require.Equal(t, probetest.OK, n.Check(p).Status)
@@ -80,7 +82,7 @@ func TestAnNVLinkIsAFaultOnlyIfItWasUp(t *testing.T) {
 
 	n.Write(links(true, false, false, false))
 	n.Ack()
-	assert.Equal(t, probetest.OK, n.Check(p).Status)
+	assert.Equal(t, probetest.Warn, n.Check(p).Status, "the GPU still has fewer links than its sibling")
 }
 
 func TestLinksThatTrainAfterBootLatchNothing(t *testing.T) {

@@ -94,7 +94,7 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 		}
 		p.history.findRepairs(&res, req, *a)
 	}
-	p.history.findNamedFault(&res)
+	p.history.findNamedFault(&res, f.uptime)
 	p.history.measure(&res)
 	err = judge(&res, f, p.config, req, &p.history)
 	judgeSiblings(&res, f.siblings, func(address string) bool { return pci.IsNarrow(p.host, address) })
@@ -125,7 +125,7 @@ func judge(res *probes.Result, f facts, config Config, req probes.Request, h *hi
 		// With no Fabric Manager, no workload can bring a partition up either.
 		shared := f.sharedFabric && (f.switches == 0 || f.manager.running || f.manager.err != nil)
 		judgeLinks(res, fabric{gpus: gpus, hasSwitches: f.switches > 0, shared: shared, training: training}, req)
-		judgeLinkWear(res, gpus, config.Wear, f.uptime, training)
+		judgeLinkWear(res, gpus, config.Wear, req, f.uptime, training)
 		if f.switches > 0 {
 			judgeManager(res, f.manager, gpus, req, training)
 		}

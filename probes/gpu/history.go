@@ -27,12 +27,11 @@ var resetsRequested = probes.Memory[map[string]time.Duration]{Key: "resetsReques
 // to tell a GPU that was reset from one whose driver never noticed the fault. NVML says "needs no
 // action" for both, so that proves a reset only if the driver asked for one before.
 type history struct {
-	mu     sync.Mutex
-	gpus   map[string]*gpuState
-	counts map[xidKey]uint64
-	xids   episodeLog
-	// unnamedSince is when the driver first asked for the reset of a GPU that is still not known.
-	unnamedSince time.Duration
+	mu      sync.Mutex
+	gpus    map[string]*gpuState
+	counts  map[xidKey]uint64
+	xids    episodeLog
+	unnamed unnamedFault
 }
 
 // An xidKey is one Xid code on one device.
@@ -46,8 +45,10 @@ type gpuState struct {
 	uuid string
 	// lastEcho is the latest line that named no GPU, and was taken for part of this one's fault.
 	lastFault, lastEcho time.Duration
-	// resets counts the times that the GPU was seen to have been initialised anew.
-	resets int
+	// resets counts the times that the GPU was seen to have been initialised anew. Tries do not
+	// count while failsToStart is set, which it is until NVML reaches the GPU.
+	resets       int
+	failsToStart bool
 	// resetRequested says that the driver has asked for a reset, in the log or through NVML.
 	resetRequested bool
 	// seenInNVML says that NVML has shown that request since the last fault.
@@ -96,10 +97,10 @@ func (h *history) recordUUID(address, uuid string) {
 }
 
 func (s *gpuState) noteReset() {
-	if !s.resetDone {
-		s.resetDone = true
+	if !s.resetDone && !s.failsToStart {
 		s.resets++
 	}
+	s.resetDone = true
 }
 
 // recordAction notes an Xid 154, in which the driver names the recovery that it wants.
@@ -115,10 +116,12 @@ func (h *history) recordAction(address string, action nvreport.Action, at time.D
 }
 
 // recordFault notes a log line whose finding stands until a reboot or a repair.
-func (h *history) recordFault(address string, at time.Duration) {
+func (h *history) recordFault(address string, at time.Duration, didNotStart bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.unnamed.named = h.unnamed.named || h.unnamed.last > 0 && at-h.unnamed.last <= sameFault
 	s := h.stateOf(address)
+	s.failsToStart = s.failsToStart || didNotStart
 	s.resetRequested = s.resetRequested && !s.resetDone
 	s.lastFault, s.seenInNVML, s.resetDone = at, false, false
 }
@@ -162,7 +165,7 @@ func (s *gpuState) observe(g nvreport.GPU, began time.Duration) (repaired []*pro
 	}
 	afterFault := began > s.lastFault
 	if afterFault {
-		repaired = append(repaired, initFailed)
+		repaired, s.failsToStart = append(repaired, initFailed), false
 	}
 	switch {
 	case g.Recovery == nil:

@@ -59,7 +59,7 @@ func judgeLinks(res *probes.Result, f fabric, req probes.Request) {
 		}
 		name, id, up := gpuName(g.Address, g.UUID), cmp.Or(g.UUID, g.Address), linksUp(g)
 		var faults []probes.Finding
-		if down := wasUp[id] &^ up; down != 0 && f.linksCount(g) {
+		if down := wasUp[id] &^ up; down != 0 && f.linksCount(g, f.hasSwitches) {
 			faults = append(faults, nvlinkDown.On(g.Address, "%s has NVLinks down: %s", name, down))
 		}
 		wasUp[id] |= up
@@ -69,11 +69,7 @@ func judgeLinks(res *probes.Result, f fabric, req probes.Request) {
 			faults = append(faults, fault)
 		}
 		if len(faults) == 0 {
-			if fault, found := f.compareLinks(g, name); found && f.training {
-				res.Add(linksStarting.On(g.Address, "%s has fewer NVLinks up than it should have once they have trained", name))
-			} else if found {
-				res.Add(fault)
-			}
+			f.compareLinks(res, g, name)
 		} else if f.training {
 			res.Add(linksTraining.On(g.Address, "%s is waiting for its NVLinks or for Fabric Manager", name))
 		} else {
@@ -96,12 +92,12 @@ func judgeLinks(res *probes.Result, f fabric, req probes.Request) {
 }
 
 // linksCount reports whether a GPU's links that are down can be taken for a fault.
-func (f fabric) linksCount(g nvreport.GPU) bool {
+func (f fabric) linksCount(g nvreport.GPU, onSwitch bool) bool {
 	// A link that fails to initialise can read as unsupported. So an empty list means that the
 	// links are down, unless a query failed.
 	measured := !g.Lost && (len(g.Links) > 0 || len(g.Errors) == 0)
 	// MIG switches a GPU's links off, and with them their other ends, unless those are on a switch.
-	switchedOff := isMIG(g) || !f.hasSwitches && slices.ContainsFunc(f.gpus, isMIG)
+	switchedOff := isMIG(g) || !onSwitch && slices.ContainsFunc(f.gpus, isMIG)
 	return measured && !switchedOff && !f.shared
 }
 
@@ -123,37 +119,6 @@ func (f fabric) judgeMembership(g nvreport.GPU, name string) (_ probes.Finding, 
 		return fabricDegraded.On(g.Address, "the fabric of %s reports %s", name, strings.Join(state.Limits, ", ")).About(aGPU), true
 	}
 	return probes.Finding{}, false
-}
-
-// compareLinks finds links that have been down from the start, by those of the GPU's siblings.
-func (f fabric) compareLinks(g nvreport.GPU, name string) (_ probes.Finding, found bool) {
-	siblings := slices.DeleteFunc(slices.Clone(f.gpus), func(other nvreport.GPU) bool { return modelOf(other) != modelOf(g) || !f.linksCount(other) })
-	if !f.linksCount(g) || len(siblings) < 2 {
-		return probes.Finding{}, false
-	}
-	count := func(g nvreport.GPU) int { return linksUp(g).count() }
-	own, usual := count(g), reachedByMost(siblings, count)
-	best := count(slices.MaxFunc(siblings, func(a, b nvreport.GPU) int { return cmp.Compare(count(a), count(b)) }))
-	othersJoined := slices.ContainsFunc(siblings, func(g nvreport.GPU) bool { return g.Fabric != nil && g.Fabric.Registered && !g.Fabric.LeftOut })
-	switched := g.Fabric != nil && g.Fabric.Registered || f.hasSwitches && isModule(g)
-	switch {
-	case switched && own < best: // a switch gives every GPU the same links
-		return linksMissing.On(g.Address, "%s has %d NVLinks up, where others like it have %d", name, own, best), true
-	case g.Fabric != nil && g.Fabric.LeftOut && othersJoined:
-		return linksMissing.On(g.Address, "%s has been left out of the fabric that others like it have joined", name), true
-	case switched && own == 0 && len(g.Links) > 0:
-		return linksMissing.On(g.Address, "%s has no NVLink up, though it is on an NVSwitch fabric", name), true
-	case own < usual && isModule(g):
-		return linksMissing.On(g.Address, "%s has %d NVLinks up, where most like it have %d", name, own, usual), true
-	case own < usual && own > 0: // a card with no link up just has no bridge
-		return fewerLinks.On(g.Address, "%s has %d NVLinks up, where most like it have %d", name, own, usual), true
-	}
-	return probes.Finding{}, false
-}
-
-// isModule reports whether a GPU is an SXM module, whose links are part of the board. The H100's is named after its memory.
-func isModule(g nvreport.GPU) bool {
-	return g.Fabric != nil || strings.Contains(g.Name, "SXM") || strings.Contains(g.Name, "HBM3")
 }
 
 func isMIG(g nvreport.GPU) bool { return g.MIG != nil && *g.MIG }

@@ -42,7 +42,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 	switch {
 	case strings.HasPrefix(rec.Text, "NVRM: Xid "):
 		finding = p.readXid(rec)
-	case strings.HasPrefix(rec.Text, "NVRM: "):
+	case strings.HasPrefix(rec.Text, "NVRM"):
 		finding = p.readNVRM(rec)
 	case strings.HasPrefix(rec.Text, "nvidia-nvswitch"):
 		finding = p.readSXid(rec)
@@ -53,7 +53,7 @@ func (p *probe) ReadLog(rec host.Record) []probes.Finding {
 		return nil
 	}
 	if isFatal(finding.Reason) && finding.Subject != driverSubject {
-		p.history.recordFault(finding.Subject, rec.At)
+		p.history.recordFault(finding.Subject, rec.At, finding.Reason == initFailed)
 	}
 	return []probes.Finding{finding}
 }
@@ -105,7 +105,7 @@ func (p *probe) readXid(rec host.Record) probes.Finding {
 	}
 	// A link that goes down, or has not come up yet, may do so because of its other end.
 	blameless := reason == driverNotice && isFabricXid(code) || slices.Contains(peersLinkDowns, subcode)
-	p.history.recordEpisode(episode{xidKey{address, code}, rec.At, f.Reason, blameless})
+	p.history.recordEpisode(episode{xidKey: xidKey{address, code}, at: rec.At, reason: f.Reason, blameless: blameless})
 	return f
 }
 

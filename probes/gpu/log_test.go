@@ -84,6 +84,7 @@ var lines = []struct{ text, reason string }{
 	{amdgpu + "socket: 1, die: 0 1 uncorrectable hardware errors detected in umc block", "UncorrectableGPUError"},
 	{amdgpu + "{4}poison is consumed by client 10, kick off gpu reset flow", "UncorrectableGPUError"},
 	{amdgpu + "socket: 1, die: 0, 3 uncorrectable hardware errors detected in total in gfx block", ""},
+	{amdgpu + "RAS poison consumption, fall back to gpu reset flow: client id 10", "UncorrectableGPUError"},
 	{amdgpu + "0 uncorrectable hardware errors detected in umc block", ""},
 	{amdgpu + "5 correctable hardware errors detected in umc block", ""},
 	{amdgpu + "{3}socket: 0, die: 2, 1 new deferred hardware errors detected in umc block", "DeferredGPUError"},

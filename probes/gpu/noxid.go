@@ -1,7 +1,9 @@
 package gpu
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"time"
 
 	"nodefit.io/nodefit/probes"
@@ -15,8 +17,9 @@ import (
 // sameFault is how close in time such a line must be to a named fault, to be taken for part of it.
 const sameFault = 10 * time.Minute
 
-// fromFunction is how the driver's messages begin: with its own number for the GPU, if any, and a function's name.
-const fromFunction = `^NVRM: (?:GPU\d+ )?(?:\w+: )?`
+// fromFunction is how the driver's messages begin: with its own number for the GPU, if any, and a
+// function's name. Older drivers leave out the first colon.
+const fromFunction = `^NVRM:? (?:GPU\d+ )?(?:\w+: )?`
 
 var (
 	resetLines = []func() *regexp.Regexp{
@@ -26,26 +29,41 @@ var (
 		lazy.Regexp(fromFunction + `\(the GPU (?:may be|is likely) in a bad state and may need to be reset\)`),
 	}
 	namedResetLine = lazy.Regexp(`^NVRM: Rate limiting GSP RPC error prints for GPU at PCI:` + slot + ` .*The GPU likely needs to be reset`)
+	discoveryLine  = lazy.Regexp(fromFunction + `Getting peer\d+'s postRxDetLinkMask failed`)
 	rebootLine     = lazy.Regexp(fromFunction + `uvm encountered global fatal error 0x[0-9a-f]+, requiring os reboot`)
 )
 
 // readNoXid reads the lines in which the driver asks for a reset or a reboot without an Xid.
 func (p *probe) readNoXid(rec host.Record) probes.Finding {
-	if rebootLine().MatchString(rec.Text) {
-		return driverNeedsReboot.On(driverSubject, "unified memory has met a fatal error, and the driver asks for a reboot")
-	}
+	// A line that adds nothing is still reported, so that the agent counts it as read. The next
+	// agent may not know what explained it.
+	echo := driverNotice.On(driverSubject, "the driver repeats that a GPU needs a reset")
 	if m := namedResetLine().FindStringSubmatch(rec.Text); m != nil {
-		if address := addressOf(m[1]); !p.history.hasRecentFault(address, rec.At) {
-			return confined(gpuNeedsReset.On(address, "the firmware of %s has stopped answering", p.history.name(address)))
+		address := addressOf(m[1])
+		if _, reclassed := p.config.Xids[xidFirmwareTimeout]; reclassed || p.history.hasRecentFault(address, rec.At) {
+			return echo
 		}
+		return confined(gpuNeedsReset.On(address, "the firmware of %s has stopped answering", p.history.name(address)))
+	}
+	switch {
+	case rebootLine().MatchString(rec.Text):
+		return driverNeedsReboot.On(driverSubject, "unified memory has met a fatal error, and the driver asks for a reboot")
+	case discoveryLine().MatchString(rec.Text) && rec.At >= p.config.LinkGrace:
+		return linkDiscoveryFailed.On(driverSubject, "the driver could not find out which NVLinks of a peer are connected")
+	case !slices.ContainsFunc(resetLines, func(line func() *regexp.Regexp) bool { return line().MatchString(rec.Text) }):
 		return probes.Finding{}
+	case p.history.recordUnnamedFault(rec.At):
+		return gpuNeedsReset.On(driverSubject, "the driver says that a GPU needs a reset, and not which")
 	}
-	for _, line := range resetLines {
-		if line().MatchString(rec.Text) && p.history.recordUnnamedFault(rec.At) {
-			return gpuNeedsReset.On(driverSubject, "the driver says that a GPU needs a reset, and not which")
-		}
-	}
-	return probes.Finding{}
+	return echo
+}
+
+// An unnamedFault is the latest run of lines that name no GPU, and that no known fault explained when they came.
+type unnamedFault struct {
+	// last is the latest line; zero if there is none, or it is too late to find its GPU.
+	last time.Duration
+	// named is set once the log has said which GPU it was.
+	named bool
 }
 
 // hasRecentFault reports whether a GPU has a fault that explains a line at that moment.
@@ -55,8 +73,10 @@ func (h *history) hasRecentFault(address string, at time.Duration) bool {
 	return h.stateOf(address).explains(at)
 }
 
+func (s *gpuState) awaitsReset() bool { return s.resetRequested && !s.resetDone }
+
 func (s *gpuState) explains(at time.Duration) bool {
-	return !s.resetDone && (s.resetRequested || s.lastFault > 0 && (at-max(s.lastFault, s.lastEcho)).Abs() <= sameFault)
+	return s.awaitsReset() || !s.resetDone && s.lastFault > 0 && at-max(s.lastFault, s.lastEcho) <= sameFault
 }
 
 // recordUnnamedFault notes a line that names no GPU, and reports whether no known fault explains it.
@@ -69,22 +89,21 @@ func (h *history) recordUnnamedFault(at time.Duration) (unexplained bool) {
 			return false
 		}
 	}
-	if h.unnamedSince == 0 {
-		h.unnamedSince = at
-	}
+	h.unnamed = unnamedFault{last: at}
 	return true
 }
 
 // findNamedFault withdraws the finding of such lines, once the log or NVML has said which GPU they
 // were about. That GPU then has a finding of its own, which is seen to clear when it is reset.
-func (h *history) findNamedFault(res *probes.Result) {
+func (h *history) findNamedFault(res *probes.Result, uptime time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, s := range h.gpus {
-		named := s.lastFault > 0 && (s.lastFault-h.unnamedSince).Abs() <= sameFault || s.resetRequested && !s.resetDone
-		if h.unnamedSince != 0 && named {
-			res.Repairs = append(res.Repairs, probes.Repair{Reason: gpuNeedsReset, Subject: driverSubject})
-			h.unnamedSince = 0
-		}
+	switch {
+	case h.unnamed.last == 0:
+	case h.unnamed.named || slices.ContainsFunc(slices.Collect(maps.Values(h.gpus)), func(s *gpuState) bool { return s.seenInNVML && s.awaitsReset() }):
+		res.Repairs = append(res.Repairs, probes.Repair{Reason: gpuNeedsReset, Subject: driverSubject})
+		h.unnamed = unnamedFault{}
+	case uptime-h.unnamed.last > sameFault:
+		h.unnamed = unnamedFault{}
 	}
 }

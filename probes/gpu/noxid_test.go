@@ -19,6 +19,8 @@ func TestLinesThatNameNoGPU(t *testing.T) {
 	env := probetest.New(t, nil).Env()
 	for line, reason := range map[string]string{
 		resetRequired: "GPUNeedsReset",
+		strings.Replace(resetRequired, "NVRM:", "NVRM", 1):                                                                                          "GPUNeedsReset",
+		"NVRM: knvlinkDiscoverPostRxDetLinks_GH100: Getting peer0's postRxDetLinkMask failed!":                                                      "NVLinkDiscoveryFailed",
 		"NVRM: GPU3 nvCheckOkFailedNoLog: Check failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062) returned from f(pGpu) @ a.c:1":          "GPUNeedsReset",
 		"NVRM: GPU0 nvAssertFailedNoLog: Assertion failed: GPU marked for reset @ kernel_gsp.c:2607":                                                "GPUNeedsReset",
 		"NVRM: rpcRmApiAlloc_GSP: GspRmAlloc failed: hClient=0xc1d00001; hClass=0x0000c86f; paramsStatus=0x00000062; status=0x00000062":             "GPUNeedsReset",
@@ -56,6 +58,27 @@ func TestALineThatNamesNoGPUGivesWayToAFaultThatDoes(t *testing.T) {
 			a.Advance(24 * time.Hour)
 			a.Log(resetRequired)
 		}, []string{"RecoveryRequested " + gpu0}},
+		"read again after the reset": {func(a *probetest.Agent) {
+			a.Write(needsReset)
+			a.Check()
+			a.Log(resetRequired)
+			a.Check()
+			a.Write(withGPUs(t, hgx()))
+			a.Check()
+			a.Restart()
+		}, nil},
+		"in a loop of failed starts": {func(a *probetest.Agent) {
+			for range 30 {
+				a.Advance(time.Minute)
+				a.Log(resetRequired, "NVRM: GPU "+gpu0+": RmInitAdapter failed! (0x62:0x40:1860)")
+			}
+		}, []string{"GPUInitFailed " + gpu0}},
+		"days before another fault": {func(a *probetest.Agent) {
+			a.Log(resetRequired)
+			a.Advance(72 * time.Hour)
+			a.Check()
+			a.Write(needsReset)
+		}, []string{"GPUNeedsReset driver", "RecoveryRequired " + gpu0}},
 		"a day after a fault that was acknowledged": {func(a *probetest.Agent) {
 			a.Log(doubleBit)
 			a.Check()

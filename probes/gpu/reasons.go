@@ -259,6 +259,12 @@ var (
 		Action:  probes.ActionReboot,
 		Remedy:  "Drain the node and reboot it.",
 	}
+	linkDiscoveryFailed = &probes.Reason{
+		Name: "NVLinkDiscoveryFailed", Severity: probes.Warn, Certain: true, Clears: probes.ByQuiet, Quiet: time.Hour, Ruleset: 2,
+		Meaning: "The driver could not find out which of a peer's NVLinks are connected, so traffic between GPUs may not start.",
+		Action:  probes.ActionReboot,
+		Remedy:  "If jobs on several GPUs fail to start, drain the node and reboot it.",
+	}
 	upgradeFailed = &probes.Reason{
 		Name: "DriverUpgradeFailed", Severity: probes.Fail, Certain: true, Ruleset: 2,
 		Meaning: "The GPU Operator has labelled the node upgrade-failed.",
@@ -280,7 +286,7 @@ var Reasons = []*probes.Reason{
 	linksTraining, nvlinkDown, fabricNotReady, fabricUnhealthy, fabricDegraded, thermalSlowdown, powerBrake,
 	gpuLost, initFailed, resetFailed, xidNeedsReset, xidNeedsReboot, xidNeedsService, recoveryRequested,
 	xidWarning, applicationXid, driverNotice,
-	gpuNeedsReset, driverNeedsReboot, upgradeFailed, migChangeFailed,
+	gpuNeedsReset, driverNeedsReboot, linkDiscoveryFailed, upgradeFailed, migChangeFailed,
 	linksMissing, linksStarting, fewerLinks, slowerLink, lessMemory, eccModeDiffers, lowerPowerLimit, vbiosDiffers,
 	linkWorn, linkNoisy, pcieReplays, spareMemoryLow, memoryExhausted, hardwareSlowdown, oftenSlowed, xidRepeated, xidFrequent, xidKeepsReturning,
 	fatalError, deferredError, pageNotRetired, manyBadPages, badPageLimit, computeMissing,

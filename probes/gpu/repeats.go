@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -44,6 +45,8 @@ type episode struct {
 	reason *probes.Reason
 	// blameless is set if the line shows that the cause may lie outside the GPU.
 	blameless bool
+	// first is set if the log shows no earlier one. The log may have lost its start.
+	first bool
 }
 
 // A repeat is the recent past of one code on one GPU.
@@ -62,6 +65,8 @@ type repeatCursor struct {
 	// Booted turns uptimes into times, so that a step of the clock does not move them.
 	Booted time.Time     `json:"booted"`
 	Until  time.Duration `json:"until"`
+	// Fatal names the fatal codes that have counted, as "address code".
+	Fatal []string `json:"fatal,omitempty"`
 }
 
 var (
@@ -106,8 +111,14 @@ func judgeRepeats(res *probes.Result, req probes.Request, config Config, episode
 	for _, e := range episodes {
 		_, isSet := config.Repeats[e.code]
 		duringWork := e.at >= req.WorkBegan && e.at < req.WorkEnded
-		if e.at > cursor.Until && !duringWork && (isSet || !e.blameless) {
-			repeats = addEpisode(repeats, cmp.Or(uuids[e.address], e.address), e, cursor.Booted.Add(e.at))
+		key := fmt.Sprint(e.address, " ", e.code)
+		counted := slices.Contains(cursor.Fatal, key)
+		if e.at <= cursor.Until || duringWork || e.blameless && !isSet || isFatal(e.reason) && e.first && counted {
+			continue
+		}
+		repeats = addEpisode(repeats, cmp.Or(uuids[e.address], e.address), e, cursor.Booted.Add(e.at))
+		if isFatal(e.reason) && !counted && len(cursor.Fatal) < maxRepeatKeys {
+			cursor.Fatal = append(cursor.Fatal, key)
 		}
 	}
 	if len(episodes) > 0 {
@@ -127,6 +138,7 @@ func judgeRepeats(res *probes.Result, req probes.Request, config Config, episode
 		if address, present := addressOfGPU(uuids, r.GPU); present && uint64(len(r.Times)) >= limit.Count {
 			f := reason.On(address, "%s has logged Xid %d on %d occasions within %s: %s",
 				gpuName(address, uuids[address]), r.Code, limit.Count, shortDuration(limit.Window), xids.lookup(r.Code).meaning)
+			_, f.ByConfig = config.Repeats[r.Code]
 			f.Confined = !isFabricXid(r.Code)
 			res.Add(f)
 		}
@@ -201,6 +213,7 @@ func (l *episodeLog) add(e episode, resets int) {
 	case l.latest == nil:
 		l.latest = map[episodeKey]*latestEpisode{}
 	}
+	e.first = last == nil
 	l.latest[key] = &latestEpisode{began: e.at, lastLine: e.at, resets: resets}
 	l.episodes = append(l.episodes[max(0, len(l.episodes)-maxXidKeys):], e)
 }

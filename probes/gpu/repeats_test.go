@@ -120,3 +120,34 @@ func TestALinkThatAPeerTakesDownIsNotCounted(t *testing.T) {
 		assert.Equal(t, wantCounted, slices.Contains(a.Check().Problems(), "XidKeepsReturning "+gpu0), subcode)
 	}
 }
+
+func TestOneUnbrokenFaultIsOneOccasion(t *testing.T) {
+	for name, again := range map[string]func(*probetest.Agent){
+		"while the GPU fails to start": func(a *probetest.Agent) {
+			a.Log(uuidLine, xid+"143, Error status 0x65 while polling for FSP boot complete", "NVRM: GPU "+gpu0+": RmInitAdapter failed! (0x62:0x65:1860)")
+		},
+		"when the log has lost its start": func(a *probetest.Agent) {
+			a.Write(probetest.Files{"dev/kmsg": ""})
+			a.Restart()
+			a.Log(doubleBit)
+		},
+	} {
+		a := probetest.Start(t, Definition, "", withGPUs(t, hgx()))
+		for range 5 {
+			a.Advance(time.Hour)
+			again(a)
+			problems := a.Check().Problems()
+			assert.Contains(t, problems, "XidNeedsReset "+gpu0, name)
+			assert.NotContains(t, problems, "XidKeepsReturning "+gpu0, name)
+		}
+	}
+}
+
+func TestOnlyTheUsersOwnLimitFailsUnderTheFirstRuleset(t *testing.T) {
+	for config, want := range map[string]probetest.Status{"": probetest.Warn, "repeats: {94: {count: 5, window: 24h}}": probetest.Fail} {
+		a := probetest.Start(t, Definition, config, withGPUs(t, hgx()))
+		a.UseRuleset(1)
+		logEvery(a, time.Hour, 5, contained)
+		assert.Equal(t, want, a.Check().Status, config)
+	}
+}

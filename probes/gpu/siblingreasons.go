@@ -20,10 +20,10 @@ var (
 	}
 	fewerLinks = &probes.Reason{
 		Name: "FewerNVLinks", Severity: probes.Warn, Ruleset: 2,
-		Meaning:  "A bridged card has fewer NVLinks up than most of its siblings.",
+		Meaning:  "The GPU has fewer NVLinks up than its siblings, and is on no switch that needs them all.",
 		Action:   probes.ActionInspect,
 		PartKind: probes.PartGPU,
-		Remedy:   "Check that its bridges are all there, and seated.",
+		Remedy:   "On a card, check that its bridges are all there, and seated. Otherwise reset the GPUs or reboot when convenient.",
 	}
 	slowerLink = &probes.Reason{
 		Name: "SlowerPCIeLink", Severity: probes.Warn, Ruleset: 2,

@@ -92,21 +92,28 @@ func TestTheOddGPUOut(t *testing.T) {
 }
 
 func TestNVLinkLayouts(t *testing.T) {
+	volta := func(g *nvreport.GPU) { g.ComputeCapability = 70 }
 	noLinks := func(g *nvreport.GPU) { g.Links = links(0, 18) }
 	for name, tt := range map[string]struct {
 		gpus []nvreport.GPU
 		want probetest.Status
 	}{
-		"bridged pairs":                    {cards("NVIDIA A100 80GB PCIe", 12, 12, 12, 12), probetest.OK},
-		"two pairs and a card alone":       {cards("NVIDIA A100 80GB PCIe", 12, 12, 12, 12, 0), probetest.OK},
-		"one pair among loose cards":       {cards("NVIDIA H100 NVL", 12, 12, 0, 0, 0, 0), probetest.OK},
-		"half of a cube mesh":              {cards("Tesla V100-SXM2-16GB", 4, 4, 5, 5), probetest.OK},
-		"one GPU of a board, in a VM":      {changed(hgx(), noLinks, 0)[:1], probetest.OK},
-		"a pair that lacks a bridge":       {cards("NVIDIA A100 80GB PCIe", 12, 12, 12, 12, 8, 8), probetest.Warn},
-		"a module cut off from its mesh":   {cards("NVIDIA A100-SXM4-80GB", 8, 8, 8, 0), probetest.Fail},
-		"half of a board with no links":    {changed(hgx(), noLinks, 0, 1, 2, 3), probetest.Fail},
-		"a whole board that has no links":  {changed(hgx(), noLinks, allEight...), probetest.Fail},
-		"a board that no driver has tried": {changed(hgx(), func(g *nvreport.GPU) { g.Fabric.LeftOut = true }, allEight...), probetest.OK},
+		"bridged pairs":                       {cards("NVIDIA A100 80GB PCIe", 12, 12, 12, 12), probetest.OK},
+		"two pairs and a card alone":          {cards("NVIDIA A100 80GB PCIe", 12, 12, 12, 12, 0), probetest.OK},
+		"one pair among loose cards":          {cards("NVIDIA H100 NVL", 12, 12, 0, 0, 0, 0), probetest.OK},
+		"half of a cube mesh":                 {changed(cards("Tesla V100-SXM2-16GB", 4, 4, 5, 5), volta, 0, 1, 2, 3), probetest.OK},
+		"an uneven part of one":               {changed(cards("Tesla V100-SXM2-16GB", 4, 3, 3, 2), volta, 0, 1, 2, 3), probetest.OK},
+		"a mesh of four that lacks a link":    {cards("NVIDIA H100", 18, 18, 17, 17), probetest.Warn},
+		"a module with a plain name, cut off": {cards("NVIDIA H200", 12, 12, 12, 0), probetest.Fail},
+		"a link that the fabric can spare":    {changed(hgx(), func(g *nvreport.GPU) { g.Links, g.Fabric.Limits = links(17, 18), []string{"degraded bandwidth"} }, 1), probetest.Warn},
+		"no links, beside a GPU under MIG":    {changed(changed(hgx(), noLinks, 2), func(g *nvreport.GPU) { g.MIG = new(true) }, 7), probetest.Fail},
+		"a degraded board":                    {changed(hgx(), func(g *nvreport.GPU) { g.Links, g.Fabric.LeftOut = nil, true }, allEight...), probetest.Warn},
+		"one GPU of a board, in a VM":         {changed(hgx(), noLinks, 0)[:1], probetest.OK},
+		"a pair that lacks a bridge":          {cards("NVIDIA A100 80GB PCIe", 12, 12, 12, 12, 8, 8), probetest.Warn},
+		"a module cut off from its mesh":      {cards("NVIDIA A100-SXM4-80GB", 8, 8, 8, 0), probetest.Fail},
+		"half of a board with no links":       {changed(hgx(), noLinks, 0, 1, 2, 3), probetest.Fail},
+		"a whole board that has no links":     {changed(hgx(), noLinks, allEight...), probetest.Fail},
+		"a board that no driver has tried":    {changed(hgx(), func(g *nvreport.GPU) { g.Fabric.LeftOut = true }, allEight...), probetest.OK},
 	} {
 		assert.Equal(t, tt.want, probetest.Start(t, Definition, "", withGPUs(t, tt.gpus)).Check().Status, name)
 	}

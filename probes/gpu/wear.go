@@ -36,15 +36,15 @@ func defaultWear() Wear {
 	}
 }
 
-// judgeWear judges what shows that a GPU is wearing out. It reports a counter only once that has left zero.
+// judgeWear judges what shows that a GPU is wearing out.
 func judgeWear(res *probes.Result, g nvreport.GPU, limits Wear, uptime time.Duration) {
 	name := gpuName(g.Address, g.UUID)
 	count := func(f probes.Finding, value uint64) {
-		if value > 0 {
-			res.Count(probes.Counter{Finding: f, Key: g.UUID, Value: value, Age: counterAge(uptime)})
-		}
+		res.Count(probes.Counter{Finding: f, Key: g.UUID, Value: value, Age: counterAge(uptime)})
 	}
-	count(pcieReplays.On(g.Address, "%s has to send PCIe packets again too often", name).Over(limits.PCIeReplays), g.PCIe.Replays)
+	if g.PCIe != (nvreport.PCIe{}) {
+		count(pcieReplays.On(g.Address, "%s has to send PCIe packets again too often", name).Over(limits.PCIeReplays), g.PCIe.Replays)
+	}
 	// A GPU that is slowed just now has a finding already.
 	if g.SlowedSeconds != nil && !g.ThermalSlowdown && !g.HardwareSlowdown {
 		count(oftenSlowed.On(g.Address, "%s is often slowed by heat or by the power brake", name).Over(limits.SlowedSeconds), *g.SlowedSeconds)
@@ -67,9 +67,13 @@ func judgeWear(res *probes.Result, g nvreport.GPU, limits Wear, uptime time.Dura
 	}
 }
 
+// linksRead is set once a check of this boot has read the links' counters. Most stay at zero, and
+// are not reported, so this tells one that has just left zero from one that is read for the first time.
+var linksRead = probes.Memory[bool]{Key: "linksRead", Lifetime: probes.ThisBoot}
+
 // judgeLinkWear reports the NVLinks that do much worse than most of the node's. When a switch
 // restarts or a peer fails, every link counts errors, and none of them is at fault.
-func judgeLinkWear(res *probes.Result, gpus []nvreport.GPU, limits Wear, uptime time.Duration, training bool) {
+func judgeLinkWear(res *probes.Result, gpus []nvreport.GPU, limits Wear, req probes.Request, uptime time.Duration, training bool) {
 	var all []nvreport.LinkErrors
 	for _, g := range gpus {
 		all = slices.Concat(all, g.LinkErrors, make([]nvreport.LinkErrors, max(0, linksUp(g).count()-len(g.LinkErrors))))
@@ -77,6 +81,7 @@ func judgeLinkWear(res *probes.Result, gpus []nvreport.GPU, limits Wear, uptime 
 	if len(all) == 0 {
 		return
 	}
+	linksRead.Store(res, true)
 	for _, counter := range []struct {
 		what  string
 		limit probes.Rate
@@ -86,13 +91,16 @@ func judgeLinkWear(res *probes.Result, gpus []nvreport.GPU, limits Wear, uptime 
 		{"replays", limits.LinkReplays, func(e nvreport.LinkErrors) uint64 { return e.Replays }},
 		{"CRC errors", limits.LinkCRCErrors, func(e nvreport.LinkErrors) uint64 { return e.CRC }},
 	} {
-		usual := reachedByMost(all, counter.value)
+		usual, age := reachedByMost(all, counter.value), uptime
+		if usual == 0 && linksRead.Recall(req) {
+			age = 0
+		}
 		for _, g := range gpus {
 			for _, link := range g.LinkErrors {
 				if value := counter.value(link); value > 2*usual {
 					f := linkWorn.On(g.Address, "NVLink %d of %s counts too many %s", link.Link, gpuName(g.Address, g.UUID), counter.what)
 					key := fmt.Sprintf("%s %d %s", g.UUID, link.Link, counter.what)
-					res.Count(probes.Counter{Finding: f.Over(counter.limit), Key: key, Value: value, Age: counterAge(uptime)})
+					res.Count(probes.Counter{Finding: f.Over(counter.limit), Key: key, Value: value, Age: counterAge(age)})
 				}
 			}
 		}

@@ -109,3 +109,13 @@ func TestAMDWear(t *testing.T) {
 		assert.Equal(t, tt.want, a.Check().Problems(), name)
 	}
 }
+
+func TestABurstFromZeroIsNotSpreadOverTheBoot(t *testing.T) {
+	a := probetest.Start(t, Definition, "", withGPUs(t, hgx()))
+	a.Advance(30 * 24 * time.Hour)
+	a.Check()
+	a.Write(withGPUs(t, changed(hgx(), func(g *nvreport.GPU) {
+		g.PCIe.Replays, g.LinkErrors = 1000, []nvreport.LinkErrors{{Recoveries: 20}}
+	}, 1)))
+	assert.Equal(t, []string{"NVLinkErrors " + gpu1, "PCIeReplays " + gpu1}, a.Check().Problems())
+}

@@ -46,11 +46,12 @@ func (c class) reason() *probes.Reason {
 
 // Codes that are treated specially.
 const (
-	xidNVLink       = 74
-	xidOffBus       = 79
-	xidContained    = 94
-	xidLinkTraining = 136
-	xidLinkEvent    = 149
+	xidNVLink          = 74
+	xidOffBus          = 79
+	xidContained       = 94
+	xidFirmwareTimeout = 119
+	xidLinkTraining    = 136
+	xidLinkEvent       = 149
 )
 
 // isFabricXid reports whether a code is about the links between GPUs, and so about more than one.

@@ -100,6 +100,7 @@ func TestFaultsThatNVMLReports(t *testing.T) {
 		"too many retired pages":             {scenario: "3.retiredPerCause 30", standIn: old, reason: "GPUMemoryWorn"},
 		"a pending page retirement":          {scenario: "3.retiredPerCause 1 3.retirementPending 1", standIn: old, reason: "RepairPending"},
 		"a link that went down":              {scenario: "3.linksDown 0x20000", reason: "NVLinkDown"},
+		"a link that is asleep":              {scenario: "3.linksDown 0x20000 3.field165.17 2"},
 		"links that cannot be read":          {scenario: "3.nvmlDeviceGetNvLinkState 999", reason: "SourceUnreadable"},
 		"no Fabric Manager":                  {scenario: "3.fabricState 2", reason: "FabricNotReady"},
 		"a failed registration":              {scenario: "3.fabricStatus 23", reason: "FabricNotReady"},

@@ -35,7 +35,7 @@ gates:
   system: {probes: [kubeletcert, services, pods], maxTainted: 100%}
 probes:
 `
-	special := map[string]string{"clock": "enabled: false", "pods": "interval: 2s, stuckAfter: 15s", "devices": "interval: 2s, grace: 0s"}
+	special := map[string]string{"clock": "enabled: false", "pods": "interval: 2s, stuckAfter: 15s", "devices": "interval: 2s, grace: 0s, startGrace: 0s"}
 	for _, d := range config.Builtins() {
 		text += fmt.Sprintf("  %s: {%s}\n", d.Name, cmp.Or(special[d.Name], "interval: 2s"))
 	}

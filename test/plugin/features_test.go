@@ -121,7 +121,7 @@ func TestFeaturesFindsPartsThatWereNeverThereAndPartsThatAreLost(t *testing.T) {
 	require.NoError(t, agent.Host.Remove("sys/bus/pci/devices/0000:01:00.0"))
 	node := awaitNode(t, "parts-lost", func(n *corev1.Node) bool {
 		state := n.Annotations[nodeapi.StateAnnotation]
-		return strings.Contains(state, "PortDown") && strings.Contains(state, "GPUMissing")
+		return strings.Contains(state, "PortDown") && strings.Contains(state, "GPUMissing") && strings.Contains(state, "escalated")
 	})
 	assert.Equal(t, "8", node.Labels["declared.feature.node.kubernetes.io/network.rdma-rails"])
 	golden(t, "features-fewer", viewer.succeeds(t, "features", "-l", "test=parts"))

@@ -47,7 +47,7 @@ func TestBusyNode(t *testing.T) {
 		for _, node := range versions {
 			assert.Empty(t, node.Spec.Taints)
 			for _, c := range node.Status.Conditions {
-				assert.False(t, c.Status == corev1.ConditionFalse, "%s: %s", c.Type, c.Message)
+				assert.False(t, lab.ShowsFault(c), "%s: %s", c.Type, c.Message)
 			}
 		}
 		for _, condition := range []string{"DiskReady", "FilesystemReady", "LimitsReady", "NICReady", "KernelReady"} {

@@ -113,11 +113,7 @@ func TestFromAFaultToTheReplacedPart(t *testing.T) {
 	t.Log("A second keeps the node out, through further reboots.")
 	bmc.logMemoryError(t, uncorrectedInA2)
 	g.awaitReason(t, "BMCReady", "UncorrectedMemoryEvent", "hardware")
-	reboots := 2
-	if testing.Short() {
-		reboots = 1
-	}
-	for range reboots {
+	for range 2 {
 		assert.Equal(t, nodeapi.Fail, reboot("DIMM-BAD").Status)
 		g.awaitReason(t, "BMCReady", "UncorrectedMemoryEvent", "hardware")
 	}

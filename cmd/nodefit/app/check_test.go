@@ -69,7 +69,7 @@ func TestCheckRefusesBadUsage(t *testing.T) {
 		"an unknown flag":      {"", "--verbose", `see "nodefit check --help"`},
 		"an argument":          {"", "gpu", `"gpu"`},
 		"an unknown format":    {"", "-o xml", "use one of table, json, yaml"},
-		"a probe switched off": {"probes: {gpu: {enabled: false}}", "--probe gpu", "the probes that are switched on are infiniband,"},
+		"a probe switched off": {"probes: {gpu: {enabled: false}}", "--probe gpu", "the probes that are switched on are devices, infiniband,"},
 		"two hosts":            {"", "--host-root /", "host-root"},
 		"a misspelt key":       {"\nmdoe: enforce", "", `line 2: mdoe: unknown key; did you mean "mode"?`},
 	} {

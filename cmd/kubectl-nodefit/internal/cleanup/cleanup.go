@@ -192,8 +192,9 @@ func (p *Plan) Execute(ctx context.Context, c *cluster.Client) error {
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return errors.Join(append(errs, err)...)
+	// A slot is freed only after its taint has gone.
+	if err := errors.Join(append(errs, group.Wait())...); err != nil {
+		return err
 	}
 	for _, slot := range p.Leases {
 		err := c.CoordinationV1().Leases(slot.Namespace).Delete(ctx, slot.Name, *metav1.NewPreconditionDeleteOptions(string(slot.UID)))
