@@ -23,6 +23,7 @@ import (
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/lab"
+	"nodefit.io/nodefit/test/lab/proxy"
 )
 
 func TestAPITrouble(t *testing.T) {
@@ -74,13 +75,13 @@ func retryAfterIsHonoured(t *testing.T, g *group) {
 	var nodes []*node
 	for i, n := range g.addNodes(t, 3, "maxTainted: 3") {
 		kind := [][2]string{{http.MethodPatch, "nodes"}, {http.MethodPost, "leases"}, {http.MethodPost, "events"}}[i]
-		n.proxy.inject(calls(kind[0], kind[1]), func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		n.proxy.Inject(proxy.Calls(kind[0], kind[1]), func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 			mu.Lock()
 			asked[kind[1]] = append(asked[kind[1]], time.Now())
 			isFirst := len(asked[kind[1]]) == 1
 			mu.Unlock()
 			if isFirst {
-				throttle(seconds)(w, r, forward)
+				proxy.Throttle(seconds)(w, r, forward)
 			} else {
 				forward.ServeHTTP(w, r)
 			}
@@ -102,18 +103,18 @@ func retryAfterIsHonoured(t *testing.T, g *group) {
 func allIsForbidden(t *testing.T, g *group) {
 	n := g.addNodes(t, 1, "maxTainted: 1")[0]
 	// An API server that is starting does this for a moment.
-	patches, posts := first(2, calls(http.MethodPatch, "nodes")), first(2, calls(http.MethodPost, "events"))
-	n.proxy.inject(func(r *http.Request) bool { return patches(r) || posts(r) }, forbid)
+	patches, posts := proxy.First(2, proxy.Calls(http.MethodPatch, "nodes")), proxy.First(2, proxy.Calls(http.MethodPost, "events"))
+	n.proxy.Inject(func(r *http.Request) bool { return patches(r) || posts(r) }, proxy.Forbid)
 	n.fail()
 	g.settle(t, 1, 1)
 	n.awaitEvent("EndpointFailed", "sensor")
 	assert.NotContains(t, n.Log(), "WriteDenied")
 
-	n.proxy.inject(calls(http.MethodPatch, "nodes"), forbid)
+	n.proxy.Inject(proxy.Calls(http.MethodPatch, "nodes"), proxy.Forbid)
 	n.heal()
 	n.awaitEvent("WriteDenied", "nothing can be published")
 	g.settle(t, 1, 1) // the slot stays while the taint does
-	n.proxy.mend()
+	n.proxy.Mend()
 	g.settle(t, 0, 0)
 }
 
@@ -124,8 +125,8 @@ func watchExpires(t *testing.T, g *group) {
 
 	// The real server answers a version this old with 410 Gone.
 	var expired atomic.Bool
-	n.proxy.inject(func(r *http.Request) bool {
-		return isWatch(r) && calls(http.MethodGet, "nodes")(r) && !r.URL.Query().Has("sendInitialEvents")
+	n.proxy.Inject(func(r *http.Request) bool {
+		return proxy.IsWatch(r) && proxy.Calls(http.MethodGet, "nodes")(r) && !r.URL.Query().Has("sendInitialEvents")
 	}, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if !expired.Swap(true) {
 			assert.NoError(t, g.cluster.Annotate(t.Context(), n.Node, nodeapi.ModeAnnotation, "observe"))
@@ -155,7 +156,7 @@ func tokenIsRotated(t *testing.T, g *group) {
 	old, n := issue("old"), g.newNode(t)
 	g.register(t, g.name)
 	server := &api.Cluster{Server: old.Config.Host, CertificateAuthorityData: old.Config.CAData}
-	n.start(g.name, n.config("maxTainted: 1"), writeAccess(t, server, &api.AuthInfo{TokenFile: path}))
+	n.start(g.name, n.config("maxTainted: 1"), proxy.WriteAccess(t, server, &api.AuthInfo{TokenFile: path}))
 	n.await(recovered)
 
 	require.NoError(t, g.cluster.Client.CoreV1().ServiceAccounts(g.name).Delete(ctx, "old", metav1.DeleteOptions{}))
@@ -195,7 +196,7 @@ func nodeComesLate(t *testing.T, g *group) {
 // With its watch down, the agent learns of the new Node from a write that is refused.
 func nodeIsReplacedUnseen(t *testing.T, g *group) {
 	n := g.addNodes(t, 1, "maxTainted: 1")[0]
-	n.proxy.inject(isListOrWatch, drop)
+	n.proxy.Inject(proxy.IsListOrWatch, proxy.Drop)
 	n.proxy.CloseClientConnections()
 	require.NoError(t, g.cluster.Client.CoreV1().Nodes().Delete(t.Context(), n.Node, metav1.DeleteOptions{}))
 	g.register(t, n.Node, lab.JoinTaint)

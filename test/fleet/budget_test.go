@@ -20,6 +20,7 @@ import (
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/lab"
+	"nodefit.io/nodefit/test/lab/proxy"
 )
 
 func TestBudget(t *testing.T) {
@@ -130,8 +131,8 @@ func freedSlotsAreTaken(t *testing.T, g *group) {
 
 func crashLeaksNoSlot(t *testing.T, g *group) {
 	n := g.addNodes(t, 1, "maxTainted: 3")[0]
-	crashAt := func(matches func(*http.Request) bool, f fault, cause func()) {
-		n.proxy.inject(matches, f)
+	crashAt := func(matches func(*http.Request) bool, f proxy.Fault, cause func()) {
+		n.proxy.Inject(matches, f)
 		cause()
 		require.NoError(t, lab.Await(t.Context(), func(context.Context) error {
 			if n.alive() {
@@ -139,26 +140,26 @@ func crashLeaksNoSlot(t *testing.T, g *group) {
 			}
 			return nil
 		}))
-		n.proxy.mend()
+		n.proxy.Mend()
 		assert.False(t, tainted(n.await(func(*corev1.Node) bool { return true })))
 		leases, err := g.leases(t.Context())
 		require.NoError(t, err)
 		require.Len(t, leases, 1, "the crash leaves a slot with no taint")
 	}
 
-	crashAt(calls(http.MethodPost, "leases"), crash(n.Process), n.fail)
+	crashAt(proxy.Calls(http.MethodPost, "leases"), proxy.Crash(n.Process), n.fail)
 	require.NoError(t, n.Restart(t.Context()))
 	g.settle(t, 1, 1)
 
 	agent := n.Process
-	crashAt(calls(http.MethodDelete, "leases"), func(http.ResponseWriter, *http.Request, http.Handler) { agent.Kill() }, n.heal)
+	crashAt(proxy.Calls(http.MethodDelete, "leases"), func(http.ResponseWriter, *http.Request, http.Handler) { agent.Kill() }, n.heal)
 	require.NoError(t, n.Restart(t.Context()))
 	g.settle(t, 0, 0)
 }
 
 func lostAnswersLeakNoSlot(t *testing.T, g *group) {
 	n := g.addNodes(t, 1, "maxTainted: 3")[0]
-	n.proxy.inject(isWrite, loseAnswer)
+	n.proxy.Inject(proxy.IsWrite, proxy.LoseAnswer)
 	n.fail()
 	g.settle(t, 1, 1)
 	n.heal()
@@ -172,7 +173,7 @@ func lateDeleteStrandsNoTaint(t *testing.T, g *group) {
 	g.settle(t, 1, 1)
 
 	late := make(chan *http.Request, 1)
-	n.proxy.inject(calls(http.MethodDelete, "leases"), func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+	n.proxy.Inject(proxy.Calls(http.MethodDelete, "leases"), func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		body, _ := io.ReadAll(r.Body)
 		copied := r.Clone(t.Context())
 		copied.Body = io.NopCloser(bytes.NewReader(body))
@@ -180,7 +181,7 @@ func lateDeleteStrandsNoTaint(t *testing.T, g *group) {
 		case late <- copied:
 		default:
 		}
-		drop(w, r, nil)
+		proxy.Drop(w, r, nil)
 	})
 	n.heal()
 	n.await(recovered)
@@ -194,7 +195,7 @@ func lateDeleteStrandsNoTaint(t *testing.T, g *group) {
 	n.await(tainted)
 
 	answer := httptest.NewRecorder()
-	n.proxy.forward.ServeHTTP(answer, <-late)
+	n.proxy.Forward.ServeHTTP(answer, <-late)
 	require.Equal(t, http.StatusOK, answer.Code)
 	g.settle(t, 1, 1)
 }
@@ -205,12 +206,12 @@ func slotOutlastsItsTaint(t *testing.T, g *group) {
 	n.fail()
 	g.settle(t, 1, 1)
 	taints := n.await(tainted).Spec.Taints
-	lifts := first(1, func(r *http.Request) bool {
+	lifts := proxy.First(1, func(r *http.Request) bool {
 		return r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, n.Node)
 	})
-	n.proxy.inject(anything, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		if isListOrWatch(r) {
-			drop(w, r, nil)
+	n.proxy.Inject(proxy.Anything, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if proxy.IsListOrWatch(r) {
+			proxy.Drop(w, r, nil)
 		}
 		if r.Method == http.MethodDelete {
 			node, err := g.cluster.GetNode(t.Context(), n.Node)
@@ -271,10 +272,10 @@ func noAnswerAddsNoTaint(t *testing.T, g *group) {
 	old.heal()
 	old.await(recovered)
 
-	fresh.proxy.inject(calls(http.MethodPost, "leases"), drop)
+	fresh.proxy.Inject(proxy.Calls(http.MethodPost, "leases"), proxy.Drop)
 	g.allowLeases(t, true)
 	g.settle(t, 1, 0)
-	fresh.proxy.mend()
+	fresh.proxy.Mend()
 	assert.Equal(t, []string{fresh.Node}, g.settle(t, 1, 1))
 }
 
@@ -318,7 +319,7 @@ func pendingComesUnderTheBudget(t *testing.T, g *group) {
 		g.register(t, name, lab.JoinTaint)
 		n.start(name, n.config("maxTainted: 1, pendingTimeout: 3s"), nil)
 		// One busy moment of the API server is no reason to let pods in.
-		n.proxy.inject(first(1, calls(http.MethodPost, "leases")), throttle(1))
+		n.proxy.Inject(proxy.First(1, proxy.Calls(http.MethodPost, "leases")), proxy.Throttle(1))
 	}
 	g.settle(t, 3, 1)
 	g.eventually(t, func(nodes census) error {
@@ -335,11 +336,11 @@ func joinTaintLeavesNoGap(t *testing.T, g *group) {
 	n := g.newNode(t)
 	n.fail()
 	g.register(t, g.name, lab.JoinTaint)
-	proxy, access := newProxy(t, g.user)
-	proxy.inject(isWrite, drop)
+	way, access := proxy.New(t, g.user)
+	way.Inject(proxy.IsWrite, proxy.Drop)
 	n.start(g.name, n.config("maxTainted: 1, pendingTimeout: 1s"), access)
 	n.awaitPage("/metrics", `nodefit_gate_state{gate="power",state="closed"} 1`)
-	proxy.mend()
+	way.Mend()
 	g.settle(t, 1, 1)
 }
 

@@ -218,7 +218,7 @@ func (c *chaos) checkPromises() {
 func (c *chaos) mendAll() {
 	for _, v := range c.victims {
 		v.endOutage()
-		v.proxy.mend()
+		v.proxy.Mend()
 		v.reconfigure(v.usualConfig())
 	}
 	c.revive()

@@ -16,6 +16,7 @@ import (
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/lab"
+	"nodefit.io/nodefit/test/lab/proxy"
 )
 
 var mishaps = []struct {
@@ -27,9 +28,9 @@ var mishaps = []struct {
 	{"damage", 2, func(_ *chaos, v *victim) { v.damage() }},
 	{"acknowledgement", 3, func(_ *chaos, v *victim) { v.acknowledge() }},
 	{"kill -9", 2, func(_ *chaos, v *victim) { v.Kill() }},
-	{"kill -9 at the next write", 2, func(_ *chaos, v *victim) { v.proxy.inject(first(1, isWrite), crash(v.Process)) }},
+	{"kill -9 at the next write", 2, func(_ *chaos, v *victim) { v.proxy.Inject(proxy.First(1, proxy.IsWrite), proxy.Crash(v.Process)) }},
 	{"kill -9 at the next Lease", 2, func(_ *chaos, v *victim) {
-		v.proxy.inject(first(1, calls(http.MethodPost, "leases")), crash(v.Process))
+		v.proxy.Inject(proxy.First(1, proxy.Calls(http.MethodPost, "leases")), proxy.Crash(v.Process))
 	}},
 	{"state lost", 1, func(c *chaos, v *victim) { v.endOutage(); v.Kill(); require.NoError(c.t, os.RemoveAll(v.StateDir)) }},
 	{"reboot", 1, (*chaos).reboot},
@@ -39,9 +40,12 @@ var mishaps = []struct {
 	{"hung read", 2, (*chaos).hang},
 	{"scaling", 1, func(c *chaos, _ *victim) { c.scaleTo(c.random.IntN(2) * (1 + c.random.IntN(4))) }},
 	{"upgrade or rollback", 2, func(c *chaos, v *victim) { c.switchRelease(v, c.mixed && !v.old) }},
-	{"dropped connections", 2, func(_ *chaos, v *victim) { v.proxy.inject(first(3, anything), drop); v.proxy.CloseClientConnections() }},
-	{"lost answers", 2, func(_ *chaos, v *victim) { v.proxy.inject(first(3, isWrite), loseAnswer) }},
-	{"429", 1, func(_ *chaos, v *victim) { v.proxy.inject(first(2, anything), throttle(1)) }},
+	{"dropped connections", 2, func(_ *chaos, v *victim) {
+		v.proxy.Inject(proxy.First(3, proxy.Anything), proxy.Drop)
+		v.proxy.CloseClientConnections()
+	}},
+	{"lost answers", 2, func(_ *chaos, v *victim) { v.proxy.Inject(proxy.First(3, proxy.IsWrite), proxy.LoseAnswer) }},
+	{"429", 1, func(_ *chaos, v *victim) { v.proxy.Inject(proxy.First(2, proxy.Anything), proxy.Throttle(1)) }},
 	{"another writer", 3, (*chaos).writeForeign},
 	{"our entries removed", 2, (*chaos).vandalize},
 	{"config reload", 3, (*chaos).reload},

@@ -19,6 +19,7 @@ import (
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/lab"
+	"nodefit.io/nodefit/test/lab/proxy"
 )
 
 // A node has a real agent behind a proxy, and a sensor that a test can break.
@@ -26,7 +27,7 @@ type node struct {
 	*lab.Agent
 	*group
 	t     *testing.T
-	proxy *proxy
+	proxy *proxy.Proxy
 	// status is what the sensor answers.
 	status atomic.Int32
 	sensor *httptest.Server
@@ -44,7 +45,7 @@ func (g *group) newNode(t *testing.T) *node {
 // start starts the agent, behind a proxy unless it is given another way in.
 func (n *node) start(name, config string, as *lab.Access) {
 	if as == nil {
-		n.proxy, as = newProxy(n.t, n.user)
+		n.proxy, as = proxy.New(n.t, n.user)
 	}
 	n.Agent = n.cluster.NewAgent(n.t, lab.AgentOptions{
 		Node: name, Host: lab.NewHost(n.t, nil), Config: config, As: as, Flags: []string{"--namespace", n.name},

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/test/lab"
+	"nodefit.io/nodefit/test/lab/proxy"
 )
 
 const (
@@ -39,6 +40,8 @@ type gpuNode struct {
 	board
 	cluster *lab.Cluster
 	agent   *lab.Agent
+	// proxy is the way in of an agent that has the token of its pod.
+	proxy *proxy.Proxy
 }
 
 func join(c *lab.Cluster, name string, b board) gpuNode {
@@ -48,7 +51,7 @@ func join(c *lab.Cluster, name string, b board) gpuNode {
 		Node: name, Host: b.Host, Live: true, Config: onlyGPU,
 		Env: []string{"PATH=" + built + ":" + os.Getenv("PATH")},
 	})
-	return gpuNode{b, c, agent}
+	return gpuNode{board: b, cluster: c, agent: agent}
 }
 
 // install gives the agents the rights and the admission policies that the chart does.
@@ -65,11 +68,12 @@ func joinConfined(c *lab.Cluster, name string, b board, config string) gpuNode {
 	require.NoError(t, c.AddNode(t.Context(), lab.Node(name, map[string]string{"kubernetes.io/hostname": name}, lab.JoinTaint)))
 	access, err := c.AgentOn(t.Context(), metav1.NamespaceSystem, name)
 	require.NoError(t, err)
+	way, access := proxy.New(t, access)
 	agent := c.NewAgent(t, lab.AgentOptions{
 		Node: name, Host: b.Host, Live: true, Config: config, As: access,
 		Env: []string{"PATH=" + built + ":" + os.Getenv("PATH"), "POD_NAMESPACE=" + metav1.NamespaceSystem},
 	})
-	return gpuNode{b, c, agent}
+	return gpuNode{b, c, agent, way}
 }
 
 func (n gpuNode) await(wanted func(*corev1.Node) bool) *corev1.Node {

@@ -3,6 +3,7 @@ package gpu_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/lab"
+	"nodefit.io/nodefit/test/lab/proxy"
 )
 
 const doubleBitOnGPU3 = xidOnGPU3 + "48, pid=811, name=train, An uncorrectable double bit error (DBE) has been detected"
@@ -221,6 +223,29 @@ func losesOneGPU(t *testing.T, c *lab.Cluster) {
 		require.NoError(t, n.Log(4, xidOnGPU3+"74, NVLink: fatal error detected on link 3"))
 		assert.Nil(t, gpuGate(n.awaitGate("closed", "XidNeedsReset")).Devices)
 		assert.Len(t, heldSlots(t, c), 1)
+	})
+
+	t.Run("a busy API server does not cost the node, and one that refuses does", func(t *testing.T) {
+		n, healthy := joinWithDRA(t, c, "busy", "maxTainted: 1")
+		creates, lists := proxy.Calls(http.MethodPost, nodeapi.DeviceRules), proxy.Calls(http.MethodGet, nodeapi.DeviceRules)
+		n.proxy.Inject(proxy.First(1, creates), proxy.LoseAnswer)
+		require.NoError(t, n.Log(4, doubleBitOnGPU3))
+		n.await(devicesTainted)
+
+		n.agent.Kill()
+		n.proxy.Inject(proxy.First(2, lists), proxy.Throttle(1))
+		require.NoError(t, n.agent.Restart(t.Context()))
+		n.awaitMetric(`nodefit_gate_devices_tainted{gate="gpu"} 1`)
+		plugin(t, c, "ack", "busy", "gpu")
+		n.awaitRules()
+		awaitNoSlots(t, c)
+		for _, node := range n.history(healthy) {
+			assert.Empty(t, node.Spec.Taints)
+		}
+
+		n.proxy.Inject(creates, proxy.Forbid)
+		require.NoError(t, n.Log(4, doubleBitOnGPU3))
+		assert.Contains(t, gpuGate(n.awaitGate("closed", "XidNeedsReset")).Devices.WhyNot, "forbidden")
 	})
 
 	t.Run("the budget withholds a device's taint, and cleanup removes one", func(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodefit.io/nodefit/internal/nodeapi"
 )
 
 // JoinTaint is the taint that a node registers with, by default.
@@ -147,6 +149,14 @@ func Condition(node *corev1.Node, conditionType string) corev1.NodeCondition {
 		}
 	}
 	return corev1.NodeCondition{}
+}
+
+// ShowsFault reports whether a condition of nodefit's says that something is wrong.
+func ShowsFault(c corev1.NodeCondition) bool {
+	if nodeapi.IsRemedyCondition(string(c.Type)) {
+		return c.Status == corev1.ConditionTrue
+	}
+	return c.Status == corev1.ConditionFalse
 }
 
 // HasTaint reports whether a Node has a taint with the given key.

@@ -13,7 +13,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/lab"
 )
 
@@ -123,11 +122,7 @@ func (n *node) flipsDuring(do func()) (flips []string) {
 			flips = append(flips, fmt.Sprint(gates(node), node.Labels))
 		}
 		for _, c := range node.Status.Conditions {
-			healthy := corev1.ConditionTrue
-			if nodeapi.IsRemedyCondition(string(c.Type)) {
-				healthy = corev1.ConditionFalse
-			}
-			if strings.HasPrefix(string(c.Type), "nodefit.io/") && c.Status != healthy {
+			if strings.HasPrefix(string(c.Type), "nodefit.io/") && (lab.ShowsFault(c) || c.Status == corev1.ConditionUnknown) {
 				flips = append(flips, fmt.Sprint(c.Type, " ", c.Reason))
 			}
 		}

@@ -7,7 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
+
+	"nodefit.io/nodefit/test/lab"
 )
 
 // quickAgent checks far more often than by default.
