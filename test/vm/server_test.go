@@ -30,7 +30,7 @@ func TestWholeServer(t *testing.T) {
 		want := map[string]string{
 			"bond": "ok", "kernel": "ok", "memory": "ok", "numa": "ok", "nvme": "ok", "pcie": "ok",
 			"cpu": "ok", "filesystem": "ok", "limits": "ok", "nic": "ok", "disk": "absent",
-			"bmc": "absent", "csi": "absent", "gpu": "absent", "infiniband": "absent", "kubeletcert": "absent",
+			"bmc": "absent", "csi": "absent", "devices": "absent", "gpu": "absent", "infiniband": "absent", "kubeletcert": "absent",
 		}
 		poll(t, func() error { // LACP takes some seconds to agree.
 			if r, text := g.check(t, ""); !maps.Equal(r.verdicts(), want) {
