@@ -38,11 +38,11 @@ func (e *Engine) remedyCondition(kind string, action probes.Action) Condition {
 	// stays as it is, until the probes have had their time to say whether the reboot helped.
 	undecided := false
 	for _, pp := range e.policy.Probes {
-		p, starting := e.state.Probes[pp.Name], e.pendingGateWaitsFor(pp.Name)
+		p := e.state.Probes[pp.Name]
 		switch status := p.status(); {
 		case status == nodeapi.Fail:
 			// A gate that is pending has no damping, but a GPU that is slow to start needs no reboot.
-			damped := !starting || onNode.Status == StatusTrue || p.Damper.lasted(levelFail, p.lastMeasured()) >= pp.Damping.FailAfter
+			damped := !e.pendingGateWaitsFor(pp.Name) || onNode.Status == StatusTrue || p.Damper.lasted(levelFail, p.lastMeasured()) >= pp.Damping.FailAfter
 			for _, f := range p.Findings {
 				if findingLevel(f) == levelFail && f.Action == string(action) && (damped || f.Certain) {
 					return Condition{Type: kind, Status: StatusTrue, Reason: f.Reason, Message: nodeapi.Cut(pp.Name+": "+f.Text(), nodeapi.MaxMessage)}
@@ -51,7 +51,7 @@ func (e *Engine) remedyCondition(kind string, action probes.Action) Condition {
 		case status == "":
 			undecided = true
 		case status == nodeapi.Unknown && p.Silence == nil && p.declared(onNode.Reason) != nil: // it raised the condition
-			undecided = undecided || starting || p.Work.underWay()
+			undecided = undecided || e.pendingGateWaitsFor(pp.Name) || p.Work.underWay()
 			next = Condition{Type: kind, Status: StatusUnknown, Reason: onNode.Reason, Message: pp.Name + " cannot be measured"}
 		}
 	}

@@ -70,7 +70,7 @@ func (r *idReader) ask(ctx context.Context) (map[string][]string, error) {
 			offered[d.GetResourceName()] = append(offered[d.GetResourceName()], d.GetDeviceIds()...)
 		}
 		for name, ids := range offered {
-			offered[name] = slices.Compact(slices.Sorted(slices.Values(ids)))
+			offered[name] = sortedSet(ids)
 		}
 		return offered, err
 	})
@@ -82,6 +82,10 @@ func physicalIDs(ids []string) (physical []string) {
 		id, _, _ = strings.Cut(id, "::")
 		physical = append(physical, id)
 	}
-	slices.Sort(physical)
-	return slices.Compact(physical)
+	return sortedSet(physical)
+}
+
+// sortedSet returns each name once, in order.
+func sortedSet[Name ~string](names []Name) []Name {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }

@@ -117,8 +117,8 @@ func (j *judgement) updateExpected() map[family]bool {
 		seen = append(seen, kind)
 	}
 	expected.Store(j.res, families)
-	noticed.Store(j.res, slices.Compact(slices.Sorted(slices.Values(seen))))
-	started.Store(j.res, slices.Compact(slices.Sorted(slices.Values(inThisBoot))))
+	noticed.Store(j.res, sortedSet(seen))
+	started.Store(j.res, sortedSet(inThisBoot))
 	return families
 }
 

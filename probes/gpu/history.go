@@ -131,7 +131,7 @@ func (h *history) findRepairs(res *probes.Result, req probes.Request, a answer) 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, s := range h.gpus {
-		if s.lastFault >= req.WorkBegan && s.lastFault < req.WorkEnded {
+		if duringWork(req, s.lastFault) {
 			s.noteReset() // the agent has not counted that fault
 		}
 	}

@@ -110,10 +110,9 @@ func judgeRepeats(res *probes.Result, req probes.Request, config Config, episode
 	}
 	for _, e := range episodes {
 		_, isSet := config.Repeats[e.code]
-		duringWork := e.at >= req.WorkBegan && e.at < req.WorkEnded
 		key := fmt.Sprint(e.address, " ", e.code)
 		counted := slices.Contains(cursor.Fatal, key)
-		if e.at <= cursor.Until || duringWork || e.blameless && !isSet || isFatal(e.reason) && e.first && counted {
+		if e.at <= cursor.Until || duringWork(req, e.at) || e.blameless && !isSet || isFatal(e.reason) && e.first && counted {
 			continue
 		}
 		repeats = addEpisode(repeats, cmp.Or(uuids[e.address], e.address), e, cursor.Booted.Add(e.at))
@@ -147,6 +146,11 @@ func judgeRepeats(res *probes.Result, req probes.Request, config Config, episode
 	slices.SortStableFunc(kept, func(a, b repeat) int { return cmp.Compare(len(b.Times), len(a.Times)) })
 	recentXids.Store(res, kept[:min(len(kept), maxRepeatKeys)])
 	countedXids.Store(res, cursor)
+}
+
+// duringWork reports whether a moment fell in the latest planned work.
+func duringWork(req probes.Request, at time.Duration) bool {
+	return at >= req.WorkBegan && at < req.WorkEnded
 }
 
 func addEpisode(repeats []repeat, gpu string, e episode, at time.Time) []repeat {

@@ -76,7 +76,7 @@ var linksRead = probes.Memory[bool]{Key: "linksRead", Lifetime: probes.ThisBoot}
 func judgeLinkWear(res *probes.Result, gpus []nvreport.GPU, limits Wear, req probes.Request, uptime time.Duration, training bool) {
 	var all []nvreport.LinkErrors
 	for _, g := range gpus {
-		all = slices.Concat(all, g.LinkErrors, make([]nvreport.LinkErrors, max(0, linksUp(g).count()-len(g.LinkErrors))))
+		all = slices.Concat(all, g.LinkErrors, make([]nvreport.LinkErrors, max(0, countLinks(g)-len(g.LinkErrors))))
 	}
 	if len(all) == 0 {
 		return
