@@ -104,16 +104,12 @@ func (p *probe) readDRA(ctx context.Context) (devices []probes.DRADevice, err er
 
 // gpusOnBus only tells whether to look for a plugin, so it leaves a bus that cannot be read to the gpu probe.
 func (p *probe) gpusOnBus() map[family]bool {
-	const (
-		class3D, classDisplay, classAccelerator = 0x0302, 0x0380, 0x1200
-		classVGA                                = 0x0300
-	)
 	found := map[family]bool{}
 	devices, _ := p.bus.Devices(p.host)
 	for _, d := range devices {
 		f, class := gpuVendors[d.Vendor], d.Class>>8
 		// Only NVIDIA's cards with a display are common in servers. The others are mostly a CPU's own graphics.
-		if f != "" && (class == class3D || class == classDisplay || class == classAccelerator && f == amdGPUs || class == classVGA && f == nvidiaGPUs) {
+		if f != "" && (class == pci.Class3D || class == pci.ClassDisplay || class == pci.ClassAccelerator && f == amdGPUs || class == pci.ClassVGA && f == nvidiaGPUs) {
 			found[f] = true
 		}
 	}

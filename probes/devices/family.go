@@ -5,6 +5,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/internal/lazy"
+	"nodefit.io/nodefit/probes/internal/pci"
 )
 
 // A family is the devices of one kind, under whatever names they are offered. MIG, time-slicing
@@ -19,7 +20,7 @@ const (
 )
 
 // gpuVendors is by PCI vendor.
-var gpuVendors = map[uint16]family{0x10de: nvidiaGPUs, 0x1002: amdGPUs, 0x8086: intelGPUs}
+var gpuVendors = map[uint16]family{pci.VendorNVIDIA: nvidiaGPUs, pci.VendorAMD: amdGPUs, pci.VendorIntel: intelGPUs}
 
 var (
 	// Operators choose these names themselves. The "roce" in "processor" does not count.

@@ -12,6 +12,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/internal/source"
 )
 
@@ -51,7 +52,7 @@ func readAMD(h *host.Host, c card) amdGPU {
 		g.milliwatts = int(microwatts / 1000)
 	}
 	// /dev/dri shows that the host's /dev is in sight.
-	g.noCompute = c.Class>>8 == classAccelerator && h.Missing("/dev/kfd") && h.Exists("/dev/dri")
+	g.noCompute = c.Class>>8 == pci.ClassAccelerator && h.Missing("/dev/kfd") && h.Exists("/dev/dri")
 	// Each line is a page: "0x00000001 : 0x00001000 : R". R is retired, P pending, and F could not be.
 	_ = h.Scan(c.Path("ras/gpu_vram_bad_pages"), func(line string) bool {
 		if strings.HasSuffix(line, ": P") || strings.HasSuffix(line, ": F") {

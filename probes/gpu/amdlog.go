@@ -72,5 +72,5 @@ func (p *probe) isDisplayOnly(address string, reason *probes.Reason) bool {
 		return devices
 	})
 	i := slices.IndexFunc(devices, func(d pci.Device) bool { return d.Address == address })
-	return i >= 0 && (integrated(devices[i], devices) || reason == initFailed && devices[i].Class>>8 == classVGA)
+	return i >= 0 && (integrated(devices[i], devices) || reason == initFailed && devices[i].Class>>8 == pci.ClassVGA)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/probes/gpu/nvreport"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -139,7 +140,7 @@ func TestAContainedErrorOnlyWarns(t *testing.T) {
 
 func TestFeatures(t *testing.T) {
 	mi300x := func(address string) probetest.Files {
-		return device(address, vendorAMD, classAccelerator, "amdgpu").With(probetest.Files{
+		return device(address, pci.VendorAMD, pci.ClassAccelerator, "amdgpu").With(probetest.Files{
 			pciAt + address + "/product_name": "AMD Instinct MI300X OAM\n", pciAt + address + "/mem_info_vram_total": "206141652992\n",
 		})
 	}
@@ -161,8 +162,8 @@ func TestFeatures(t *testing.T) {
 		"AMD": {mi300x(gpu0).With(mi300x(gpu1)), map[string]string{
 			"gpu.vendor": "amd", "gpu.count": "2", "gpu.model": "instinct-mi300x-oam", "gpu.memory-gib": "192",
 		}},
-		"Intel":     {device(gpu0, vendorIntel, classDisplay, "i915"), map[string]string{"gpu.vendor": "intel", "gpu.count": "1"}},
-		"no driver": {device(gpu0, vendorNVIDIA, class3D, ""), map[string]string{"gpu.vendor": "nvidia", "gpu.count": "1"}},
+		"Intel":     {device(gpu0, pci.VendorIntel, pci.ClassDisplay, "i915"), map[string]string{"gpu.vendor": "intel", "gpu.count": "1"}},
+		"no driver": {device(gpu0, pci.VendorNVIDIA, pci.Class3D, ""), map[string]string{"gpu.vendor": "nvidia", "gpu.count": "1"}},
 		"no GPU":    {nil, map[string]string{}},
 	} {
 		t.Run(name, func(t *testing.T) {

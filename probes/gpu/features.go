@@ -8,6 +8,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
+	"nodefit.io/nodefit/probes/internal/pci"
 )
 
 // declare sets the gpu.* features. One that depends on a GPU that is gone, or
@@ -35,7 +36,7 @@ func declare(res *probes.Result, f facts, known int) {
 	res.DeclareCommon("gpu.vendor", makers)
 
 	var answered []nvreport.GPU
-	if slices.Contains(makers, vendors[vendorNVIDIA].name) {
+	if slices.Contains(makers, vendors[pci.VendorNVIDIA].name) {
 		answered = declareNVIDIA(res, f.nvidia)
 	} else {
 		for _, key := range []string{"driver-major", "cuda", "compute-capability", "mig", "nvlink"} {

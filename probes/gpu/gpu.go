@@ -74,10 +74,10 @@ func (p *probe) Check(ctx context.Context, req probes.Request) (probes.Result, e
 	}
 	f := facts{uptime: p.host.Uptime(), hadLinks: len(linksSeenUp.Recall(req)) > 0}
 	f.busScan = scanBus(p.host, devices, req.Known[gpusKind], p.config.Expect.Count)
-	for _, c := range f.withDriver(vendorAMD) {
+	for _, c := range f.withDriver(pci.VendorAMD) {
 		f.amd = append(f.amd, readAMD(p.host, c))
 	}
-	f.nvidia = p.readNVIDIA(ctx, f.withDriver(vendorNVIDIA), hungSessions.Recall(req))
+	f.nvidia = p.readNVIDIA(ctx, f.withDriver(pci.VendorNVIDIA), hungSessions.Recall(req))
 	gpus := f.nvidia.gpus()
 	if f.switches > 0 && len(gpus) > 0 {
 		f.manager = p.manager.find(p.host)

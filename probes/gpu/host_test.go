@@ -9,6 +9,7 @@ import (
 
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -39,8 +40,8 @@ var installed = probetest.Files{
 }
 
 var (
-	twoGPUs  = device(gpu0, vendorNVIDIA, class3D, "nvidia").With(device(gpu1, vendorNVIDIA, class3D, "nvidia"))
-	nvSwitch = device("0000:05:00.0", vendorNVIDIA, classBridge, "nvidia-nvswitch")
+	twoGPUs  = device(gpu0, pci.VendorNVIDIA, pci.Class3D, "nvidia").With(device(gpu1, pci.VendorNVIDIA, pci.Class3D, "nvidia"))
+	nvSwitch = device("0000:05:00.0", pci.VendorNVIDIA, classBridge, "nvidia-nvswitch")
 )
 
 // nvmlAnswer is NVML's answer for two healthy H100s, after change has been made to it.

@@ -15,6 +15,7 @@ import (
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/probes/host"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -160,9 +161,9 @@ func TestAnAMDGPUThatIsForAScreenIsNoFault(t *testing.T) {
 		line   string
 		status nodeapi.Status
 	}{
-		"a CPU's own graphics":              {device(gpu0, vendorAMD, classVGA, "amdgpu").With(device("0000:18:00.2", vendorAMDCPU, 0x1080, "ccp")), noReset, probetest.Absent},
-		"a desktop card that did not start": {device(gpu0, vendorAMD, classVGA, ""), noFirmware, probetest.Absent},
-		"a desktop card in use":             {device(gpu0, vendorAMD, classVGA, "amdgpu"), noReset, probetest.Fail},
+		"a CPU's own graphics":              {device(gpu0, pci.VendorAMD, pci.ClassVGA, "amdgpu").With(device("0000:18:00.2", vendorAMDCPU, 0x1080, "ccp")), noReset, probetest.Absent},
+		"a desktop card that did not start": {device(gpu0, pci.VendorAMD, pci.ClassVGA, ""), noFirmware, probetest.Absent},
+		"a desktop card in use":             {device(gpu0, pci.VendorAMD, pci.ClassVGA, "amdgpu"), noReset, probetest.Fail},
 	} {
 		n := probetest.New(t, tt.files)
 		n.Log(tt.line)

@@ -62,7 +62,7 @@ func describeCards(h *host.Host, cards []card) (parts []probes.Installed) {
 	slots := pci.ReadSlots(h)
 	for _, c := range cards {
 		part := probes.Installed{ID: c.Address, Names: []string{c.Address}, Part: probes.Part{Location: slots.Locate(c.Address)}}
-		if c.Vendor == vendorAMD && c.hasVendorDriver() {
+		if c.Vendor == pci.VendorAMD && c.hasVendorDriver() {
 			text := func(file string) string {
 				value, _ := h.Text(c.Path(file))
 				return value

@@ -17,32 +17,23 @@ import (
 const gpusKind = "gpus"
 
 const (
-	vendorNVIDIA = 0x10de
-	vendorAMD    = 0x1002
-	vendorIntel  = 0x8086
 	// vendorAMDCPU is the vendor of the other functions in the slot of an AMD CPU's built-in graphics.
 	vendorAMDCPU = 0x1022
 	// intelGraphics is the address of every Intel CPU's built-in graphics.
 	intelGraphics = "0000:00:02.0"
 )
 
-// PCI classes, with their subclass.
-const (
-	classVGA         = 0x0300
-	class3D          = 0x0302
-	classDisplay     = 0x0380
-	classBridge      = 0x0680
-	classAccelerator = 0x1200
-)
+// classBridge is the PCI class of an NVSwitch, with its subclass.
+const classBridge = 0x0680
 
 // vendors leaves out the makers of BMCs' and hypervisors' display adapters.
 var vendors = map[uint16]struct {
 	name    string
 	drivers []string
 }{
-	vendorNVIDIA: {"nvidia", []string{"nvidia"}},
-	vendorAMD:    {"amd", []string{"amdgpu"}},
-	vendorIntel:  {"intel", []string{"i915", "xe"}},
+	pci.VendorNVIDIA: {"nvidia", []string{"nvidia"}},
+	pci.VendorAMD:    {"amd", []string{"amdgpu"}},
+	pci.VendorIntel:  {"intel", []string{"i915", "xe"}},
 }
 
 // A card is one GPU on the bus.
@@ -82,7 +73,7 @@ func scanBus(h *host.Host, devices []pci.Device, known []string, expected int) b
 			c.identifyErr = cmp.Or(c.identifyErr, identifyError(h, d))
 			continue
 		}
-		if d.Vendor == vendorNVIDIA && d.Class>>8 == classBridge && !(card{d, d.Driver(h)}).passedThrough() {
+		if d.Vendor == pci.VendorNVIDIA && d.Class>>8 == classBridge && !(card{d, d.Driver(h)}).passedThrough() {
 			c.switches++
 		}
 		if !isGPU(d) || integrated(d, devices) || pci.IsVirtualFunction(h, d.Path("")) {
@@ -91,7 +82,7 @@ func scanBus(h *host.Host, devices []pci.Device, known []string, expected int) b
 		g := card{d, d.Driver(h)}
 		// A GPU without a display output is there for work, except in a laptop, whose
 		// second GPU has none either.
-		if g.hasVendorDriver() || slices.Contains(known, d.Address) || d.Class>>8 != classVGA && !smbios.IsPortable(h) {
+		if g.hasVendorDriver() || slices.Contains(known, d.Address) || d.Class>>8 != pci.ClassVGA && !smbios.IsPortable(h) {
 			c.cards = append(c.cards, g)
 		} else {
 			maybeDisplay = append(maybeDisplay, g)
@@ -103,20 +94,20 @@ func scanBus(h *host.Host, devices []pci.Device, known []string, expected int) b
 
 func isGPU(d pci.Device) bool {
 	switch _, ok := vendors[d.Vendor]; d.Class >> 8 {
-	case classVGA, class3D, classDisplay:
+	case pci.ClassVGA, pci.Class3D, pci.ClassDisplay:
 		return ok
-	case classAccelerator:
-		return d.Vendor == vendorAMD
+	case pci.ClassAccelerator:
+		return d.Vendor == pci.VendorAMD
 	}
 	return false
 }
 
 func integrated(d pci.Device, devices []pci.Device) bool {
-	if d.Vendor == vendorIntel {
+	if d.Vendor == pci.VendorIntel {
 		return d.Address == intelGraphics
 	}
 	slot, _, _ := strings.Cut(d.Address, ".")
-	return d.Vendor == vendorAMD && d.Class>>8 != classAccelerator && slices.ContainsFunc(devices, func(other pci.Device) bool {
+	return d.Vendor == pci.VendorAMD && d.Class>>8 != pci.ClassAccelerator && slices.ContainsFunc(devices, func(other pci.Device) bool {
 		return other.Vendor == vendorAMDCPU && strings.HasPrefix(other.Address, slot+".")
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -19,24 +20,24 @@ func TestOnlyGPUsMeantForWorkNeedADriver(t *testing.T) {
 		problems []string
 	}{
 		"no PCI bus":                    {status: probetest.Absent},
-		"a BMC's display adapter":       {files: device(gpu0, 0x1a03, classVGA, "ast"), status: probetest.Absent},
-		"an old BMC's ATI adapter":      {files: device(gpu0, vendorAMD, classVGA, "radeon"), status: probetest.Absent},
-		"Intel's integrated graphics":   {files: device(intelGraphics, vendorIntel, classVGA, "i915"), status: probetest.Absent},
-		"Intel's neural accelerator":    {files: device("0000:00:0b.0", vendorIntel, classAccelerator, ""), status: probetest.Absent},
-		"AMD's integrated graphics":     {files: device(gpu0, vendorAMD, classVGA, "amdgpu").With(device("0000:18:00.2", vendorAMDCPU, 0x1080, "ccp")), status: probetest.Absent},
-		"a desktop card with nouveau":   {files: device(gpu0, vendorNVIDIA, classVGA, "nouveau"), status: probetest.Absent},
-		"a laptop's second GPU":         {files: device(gpu0, vendorNVIDIA, class3D, "").With(probetest.Files{"sys/class/dmi/id/chassis_type": "10\n"}), status: probetest.Absent},
-		"a GPU's audio function":        {files: device("0000:18:00.1", vendorNVIDIA, 0x0403, ""), status: probetest.Absent},
-		"a virtual function":            {files: device(gpu0, vendorNVIDIA, class3D, "").With(probetest.Files{pciAt + gpu0 + "/physfn": "-> ../" + gpu1}), status: probetest.Absent},
-		"a device of class 0":           {files: device(gpu0, vendorIntel, 0, ""), status: probetest.Absent},
-		"a GPU bound to vfio":           {files: device(gpu0, vendorNVIDIA, class3D, "vfio-pci"), expect: 1, status: probetest.OK},
-		"a desktop card with a driver":  {files: device(gpu0, vendorNVIDIA, classVGA, "nvidia").With(installed), status: probetest.OK},
-		"an Intel card with a driver":   {files: device(gpu0, vendorIntel, classDisplay, "xe"), status: probetest.OK},
-		"NVIDIA with no driver":         {files: device(gpu0, vendorNVIDIA, class3D, ""), status: probetest.Fail, problems: missing},
-		"NVIDIA with nouveau":           {files: device(gpu0, vendorNVIDIA, class3D, "nouveau"), status: probetest.Fail, problems: missing},
-		"AMD with no driver":            {files: device(gpu0, vendorAMD, classAccelerator, ""), status: probetest.Fail, problems: missing},
-		"Intel with no driver":          {files: device(gpu0, vendorIntel, classDisplay, ""), status: probetest.Fail, problems: missing},
-		"an expected desktop card":      {files: device(gpu0, vendorNVIDIA, classVGA, ""), expect: 1, status: probetest.Fail, problems: missing},
+		"a BMC's display adapter":       {files: device(gpu0, 0x1a03, pci.ClassVGA, "ast"), status: probetest.Absent},
+		"an old BMC's ATI adapter":      {files: device(gpu0, pci.VendorAMD, pci.ClassVGA, "radeon"), status: probetest.Absent},
+		"Intel's integrated graphics":   {files: device(intelGraphics, pci.VendorIntel, pci.ClassVGA, "i915"), status: probetest.Absent},
+		"Intel's neural accelerator":    {files: device("0000:00:0b.0", pci.VendorIntel, pci.ClassAccelerator, ""), status: probetest.Absent},
+		"AMD's integrated graphics":     {files: device(gpu0, pci.VendorAMD, pci.ClassVGA, "amdgpu").With(device("0000:18:00.2", vendorAMDCPU, 0x1080, "ccp")), status: probetest.Absent},
+		"a desktop card with nouveau":   {files: device(gpu0, pci.VendorNVIDIA, pci.ClassVGA, "nouveau"), status: probetest.Absent},
+		"a laptop's second GPU":         {files: device(gpu0, pci.VendorNVIDIA, pci.Class3D, "").With(probetest.Files{"sys/class/dmi/id/chassis_type": "10\n"}), status: probetest.Absent},
+		"a GPU's audio function":        {files: device("0000:18:00.1", pci.VendorNVIDIA, 0x0403, ""), status: probetest.Absent},
+		"a virtual function":            {files: device(gpu0, pci.VendorNVIDIA, pci.Class3D, "").With(probetest.Files{pciAt + gpu0 + "/physfn": "-> ../" + gpu1}), status: probetest.Absent},
+		"a device of class 0":           {files: device(gpu0, pci.VendorIntel, 0, ""), status: probetest.Absent},
+		"a GPU bound to vfio":           {files: device(gpu0, pci.VendorNVIDIA, pci.Class3D, "vfio-pci"), expect: 1, status: probetest.OK},
+		"a desktop card with a driver":  {files: device(gpu0, pci.VendorNVIDIA, pci.ClassVGA, "nvidia").With(installed), status: probetest.OK},
+		"an Intel card with a driver":   {files: device(gpu0, pci.VendorIntel, pci.ClassDisplay, "xe"), status: probetest.OK},
+		"NVIDIA with no driver":         {files: device(gpu0, pci.VendorNVIDIA, pci.Class3D, ""), status: probetest.Fail, problems: missing},
+		"NVIDIA with nouveau":           {files: device(gpu0, pci.VendorNVIDIA, pci.Class3D, "nouveau"), status: probetest.Fail, problems: missing},
+		"AMD with no driver":            {files: device(gpu0, pci.VendorAMD, pci.ClassAccelerator, ""), status: probetest.Fail, problems: missing},
+		"Intel with no driver":          {files: device(gpu0, pci.VendorIntel, pci.ClassDisplay, ""), status: probetest.Fail, problems: missing},
+		"an expected desktop card":      {files: device(gpu0, pci.VendorNVIDIA, pci.ClassVGA, ""), expect: 1, status: probetest.Fail, problems: missing},
 		"fewer than expected":           {files: twoGPUs.With(installed), expect: 8, status: probetest.Fail, problems: []string{"TooFewGPUs gpus"}},
 		"none where some are expected":  {expect: 1, status: probetest.Fail, problems: []string{"TooFewGPUs gpus"}},
 		"a class that cannot be parsed": {files: twoGPUs.With(installed, probetest.Files{pciAt + gpu0 + "/class": "?"}), expect: 2, status: probetest.Unknown},
@@ -69,7 +70,9 @@ func TestAGPUThatLeavesWarnsUntilAcknowledged(t *testing.T) {
 }
 
 func TestARenumberedBusIsALossOnlyIfTheCountFalls(t *testing.T) {
-	at := func(address string) probetest.Files { return device(address, vendorAMD, classAccelerator, "amdgpu") }
+	at := func(address string) probetest.Files {
+		return device(address, pci.VendorAMD, pci.ClassAccelerator, "amdgpu")
+	}
 	n := probetest.New(t, at(gpu0).With(at(gpu1)))
 	require.Equal(t, probetest.OK, n.Check(newProbe(n)).Status)
 
@@ -86,7 +89,7 @@ func TestARenumberedBusIsALossOnlyIfTheCountFalls(t *testing.T) {
 }
 
 func TestADesktopCardThatHadItsDriverStillNeedsIt(t *testing.T) {
-	n := probetest.New(t, device(gpu0, vendorNVIDIA, classVGA, "nvidia").With(installed))
+	n := probetest.New(t, device(gpu0, pci.VendorNVIDIA, pci.ClassVGA, "nvidia").With(installed))
 	p := newProbe(n)
 	n.Check(p)
 	n.Remove(pciAt + gpu0 + "/driver")
@@ -95,7 +98,7 @@ func TestADesktopCardThatHadItsDriverStillNeedsIt(t *testing.T) {
 
 func TestAMDErrorCounters(t *testing.T) {
 	const ras = pciAt + gpu0 + "/ras/"
-	n := probetest.New(t, device(gpu0, vendorAMD, classAccelerator, "amdgpu").With(probetest.Files{
+	n := probetest.New(t, device(gpu0, pci.VendorAMD, pci.ClassAccelerator, "amdgpu").With(probetest.Files{
 		ras + "umc_err_count": "ue: 0\nce: 41\nde: 0\n", ras + "aca_gfx": "ue: 0\nce: 1\n", ras + "features": "feature mask: 0x3fff\n",
 	}))
 	p := newProbe(n)

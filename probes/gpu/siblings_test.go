@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/probes/gpu/nvreport"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -45,7 +46,7 @@ func cards(name string, up ...int) []nvreport.GPU {
 func withGPUs(t *testing.T, gpus []nvreport.GPU) probetest.Files {
 	files := installed.With(nvmlAnswer(t, func(a *answer) { a.GPUs = gpus }))
 	for i, g := range gpus {
-		files = files.With(device(g.Address, vendorNVIDIA, class3D, "nvidia"), probetest.Files{fmt.Sprint("dev/nvidia", i): ""})
+		files = files.With(device(g.Address, pci.VendorNVIDIA, pci.Class3D, "nvidia"), probetest.Files{fmt.Sprint("dev/nvidia", i): ""})
 	}
 	return files
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"nodefit.io/nodefit/probes/gpu/nvreport"
+	"nodefit.io/nodefit/probes/internal/pci"
 	"nodefit.io/nodefit/probes/probetest"
 )
 
@@ -105,7 +106,7 @@ func TestAMDWear(t *testing.T) {
 		"no device for compute":        {probetest.Files{"dev/dri/renderD128": ""}, []string{"ComputeDeviceMissing driver"}},
 		"a device for compute as well": {probetest.Files{"dev/dri/renderD128": "", "dev/kfd": ""}, nil},
 	} {
-		a := probetest.Start(t, Definition, "", device(gpu0, vendorAMD, classAccelerator, "amdgpu").With(tt.files))
+		a := probetest.Start(t, Definition, "", device(gpu0, pci.VendorAMD, pci.ClassAccelerator, "amdgpu").With(tt.files))
 		assert.Equal(t, tt.want, a.Check().Problems(), name)
 	}
 }
