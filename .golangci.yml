@@ -50,7 +50,7 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{contain,jsonerr,nodeapi,pool,version}/**", "!$test"]
+          files: ["**/internal/{contain,jsonerr,nodeapi,pool,version,window,words}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
@@ -109,8 +109,14 @@ linters:
             - {pkg: nodefit.io/nodefit, desc: the child shares only the types of its JSON}
         fleet:
           list-mode: lax
-          files: ["**/internal/{agentrequest,cluster,fleet,maintenance}/**", "!$test"]
+          files: ["**/internal/{agentrequest,baseline,cluster,fleet,maintenance,nodejob,room,ticket,wave}/**", "!**/cmd/**", "!$test"]
           allow:
+            - nodefit.io/nodefit/internal/baseline$
+            - nodefit.io/nodefit/internal/maintenance$
+            - nodefit.io/nodefit/internal/nodejob$
+            - nodefit.io/nodefit/internal/room$
+            - nodefit.io/nodefit/internal/window$
+            - nodefit.io/nodefit/internal/words$
             - nodefit.io/nodefit/internal/cluster$
             - nodefit.io/nodefit/internal/fleet$
             - nodefit.io/nodefit/internal/nodeapi$
@@ -134,7 +140,13 @@ linters:
             - nodefit.io/nodefit/internal/maintenance$
             - nodefit.io/nodefit/internal/pool$
             - nodefit.io/nodefit/internal/nodeapi$
+            - nodefit.io/nodefit/internal/baseline$
+            - nodefit.io/nodefit/internal/nodejob$
+            - nodefit.io/nodefit/internal/ticket$
             - nodefit.io/nodefit/internal/version$
+            - nodefit.io/nodefit/internal/wave$
+            - nodefit.io/nodefit/internal/window$
+            - nodefit.io/nodefit/internal/words$
           deny:
             - {pkg: nodefit.io/nodefit, desc: the rest of our code builds only for Linux}
         configfile: # the one part of the plugin that is built only for Linux

@@ -3,13 +3,18 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/ticket"
 	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/ticket"
 )
 
 func (p *plugin) ticketCommand() *cobra.Command {
@@ -32,14 +37,36 @@ It reads only the Node, so it works when the machine is dead.`,
 			return nil
 		},
 		RunE: p.withCluster(func(ctx context.Context, c *cluster.Client, args []string) error {
-			report, err := ticket.Read(ctx, c, args[0])
+			report, err := readTicket(ctx, c, args[0])
 			if err != nil {
 				return err
 			}
-			return p.out.Show(report, screen.Format(format))
+			return p.out.Show(ticketReport{report}, screen.Format(format))
 		}),
 	}
 	cmd.Flags().StringVarP(&format, "output", "o", formats[0], "`format`: markdown, json or yaml")
 	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
+}
+
+// A ticketReport prints a ticket as Markdown.
+type ticketReport struct{ *ticket.Ticket }
+
+func (t ticketReport) Print(s *screen.Screen, _ bool) { fmt.Fprint(s, t.Markdown()) }
+
+func readTicket(ctx context.Context, c *cluster.Client, name string) (*ticket.Ticket, error) {
+	node, err := lookup.Node(ctx, c, name)
+	if err != nil {
+		return nil, err
+	}
+	agents, err := fleet.ListAgents(ctx, c, node.Name)
+	if err != nil {
+		return nil, err
+	}
+	n, now := fleet.Read(node), time.Now()
+	problem := agents.Problem(n, now)
+	if !n.Reported() {
+		return nil, fmt.Errorf("%s: %s. %s", n.Name, problem.Message, advice.ForAgent(problem))
+	}
+	return ticket.New(n, problem, now), nil
 }

@@ -48,6 +48,21 @@ const (
 	MaintenanceAnnotation = Prefix + "maintenance"
 )
 
+// The plugin and the controller keep their progress in these. The agent leaves them alone.
+const (
+	// BaselineAnnotation is what a node had before its maintenance.
+	BaselineAnnotation = Prefix + "baseline"
+	// RepairAnnotation is what the controller has tried on a node, and its ticket.
+	RepairAnnotation = Prefix + "repair"
+	// TurnLabel is on a node for the moment in which a run claims a place for it under the limits.
+	TurnLabel = Prefix + "turn"
+	// RunPrefix and a run's id make the label and the annotation by which a command shows that it is alive.
+	RunPrefix = "run." + Prefix
+)
+
+// ControllerName is that of the controller's program, its pods and its leader's Lease.
+const ControllerName = "nodefit-controller"
+
 // The budget is made of Leases, each held and owned by a Node.
 const (
 	// SlotNodeLabel is on all of them, and on our DeviceTaintRules.

@@ -19,6 +19,7 @@ import (
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // workers is how many Nodes are cleaned at once.
@@ -109,7 +110,7 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 
 func (p *Plan) noteIfAny(nodes []string, format string) {
 	if len(nodes) > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf(format, screen.Names(nodes, false)))
+		p.Notes = append(p.Notes, fmt.Sprintf(format, words.Names(nodes, false)))
 	}
 }
 
@@ -133,7 +134,7 @@ func (p *Plan) CheckUninstalled() error {
 		return nil
 	}
 	return fmt.Errorf("nodefit is still installed, and would put everything back: %s. Uninstall it first, and wait for its pods to go",
-		screen.Names(p.Installed, false))
+		words.Names(p.Installed, false))
 }
 
 // Print counts each Node's entries, or names them if wide is set.
@@ -168,11 +169,11 @@ func (p *Plan) Print(s *screen.Screen, wide bool) {
 
 // Describe says how much there is to remove.
 func (p *Plan) Describe() string {
-	text := "nodefit's entries on " + screen.Count(len(p.Nodes), "node")
+	text := "nodefit's entries on " + words.Count(len(p.Nodes), "node")
 	if len(p.DeviceRules) > 0 {
-		text += ", " + screen.Count(len(p.DeviceRules), "DeviceTaintRule")
+		text += ", " + words.Count(len(p.DeviceRules), "DeviceTaintRule")
 	}
-	return text + ", and " + screen.Count(len(p.Leases), "Lease")
+	return text + ", and " + words.Count(len(p.Leases), "Lease")
 }
 
 // Execute removes it all. One Node's failure does not keep the others tainted,

@@ -51,7 +51,7 @@ func leftovers(n fleet.Node, joinTaint string) Leftovers {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
-		if strings.HasPrefix(key, nodeapi.GateLabelPrefix) || slices.Contains(owns.Labels, key) {
+		if isOurLabel(key) || slices.Contains(owns.Labels, key) {
 			l.Labels = append(l.Labels, key)
 		}
 	}
@@ -67,13 +67,17 @@ func isPendingTaint(t corev1.Taint, joinTaint string) bool {
 	return t.Key == joinTaint || strings.HasPrefix(t.Key, joinTaint+"-") && t.Value == nodeapi.PendingValue
 }
 
+func isOurLabel(key string) bool {
+	return key == nodeapi.TurnLabel || strings.HasPrefix(key, nodeapi.GateLabelPrefix) || strings.HasPrefix(key, nodeapi.RunPrefix)
+}
+
 func isOurAnnotation(key string) bool {
 	switch key {
-	case nodeapi.StateAnnotation, nodeapi.HistoryAnnotation,
+	case nodeapi.StateAnnotation, nodeapi.HistoryAnnotation, nodeapi.BaselineAnnotation, nodeapi.RepairAnnotation,
 		nodeapi.RecheckAnnotation, nodeapi.ReselectAnnotation, nodeapi.ModeAnnotation, nodeapi.IdentifyAnnotation, fleet.MaintenanceAnnotation:
 		return true
 	}
-	return strings.HasPrefix(key, nodeapi.AckPrefix) || strings.HasPrefix(key, nodeapi.SilencePrefix)
+	return strings.HasPrefix(key, nodeapi.AckPrefix) || strings.HasPrefix(key, nodeapi.SilencePrefix) || strings.HasPrefix(key, nodeapi.RunPrefix)
 }
 
 func (l Leftovers) removeConditions(node *corev1.Node) {

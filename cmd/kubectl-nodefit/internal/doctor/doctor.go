@@ -18,6 +18,7 @@ import (
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // Options choose the nodes.
@@ -205,7 +206,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		for _, f := range check.Findings {
 			s.Line("%9s  - %s", "", f.Problem)
 			if len(f.Nodes) > 0 {
-				s.Line("%9s    On:  %s", "", screen.Names(f.Nodes, wide))
+				s.Line("%9s    On:  %s", "", words.Names(f.Nodes, wide))
 			}
 			s.Line("%9s    Fix: %s", "", f.Fix)
 		}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // rulesetCheck says which rulesets are in force, and what a newer one would do.
@@ -78,7 +78,7 @@ func (rc *rulesetCheck) allFirstRelease() bool {
 // every node has previewed it, so they need to know of the nodes that were not added.
 func (rc *rulesetCheck) notes(unwatched int, hasSelector bool) (notes []string) {
 	for _, ruleset := range slices.Sorted(maps.Keys(rc.nodesOn)) {
-		notes = append(notes, fmt.Sprintf("Ruleset %d is in force on %s.", ruleset, screen.Count(len(rc.nodesOn[ruleset]), "node")))
+		notes = append(notes, fmt.Sprintf("Ruleset %d is in force on %s.", ruleset, words.Count(len(rc.nodesOn[ruleset]), "node")))
 	}
 	if rc.allFirstRelease() {
 		notes = append(notes, `These agents are of the first release. They cannot preview a newer ruleset, and reject the "ruleset" key: upgrade them before you set it.`)
@@ -86,12 +86,12 @@ func (rc *rulesetCheck) notes(unwatched int, hasSelector bool) (notes []string) 
 	for _, newer := range rc.totals.Newer {
 		note := fmt.Sprintf("Ruleset %d would close no gate now", newer.Ruleset)
 		if affected := len(newer.WouldClose); affected > 0 {
-			note = fmt.Sprintf("Ruleset %d would close a gate on %s", newer.Ruleset, screen.Count(affected, "node"))
+			note = fmt.Sprintf("Ruleset %d would close a gate on %s", newer.Ruleset, words.Count(affected, "node"))
 		}
 		notPreviewed := rc.totals.NotPreviewed(newer)
 		switch {
 		case notPreviewed+unwatched > 0:
-			note += ", as far as is known: " + screen.Count(notPreviewed+unwatched, "node") + " cannot preview it"
+			note += ", as far as is known: " + words.Count(notPreviewed+unwatched, "node") + " cannot preview it"
 		case hasSelector:
 			note += " among the selected nodes; run this without -l to check the rest"
 		case len(newer.WouldClose) == 0:

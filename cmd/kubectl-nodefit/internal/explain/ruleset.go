@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // rulesetHeading gives the ruleset in force, and the built-in probes that do not run.
@@ -16,7 +16,7 @@ func (p page) rulesetHeading() {
 	case newer != nil && len(newer.WouldClose) == 0:
 		remark = fmt.Sprintf("; ruleset %d would close no gate here now", newer.Ruleset)
 	case newer != nil:
-		remark = fmt.Sprintf("; ruleset %d would close %s here", newer.Ruleset, screen.Count(len(newer.WouldClose), "gate"))
+		remark = fmt.Sprintf("; ruleset %d would close %s here", newer.Ruleset, words.Count(len(newer.WouldClose), "gate"))
 	}
 	p.field(0, "Ruleset", "%d%s", p.Ruleset, remark)
 	for _, name := range p.Summary.Displaced {

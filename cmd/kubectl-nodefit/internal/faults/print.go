@@ -9,6 +9,7 @@ import (
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/history"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // maxRows is the length of a list of nodes, unless the output is wide.
@@ -17,8 +18,8 @@ const maxRows = 10
 // Print implements [screen.Report].
 func (r *Report) Print(s *screen.Screen, wide bool) {
 	t := r.Total
-	s.Line("Since %s, %d of %s had a fault: %s and %s.", r.Since.Format(time.RFC3339), t.Faulty, screen.Count(t.Nodes, "node"),
-		screen.Count(t.Failures, "failure"), screen.Count(t.Warnings, "warning"))
+	s.Line("Since %s, %d of %s had a fault: %s and %s.", r.Since.Format(time.RFC3339), t.Faulty, words.Count(t.Nodes, "node"),
+		words.Count(t.Failures, "failure"), words.Count(t.Warnings, "warning"))
 	if t.Faulty > 0 || len(r.Affected) > 0 {
 		s.Line("Nodes were out of service for %s in all, and had a gate closed for %s.", length(t.OutOfService), length(t.Closed))
 		r.printReasons(s)
@@ -29,11 +30,11 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	}
 	if len(r.Incomplete) > 0 {
 		s.Line("")
-		s.Line("The true figures are higher. Not all failures fitted in the history of %s.", screen.Names(r.Incomplete, wide))
+		s.Line("The true figures are higher. Not all failures fitted in the history of %s.", words.Names(r.Incomplete, wide))
 	}
 	if len(r.WithoutHistory) > 0 {
 		s.Line("")
-		s.Line("Not counted: %s. A node has no history if %s.", screen.Names(r.WithoutHistory, wide), noHistory)
+		s.Line("Not counted: %s. A node has no history if %s.", words.Names(r.WithoutHistory, wide), noHistory)
 	}
 }
 

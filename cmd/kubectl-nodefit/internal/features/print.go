@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/words"
 )
 
 const unset = "<unset>"
@@ -23,7 +24,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		}
 		shapes = append(shapes, []string{
 			strconv.Itoa(len(shape.Nodes)), values("platform.vendor", "platform.model"), values("cpu.cores", "cpu.vendor"), values("memory.gib"),
-			values("gpu.count", "gpu.model"), values("storage.nvme-count"), values("network.gbps"), screen.Names(shape.Nodes, wide),
+			values("gpu.count", "gpu.model"), values("storage.nvme-count"), values("network.gbps"), words.Names(shape.Nodes, wide),
 		})
 	}
 	s.Table(shapes)
@@ -35,7 +36,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		if d.UsualNodes > 0 {
 			usual = fmt.Sprintf("%s (on %d)", cmp.Or(d.Usual, unset), d.UsualNodes)
 		}
-		drift = append(drift, []string{d.Pool, d.Model, d.Feature, usual, cmp.Or(d.Value, unset), screen.Names(d.Nodes, wide)})
+		drift = append(drift, []string{d.Pool, d.Model, d.Feature, usual, cmp.Or(d.Value, unset), words.Names(d.Nodes, wide)})
 	}
 	switch {
 	case len(r.Drift) > 0 && len(r.Shortfalls) > 0:
@@ -51,7 +52,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	}
 	if len(r.Undeclared) > 0 {
 		s.Line("")
-		s.Line("No agent has declared the features of %s.", screen.Names(r.Undeclared, wide))
+		s.Line("No agent has declared the features of %s.", words.Names(r.Undeclared, wide))
 	}
 }
 
@@ -60,7 +61,7 @@ func (r *Report) shortfallRows(wide bool) [][]string {
 	for _, f := range r.Shortfalls {
 		rows = append(rows, []string{
 			f.Pool, strings.TrimSpace(cmp.Or(f.InstanceType, f.Model) + " " + f.GPUModel), f.Feature,
-			fmt.Sprintf("%d (on %d)", f.Usual, f.UsualNodes), strconv.Itoa(f.Count), screen.Names(f.Nodes, wide),
+			fmt.Sprintf("%d (on %d)", f.Usual, f.UsualNodes), strconv.Itoa(f.Count), words.Names(f.Nodes, wide),
 		})
 	}
 	return rows

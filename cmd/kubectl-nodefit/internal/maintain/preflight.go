@@ -7,6 +7,7 @@ import (
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/maintenance"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // A Preflight is what "maintain" shows before it changes anything.
@@ -54,7 +55,7 @@ func (p *Preflight) Refused() bool {
 // Print names a few of each node's pods, or all of them if wide is set.
 func (p *Preflight) Print(s *screen.Screen, wide bool) {
 	if len(p.Done) > 0 {
-		s.Line("Already maintained for this reason, so skipped (--again repeats it): %s", screen.Names(p.Done, wide))
+		s.Line("Already maintained for this reason, so skipped (--again repeats it): %s", words.Names(p.Done, wide))
 	}
 	for _, n := range p.Nodes {
 		name := n.Node
@@ -64,7 +65,7 @@ func (p *Preflight) Print(s *screen.Screen, wide bool) {
 		if len(n.Pods) == 0 {
 			s.Line("%s: no pod to evict", name)
 		} else {
-			s.Line("%s: %s to evict: %s", name, screen.Count(len(n.Pods), "pod"), screen.Names(n.Pods, wide))
+			s.Line("%s: %s to evict: %s", name, words.Count(len(n.Pods), "pod"), words.Names(n.Pods, wide))
 		}
 		for _, h := range n.Hazards {
 			s.Line("  %-8s %s %s", h.Effect+":", h.Subject, h.Message)
@@ -108,7 +109,7 @@ func describeHazard(h maintenance.Hazard, timeout time.Duration) Hazard {
 		message = fmt.Sprintf("is under the PodDisruptionBudgets %s and %s, and no pod under two can be evicted; narrow one's selector", h.Names[0], h.Names[1])
 	case maintenance.NoHeadroom:
 		message = fmt.Sprintf("has no headroom for %s (%d healthy, %d needed); add a replica, or relax it",
-			screen.Names(h.Names, false), h.BudgetStatus.CurrentHealthy, h.BudgetStatus.DesiredHealthy)
+			words.Names(h.Names, false), h.BudgetStatus.CurrentHealthy, h.BudgetStatus.DesiredHealthy)
 	case maintenance.LittleHeadroom:
 		message = fmt.Sprintf("lets %d of its %d pods here go at a time", h.BudgetStatus.DisruptionsAllowed, len(h.Names))
 	case maintenance.KubeletNotReady:

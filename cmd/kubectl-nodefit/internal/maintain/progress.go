@@ -10,6 +10,7 @@ import (
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/maintenance"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // A printer prints progress, with the node's name at the start of each line.
@@ -39,11 +40,11 @@ func (p printer) describe(e maintenance.Event) string {
 	case maintenance.JobsTimedOut:
 		return "the Jobs have had their " + p.waitForJobs.String()
 	case maintenance.Evicting:
-		return "evicting " + screen.Count(len(e.Pods), "pod")
+		return "evicting " + words.Count(len(e.Pods), "pod")
 	case maintenance.Evicted:
 		return "evicted " + e.Pod
 	case maintenance.PodsLeftRunning:
-		return "note: leaving " + screen.Names(e.Pods, false) + ", which came in spite of the cordon"
+		return "note: leaving " + words.Names(e.Pods, false) + ", which came in spite of the cordon"
 	case maintenance.Drained:
 		return "drained"
 	case maintenance.EvictedOnRequest:
@@ -90,7 +91,7 @@ func describeWaits(waits []maintenance.Wait) string {
 }
 
 func describeWait(w maintenance.Wait) string {
-	switch names := screen.Names(w.Names, false); w.For {
+	switch names := words.Names(w.Names, false); w.For {
 	case maintenance.ForJobs:
 		return "Jobs to finish: " + names
 	case maintenance.ForDisruptionBudget:

@@ -16,6 +16,7 @@ import (
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/maintenance"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // Options are the flags of "maintain".
@@ -87,7 +88,7 @@ func (r *Rollout) Execute(ctx context.Context) error {
 			return err
 		}
 	}
-	r.out.Line("Maintained and released %s.", screen.Count(len(targets), "node"))
+	r.out.Line("Maintained and released %s.", words.Count(len(targets), "node"))
 	return nil
 }
 
@@ -98,10 +99,10 @@ func (r *Rollout) drainOnly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.out.Line(`Ready for the work: %s. Afterwards, run "kubectl nodefit release" on each.`, screen.Names(names(now), true))
+	r.out.Line(`Ready for the work: %s. Afterwards, run "kubectl nodefit release" on each.`, words.Names(names(now), true))
 	if len(later) > 0 {
 		return fmt.Errorf("planned, but not drained: %s. At most %s of one zone may be out at a time (--max-unavailable); "+
-			"run this again after each release", screen.Names(names(later), false), screen.Count(r.wave.Limit, "node"))
+			"run this again after each release", words.Names(names(later), false), words.Count(r.wave.Limit, "node"))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/inventory"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // A Report has the nodes with a part that matches.
@@ -50,6 +51,6 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 		s.Table(rows)
 	}
 	if len(r.Unlisted) > 0 {
-		s.Line("No agent has listed the parts of %s: %s.", screen.Count(len(r.Unlisted), "node"), screen.Names(r.Unlisted, wide))
+		s.Line("No agent has listed the parts of %s: %s.", words.Count(len(r.Unlisted), "node"), words.Names(r.Unlisted, wide))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // maxRows is how many rows a table has, unless the output is wide.
@@ -28,7 +29,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 			continue
 		}
 		s.Table(table[:1+maxRows])
-		s.Line("and %s; -o wide shows them all", screen.Count(rows-maxRows, "more row"))
+		s.Line("and %s; -o wide shows them all", words.Count(rows-maxRows, "more row"))
 	}
 }
 
@@ -51,7 +52,7 @@ func (r *Report) failureTable(heading string, isNew, wide bool) [][]string {
 	for _, p := range r.Pools {
 		for _, f := range p.Failures {
 			if f.New == isNew {
-				table = append(table, []string{p.title(), screen.Names(f.Nodes, wide), f.Probe, strings.Join(f.Gates, ","), string(f.Effect), f.Reason + ": " + f.Why})
+				table = append(table, []string{p.title(), words.Names(f.Nodes, wide), f.Probe, strings.Join(f.Gates, ","), string(f.Effect), f.Reason + ": " + f.Why})
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/words"
 )
 
 // Print leaves out the tables that would be empty.
@@ -40,7 +41,7 @@ func (r *Report) headline() string {
 	for _, mode := range slices.Sorted(maps.Keys(r.Modes)) {
 		modes = append(modes, fmt.Sprint(r.Modes[mode], " ", mode))
 	}
-	line := screen.Count(r.Total, "node")
+	line := words.Count(r.Total, "node")
 	if len(states) > 0 {
 		line += ": " + strings.Join(states, ", ")
 	}
@@ -113,10 +114,10 @@ func (r *Report) rulesetLine(newer *fleet.NewerRuleset, wide bool) string {
 		names = append(names, affected.Node)
 	}
 	line := fmt.Sprintf("Ruleset %d would close a gate on %s: %s. A taint would follow in enforce mode, as far as the budget allows. ",
-		newer.Ruleset, screen.Count(len(names), "node"), screen.Names(names, wide))
+		newer.Ruleset, words.Count(len(names), "node"), words.Names(names, wide))
 	notPreviewed := r.Rulesets.NotPreviewed(newer)
 	if notPreviewed > 0 {
-		line += screen.Count(notPreviewed, "other node") + " cannot preview it. "
+		line += words.Count(notPreviewed, "other node") + " cannot preview it. "
 	}
 	return line + advice.AdoptRuleset(newer.Ruleset, notPreviewed > 0)
 }
@@ -133,11 +134,11 @@ func (r *Report) summaryLines(wide bool) (lines []string) {
 	}
 	if len(stale) > 0 {
 		lines = append(lines, fmt.Sprintf(`The state annotation is stale, missing or unreadable on %s whose conditions, gate labels or taints show a fault: %s. "kubectl nodefit explain %s" says why.`,
-			screen.Count(len(stale), "node"), screen.Names(stale, wide), stale[0]))
+			words.Count(len(stale), "node"), words.Names(stale, wide), stale[0]))
 	}
 	if len(wouldTaint) > 0 {
 		lines = append(lines, fmt.Sprintf("Enforce mode would taint %s, as far as the budget allows: %s.",
-			screen.Count(len(wouldTaint), "more node"), screen.Names(wouldTaint, wide)))
+			words.Count(len(wouldTaint), "more node"), words.Names(wouldTaint, wide)))
 	}
 	for _, newer := range r.Rulesets.Newer {
 		if len(newer.WouldClose) > 0 {

@@ -1,17 +1,12 @@
-// Package ticket makes the report of "kubectl nodefit ticket": what someone who has never heard of
-// nodefit needs in order to repair a machine. All of it comes from the Node.
+// Package ticket says what someone who has never heard of nodefit needs to know in order to repair a
+// machine. The plugin prints it, and the controller sends it to a webhook. All of it comes from the Node.
 package ticket
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
-	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
@@ -51,24 +46,6 @@ type Fault struct {
 	Remedy   string       `json:"remedy,omitempty"`
 	// Clears completes the sentence "It clears ...".
 	Clears string `json:"clears,omitempty"`
-}
-
-// Read makes a node's ticket.
-func Read(ctx context.Context, c *cluster.Client, name string) (*Ticket, error) {
-	node, err := lookup.Node(ctx, c, name)
-	if err != nil {
-		return nil, err
-	}
-	agents, err := fleet.ListAgents(ctx, c, node.Name)
-	if err != nil {
-		return nil, err
-	}
-	n, now := fleet.Read(node), time.Now()
-	problem := agents.Problem(n, now)
-	if !n.Reported() {
-		return nil, fmt.Errorf("%s: %s. %s", n.Name, problem.Message, advice.ForAgent(problem))
-	}
-	return New(n, problem, now), nil
 }
 
 // New makes the ticket of a node on which an agent has reported.

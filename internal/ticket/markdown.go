@@ -8,15 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
 const notKnown = "not known"
 
-// Print implements [screen.Report], in Markdown.
-func (t *Ticket) Print(s *screen.Screen, _ bool) {
-	d := document{s}
+// Markdown returns the ticket as a document for people.
+func (t *Ticket) Markdown() string {
+	d := document{&strings.Builder{}}
 	d.line("# %s: %s", t.Node, t.title())
 	if t.Unwatched != nil {
 		d.paragraph("This is the last that the node reported, and it may be out of date: %s.", t.Unwatched.Message)
@@ -41,9 +40,10 @@ func (t *Ticket) Print(s *screen.Screen, _ bool) {
 	if len(t.Faults) > 0 {
 		d.section("## Before the work")
 		// The API server allows only letters, digits, dashes and dots in the name.
-		s.Line("- Take the node out of service: `kubectl nodefit maintain %s --reason repair`", t.Node)
-		s.Line("- Light its chassis LED: `kubectl nodefit identify %s --for 30m`", t.Node)
+		fmt.Fprintf(d.text, "- Take the node out of service: `kubectl nodefit maintain %s --reason repair`\n", t.Node)
+		fmt.Fprintf(d.text, "- Light its chassis LED: `kubectl nodefit identify %s --for 30m`\n", t.Node)
 	}
+	return d.text.String()
 }
 
 func (t *Ticket) title() string {
@@ -129,14 +129,14 @@ func stamp(t time.Time) string {
 }
 
 // A document takes Markdown only as a format. Every argument is escaped, since firmware wrote most of them.
-type document struct{ screen *screen.Screen }
+type document struct{ text *strings.Builder }
 
 func (d document) line(format string, texts ...string) {
 	args := make([]any, len(texts))
 	for i, text := range texts {
 		args[i] = escape(text)
 	}
-	d.screen.Line(format, args...)
+	fmt.Fprintf(d.text, format+"\n", args...)
 }
 
 func (d document) paragraph(format string, texts ...string) {
