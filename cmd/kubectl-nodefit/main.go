@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -43,6 +44,9 @@ func main() {
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		err = p.out.Err()
+	}
+	if errors.Is(err, errUnfit) {
+		os.Exit(exitUnfit)
 	}
 	if err != nil {
 		p.printError(ctx, err)
