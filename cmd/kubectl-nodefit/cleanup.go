@@ -17,11 +17,15 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
+type cleanupFlags struct {
+	format      screen.Format
+	yes, dryRun bool
+}
+
 func (p *plugin) cleanupCommand() *cobra.Command {
 	var (
-		options     cleanup.Options
-		format      screen.Format
-		yes, dryRun bool
+		options cleanup.Options
+		flags   cleanupFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "cleanup",
@@ -37,36 +41,56 @@ refuses while the agent is still installed, since that would put them back.`,
 			if err != nil {
 				return err
 			}
-			stillInstalled := plan.CheckUninstalled()
-			if stillInstalled != nil && !dryRun {
-				return stillInstalled
-			}
-			if err := p.out.Show(plan, format); err != nil || plan.Empty() {
+			report := cleanup.NewReport(plan, flags.dryRun)
+			err = p.cleanUp(ctx, c, report, flags)
+			if !flags.format.IsDocument() {
 				return err
 			}
-			if dryRun {
-				p.err.Line("Dry run: would remove %s.", plan.Describe())
-				if stillInstalled != nil {
-					p.err.Line("But %v.", stillInstalled)
-				}
-				return nil
+			// The document comes last, so that it can say what was removed.
+			if err != nil {
+				report.Error = err.Error()
 			}
-			if !yes && !p.confirm(ctx, "Remove "+plan.Describe()+"?") {
-				return errors.New("nothing was removed; answer yes, or pass --yes")
-			}
-			if err := plan.Execute(ctx, c); err != nil {
-				return err
-			}
-			p.err.Line("Removed %s.", plan.Describe())
-			return nil
+			return errors.Join(err, p.out.Show(report, flags.format))
 		}),
 	}
 	selectorFlag(cmd, &options.Selector)
-	outputFlag(cmd, &format)
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show what would be removed")
+	outputFlag(cmd, &flags.format)
+	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only show what would be removed")
 	cmd.Flags().StringVar(&options.JoinTaint, "join-taint", nodeapi.DefaultPendingPrefix, "the join taint's `key`, for Nodes where no agent has run")
 	return cmd
+}
+
+// cleanUp shows the plan as text, asks, and removes. It records what it removed in report.
+func (p *plugin) cleanUp(ctx context.Context, c *cluster.Client, report *cleanup.Report, flags cleanupFlags) (err error) {
+	plan := report.Plan
+	stillInstalled := plan.CheckUninstalled()
+	if stillInstalled != nil && !flags.dryRun {
+		return stillInstalled
+	}
+	if !flags.format.IsDocument() {
+		err = p.out.Show(plan, flags.format)
+	} else if !flags.yes && !flags.dryRun {
+		plan.Print(p.err, false) // whoever is asked must see what the question is about
+	}
+	if err != nil || plan.Empty() {
+		return err
+	}
+	if flags.dryRun {
+		p.err.Line("Dry run: would remove %s.", plan.Describe())
+		if stillInstalled != nil {
+			p.err.Line("But %v.", stillInstalled)
+		}
+		return nil
+	}
+	if !flags.yes && !p.confirm(ctx, "Remove "+plan.Describe()+"?") {
+		return errors.New("nothing was removed; answer yes, or pass --yes")
+	}
+	if err := plan.Execute(ctx, c, &report.Removed); err != nil {
+		return err
+	}
+	p.err.Line("Removed %s.", plan.Describe())
+	return nil
 }
 
 // confirm asks a question. Any answer but yes counts as no, and so does an interrupt.

@@ -82,3 +82,34 @@ func TestCleanupIsStoppedByNeitherADeadNodeNorALostAnnotation(t *testing.T) {
 	assert.Empty(t, getNode(t, "dead").Spec.Taints)
 	assert.Equal(t, before.Labels, getNode(t, "forgetful").Labels)
 }
+
+func TestCleanupAsJSONSaysWhatWasRemoved(t *testing.T) {
+	add(t, closed("tainted", nodeapi.Enforce, "").with(inPod), withoutAgent("stranded", lab.JoinTaint))
+	addSlot(t, 0, "tainted")
+	type removed struct{ Nodes, Leases []string }
+	type report struct {
+		Nodes   []struct{ Node string }
+		DryRun  bool
+		Removed removed
+		Error   string
+	}
+	nothing := removed{[]string{}, []string{}}
+
+	got, _ := document[report](t, viewer, 0, "", "cleanup", "--dry-run")
+	assert.True(t, got.DryRun)
+	assert.Len(t, got.Nodes, 2)
+	assert.Equal(t, nothing, got.Removed)
+
+	got, stderr := document[report](t, operator, 1, "n\n", "cleanup")
+	assert.Regexp(t, `(?s)stranded +readiness.*\[y/N\]`, stderr)
+	assert.Equal(t, nothing, got.Removed)
+
+	got, stderr = document[report](t, viewer, 1, "", "cleanup", "--yes")
+	assert.Contains(t, got.Error, "forbidden")
+	assert.Contains(t, stderr, got.Error)
+	assert.Equal(t, nothing, got.Removed)
+
+	got, _ = document[report](t, operator, 0, "", "cleanup", "--yes")
+	assert.Equal(t, removed{[]string{"stranded", "tainted"}, []string{"kube-system/nodefit.hardware.0"}}, got.Removed)
+	assert.Empty(t, getNode(t, "tainted").Spec.Taints)
+}

@@ -176,31 +176,45 @@ func (p *Plan) Describe() string {
 	return text + ", and " + words.Count(len(p.Leases), "Lease")
 }
 
-// Execute removes it all. One Node's failure does not keep the others tainted,
-// and a second run finds whatever is left.
-func (p *Plan) Execute(ctx context.Context, c *cluster.Client) error {
+// Execute removes it all, and adds what is gone to removed. One Node's failure
+// does not keep the others tainted, and a second run finds whatever is left.
+func (p *Plan) Execute(ctx context.Context, c *cluster.Client, removed *Removed) error {
 	var errs []error
 	for _, rule := range p.DeviceRules {
-		errs = append(errs, rule.delete(ctx, c))
+		if err := rule.delete(ctx, c); err != nil {
+			errs = append(errs, err)
+		} else {
+			removed.DeviceRules = append(removed.DeviceRules, rule.Name)
+		}
 	}
 	var group errgroup.Group
 	group.SetLimit(workers)
-	for _, l := range p.Nodes {
+	cleaned := make([]bool, len(p.Nodes))
+	for i, l := range p.Nodes {
 		group.Go(func() error {
 			if err := p.clean(ctx, c, l.Node); err != nil && !apierrors.IsNotFound(err) {
 				return fmt.Errorf("clean node %s: %w", l.Node, err)
 			}
+			cleaned[i] = true
 			return nil
 		})
 	}
+	errs = append(errs, group.Wait())
+	for i, l := range p.Nodes {
+		if cleaned[i] {
+			removed.Nodes = append(removed.Nodes, l.Node)
+		}
+	}
 	// A slot is freed only after its taint has gone.
-	if err := errors.Join(append(errs, group.Wait())...); err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	for _, slot := range p.Leases {
 		err := c.CoordinationV1().Leases(slot.Namespace).Delete(ctx, slot.Name, *metav1.NewPreconditionDeleteOptions(string(slot.UID)))
 		if err != nil && !apierrors.IsNotFound(err) {
 			errs = append(errs, fmt.Errorf("delete Lease %s/%s: %w", slot.Namespace, slot.Name, err))
+		} else {
+			removed.Leases = append(removed.Leases, slot.Namespace+"/"+slot.Name)
 		}
 	}
 	return errors.Join(errs...)

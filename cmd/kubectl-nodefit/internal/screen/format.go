@@ -31,6 +31,9 @@ func (f *Format) Set(value string) error {
 
 func (f *Format) String() string { return string(*f) }
 
+// IsDocument reports whether the format is for programs, so that no other text may be printed beside it.
+func (f *Format) IsDocument() bool { return *f == JSON || *f == YAML }
+
 // Type names the flag's value in the help.
 func (*Format) Type() string { return "format" }
 
