@@ -30,8 +30,25 @@ func probeNames(ctx context.Context, c *cluster.Client, before []string) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	// The names come from a node and go to a shell, so drop any that has unusual characters.
-	return slices.DeleteFunc(fleet.Read(node).ProbeNames(), func(name string) bool { return len(content.IsLabelValue(name)) > 0 }), nil
+	return safeProbeNames(fleet.Read(node)), nil
+}
+
+// selectedProbeNames suggests every probe that any of the selected nodes has.
+func selectedProbeNames(selector string) suggester {
+	return func(ctx context.Context, c *cluster.Client, _ []string) ([]string, error) {
+		found := map[string]bool{}
+		err := lookup.Selection{Selector: selector}.EachNode(ctx, c, func(n fleet.Node) {
+			for _, name := range safeProbeNames(n) {
+				found[name] = true
+			}
+		})
+		return slices.Sorted(maps.Keys(found)), err
+	}
+}
+
+// safeProbeNames drops any name that has unusual characters, because the names come from a node and go to a shell.
+func safeProbeNames(n fleet.Node) []string {
+	return slices.DeleteFunc(n.ProbeNames(), func(name string) bool { return len(content.IsLabelValue(name)) > 0 })
 }
 
 // completeEach completes the first argument with the first suggester, and so on.

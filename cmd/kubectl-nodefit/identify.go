@@ -10,6 +10,7 @@ import (
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/request"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/agentrequest"
 	"nodefit.io/nodefit/internal/cluster"
@@ -21,7 +22,8 @@ const maxIdentify = 24 * time.Hour
 
 type identifyFlags struct {
 	length, timeout time.Duration
-	off             bool
+	off, dryRun     bool
+	format          screen.Format
 }
 
 func (p *plugin) identifyCommand() *cobra.Command {
@@ -48,7 +50,9 @@ agent stops, as when the node is shut down.`,
 	}
 	cmd.Flags().DurationVar(&flags.length, "for", 30*time.Minute, "how long to keep it lit, up to 24h")
 	cmd.Flags().BoolVar(&flags.off, "off", false, "put it out now")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only say what would be asked of the node")
 	answerTimeoutFlag(cmd, &flags.timeout)
+	outputFlag(cmd, &flags.format)
 	cmd.MarkFlagsMutuallyExclusive("for", "off")
 	return cmd
 }
@@ -63,35 +67,59 @@ func (p *plugin) identify(ctx context.Context, c *cluster.Client, name string, f
 		problem := n.AnnotationProblem(time.Now())
 		return fmt.Errorf("%s: %s. %s", name, problem.Message, advice.ForAgent(problem))
 	}
-	var request agentrequest.LEDRequest
-	until := time.Now().Add(flags.length)
+	result := &request.Result{Node: name}
+	report := &request.Report{Action: request.PutOutLED, DryRun: flags.dryRun, Nodes: []*request.Result{result}}
 	if !flags.off {
-		request = agentrequest.LightLED(until, c.User(ctx))
+		report.Action, report.Until = request.LightLED, time.Now().Add(flags.length).UTC()
 	}
-	if err := request.Send(ctx, c, name); err != nil {
-		return err
+	switch {
+	case !flags.dryRun:
+		setLED(ctx, c, flags, report.Until, result)
+	case flags.off:
+		result.Set(request.WouldSend, "would put the LED out")
+	default:
+		result.Set(request.WouldSend, "would light the LED until %s", screen.Time(report.Until))
+	}
+	if flags.format.IsDocument() {
+		return errors.Join(result.Err(), p.out.Show(report, flags.format))
+	}
+	p.printResult(result)
+	return result.Err()
+}
+
+// setLED asks the agent of result.Node to light the LED or put it out, and records the answer in result.
+func setLED(ctx context.Context, c *cluster.Client, flags identifyFlags, until time.Time, result *request.Result) {
+	name := result.Node
+	var led agentrequest.LEDRequest
+	if !flags.off {
+		led = agentrequest.LightLED(until, c.User(ctx))
+	}
+	if err := led.Send(ctx, c, name); err != nil {
+		result.Fail(request.Failed, err)
+		return
 	}
 	if flags.timeout <= 0 {
-		p.out.Line("%s: the order is on the Node; the agent was not waited for", name)
-		return nil
+		result.Set(request.Sent, "the order is on the Node; the agent was not waited for")
+		return
 	}
-	switch answer, err := request.Await(ctx, c, name, flags.timeout); {
+	switch answer, err := led.Await(ctx, c, name, flags.timeout); {
 	case errors.Is(err, cluster.ErrTimeout):
-		return fmt.Errorf(`the agent on %s has not answered in %s: it is down, or too old to light the LED. The order stays on the Node; see "kubectl nodefit explain %[1]s"`,
-			name, flags.timeout)
+		result.Fail(request.Unanswered, fmt.Errorf(
+			`the agent on %s has not answered in %s: it is down, or too old to light the LED. The order stays on the Node; see "kubectl nodefit explain %[1]s"`,
+			name, flags.timeout))
 	case err != nil:
-		return err
+		result.Fail(request.Failed, err)
 	case answer.Error != "" && flags.off:
-		return fmt.Errorf("%s: the LED will go out by itself within five minutes, but could not be put out now: %s", name, answer.Error)
+		result.Fail(request.Failed, fmt.Errorf("%s: the LED will go out by itself within five minutes, but could not be put out now: %s", name, answer.Error))
 	case answer.Error != "":
 		// Take the order back, or the LED might come on later when nobody expects it.
-		return errors.Join(fmt.Errorf("%s: the LED could not be lit: %s", name, answer.Error), agentrequest.LEDRequest("").Send(ctx, c, name))
+		takeBackErr := agentrequest.LEDRequest("").Send(ctx, c, name)
+		result.Fail(request.Failed, errors.Join(fmt.Errorf("%s: the LED could not be lit: %s", name, answer.Error), takeBackErr))
 	case flags.off:
-		p.out.Line("%s: the LED is out", name)
+		result.Set(request.Confirmed, "the LED is out")
 	case !answer.Lit:
-		return fmt.Errorf("%s: by the node's clock, the time is already up. Check that clock, and your own", name)
+		result.Fail(request.Failed, fmt.Errorf("%s: by the node's clock, the time is already up. Check that clock, and your own", name))
 	default:
-		p.out.Line("%s: the LED is lit until %s", name, screen.Time(until))
+		result.Set(request.Confirmed, "the LED is lit until %s", screen.Time(until))
 	}
-	return nil
 }

@@ -3,70 +3,93 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
-	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/request"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
-	"nodefit.io/nodefit/internal/agentrequest"
 	"nodefit.io/nodefit/internal/cluster"
-	"nodefit.io/nodefit/internal/fleet"
 )
 
-// A requester sends the requests of "ack" and "silence" to an agent, and prints the answer.
-type requester struct {
-	client *cluster.Client
-	out    *screen.Screen
-	target *agentrequest.Target
-	// timeout is how long the agent has to confirm. If it is 0, nothing is waited for.
-	timeout time.Duration
-}
-
-// probeCommand gives a command the arguments NODE PROBE, and the flag --timeout.
-func (p *plugin) probeCommand(cmd *cobra.Command, run func(context.Context, requester) error) *cobra.Command {
-	var timeout time.Duration
-	answerTimeoutFlag(cmd, &timeout)
-	cmd.Args = exactArgs("node", "probe")
-	cmd.ValidArgsFunction = p.completeEach(nodeNames, probeNames)
+// probeCommand gives "ack" or "silence" the arguments (NODE | -l QUERY) PROBE, and the flags
+// that they share. The caller sets the options that are its own before the command runs.
+func (p *plugin) probeCommand(cmd *cobra.Command, options *request.Options) *cobra.Command {
+	var (
+		selector string
+		format   screen.Format
+	)
+	selectorFlag(cmd, &selector)
+	outputFlag(cmd, &format)
+	answerTimeoutFlag(cmd, &options.Timeout)
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only say what would be asked of each node")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case !cmd.Flags().Changed("selector"):
+			return exactArgs("node", "probe")(cmd, args)
+		case isEmptySelector(selector): // as from a variable that is not set
+			return usageError(cmd, errors.New("-l needs a label query, such as pool=gpu"))
+		case len(args) > 1:
+			return usageError(cmd, errors.New("either name the node, or select nodes with -l"))
+		}
+		return exactArgs("probe")(cmd, args)
+	}
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if cmd.Flags().Changed("selector") {
+			return p.completeEach(selectedProbeNames(selector))(cmd, args, typed)
+		}
+		return p.completeEach(nodeNames, probeNames)(cmd, args, typed)
+	}
 	cmd.RunE = p.withCluster(func(ctx context.Context, c *cluster.Client, args []string) error {
-		node, err := lookup.Node(ctx, c, args[0])
-		if err != nil {
-			return err
+		options.Probe = args[len(args)-1]
+		if selector != "" {
+			return p.askSelected(ctx, c, selector, *options, format)
 		}
-		target, err := agentrequest.Find(fleet.Read(node), args[1])
-		if noReport, ok := errors.AsType[*agentrequest.NoReportError](err); ok {
-			return fmt.Errorf("%w. %s", err, advice.ForAgent(noReport.Problem))
-		} else if err != nil {
-			return err
-		}
-		return run(ctx, requester{client: c, out: p.out, target: target, timeout: max(0, timeout)})
+		return p.askOne(ctx, c, args[0], *options, format)
 	})
 	return cmd
 }
 
-// send sends a request, and prints outcome once the agent has confirmed it.
-func (r requester) send(ctx context.Context, request agentrequest.Request, outcome string) error {
-	t := r.target
-	if err := t.Send(ctx, r.client, request); err != nil {
+// isEmptySelector reports whether a label query has no terms, and so would match every node.
+func isEmptySelector(selector string) bool {
+	parsed, err := labels.Parse(selector)
+	return err == nil && parsed.Empty()
+}
+
+// askOne prints a line as soon as each step is done, unless the output is a document.
+func (p *plugin) askOne(ctx context.Context, c *cluster.Client, node string, options request.Options, format screen.Format) error {
+	batch, err := request.ForNode(ctx, c, node, options)
+	if err != nil {
 		return err
 	}
-	if r.timeout == 0 {
-		r.out.Line("%s: the order for %s is on the Node; the agent was not waited for", t.Node, t.Probe.Name)
-		return nil
+	result := batch.Report.Nodes[0]
+	batch.Send(ctx)
+	if !format.IsDocument() {
+		p.printResult(result)
 	}
-	err := t.Await(ctx, r.client, r.timeout, request.ConfirmedBy)
-	switch timedOut := errors.Is(err, cluster.ErrTimeout); {
-	case timedOut && t.Unusable != nil:
-		return fmt.Errorf(`the agent on %s has not confirmed the order in %s, and may be unable to: %s. The order stays on the Node; see "kubectl nodefit explain %[1]s"`,
-			t.Node, r.timeout, t.Unusable.Message)
-	case timedOut:
-		return fmt.Errorf(`the agent on %s has not answered in %s. The order stays on the Node for when it is back; see "kubectl nodefit explain %[1]s"`, t.Node, r.timeout)
-	case err != nil:
+	waited := batch.AwaitRecovery(ctx)
+	if format.IsDocument() {
+		return errors.Join(result.Err(), p.out.Show(&batch.Report, format))
+	}
+	if waited {
+		p.printResult(result)
+	}
+	return result.Err()
+}
+
+func (p *plugin) askSelected(ctx context.Context, c *cluster.Client, selector string, options request.Options, format screen.Format) error {
+	batch, err := request.ForSelector(ctx, c, selector, options)
+	if err != nil {
 		return err
 	}
-	r.out.Line("%s: %s %s", t.Node, t.Probe.Name, outcome)
-	return nil
+	batch.Send(ctx)
+	batch.AwaitRecovery(ctx)
+	return errors.Join(batch.Report.Err(), p.out.Show(&batch.Report, format))
+}
+
+// printResult prints nothing for a failure, which the command returns as its error.
+func (p *plugin) printResult(result *request.Result) {
+	if result.Err() == nil {
+		p.out.Line("%s: %s", result.Node, result.Message)
+	}
 }

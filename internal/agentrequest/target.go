@@ -38,10 +38,15 @@ func Find(n fleet.Node, probe string) (*Target, error) {
 	}
 	t := &Target{Node: n.Name, Probe: nodeapi.Probe{Name: probe}}
 	if !t.update(n) {
-		names := slices.Sorted(slices.Values(n.ProbeNames()))
-		return nil, fmt.Errorf("%s has no probe %q; it has %s", n.Name, probe, nodeapi.Clean(strings.Join(names, ", ")))
+		return nil, NoSuchProbe(n, probe)
 	}
 	return t, nil
+}
+
+// NoSuchProbe is the error for a probe that a node does not have. It lists those that the node has.
+func NoSuchProbe(n fleet.Node, probe string) error {
+	names := slices.Sorted(slices.Values(n.ProbeNames()))
+	return fmt.Errorf("%s has no probe %q; it has %s", n.Name, probe, nodeapi.Clean(strings.Join(names, ", ")))
 }
 
 // Send puts a request on the Node. It does not wait for the agent.

@@ -71,6 +71,8 @@ func TestIdentifyWithAndWithoutABMC(t *testing.T) {
 	require.NoError(t, agent.Restart(t.Context()))
 	assert.Contains(t, operator.succeeds(t, "identify", node, "--off"), "is out")
 	assert.Regexp(t, `(?s)LED was lit by otto.*LED was put out`, viewer.succeeds(t, "history", node))
+	report, _ := document[requestReport](t, operator, 0, "", "identify", node)
+	assert.Equal(t, map[string]string{node: "confirmed"}, report.results())
 	assert.Contains(t, operator.fails(t, "identify", node, "--for", "25h"), "from 1s to 24h")
 }
 
