@@ -54,6 +54,12 @@ linters:
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
+        devicerule:
+          list-mode: lax
+          files: ["**/internal/devicerule/**", "!$test"]
+          allow: [nodefit.io/nodefit/internal/nodeapi$]
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "the agent and the plugin share this"}
         history:
           list-mode: lax
           files: ["**/internal/{history,inventory}/**", "!**/cmd/**", "!$test"]
@@ -134,6 +140,7 @@ linters:
             - nodefit.io/nodefit/cmd/kubectl-nodefit/
             - nodefit.io/nodefit/internal/agentrequest$
             - nodefit.io/nodefit/internal/cluster$
+            - nodefit.io/nodefit/internal/devicerule$
             - nodefit.io/nodefit/internal/fleet$
             - nodefit.io/nodefit/internal/history$
             - nodefit.io/nodefit/internal/inventory$

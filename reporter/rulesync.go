@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"nodefit.io/nodefit/internal/devicerule"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 )
@@ -89,7 +90,7 @@ func (s *syncer) loadRules(ctx context.Context, node *corev1.Node) {
 	case err == nil:
 		t.version, t.existing, t.unconfirmed, t.refusal = version, rules, map[rule]bool{}, ""
 		t.listed, t.unread, t.mustList = true, false, false
-	case errors.Is(err, errNoRuleAPI), apierrors.IsForbidden(err) && !t.listed && !t.unread:
+	case errors.Is(err, devicerule.ErrNotServed), apierrors.IsForbidden(err) && !t.listed && !t.unread:
 		t.existing, t.refusal, t.listed, t.unread = nil, err.Error(), true, false
 	default:
 		t.recordFailure(time.Now(), err)
