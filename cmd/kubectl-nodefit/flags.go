@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 )
 
@@ -34,6 +36,21 @@ func selectorFlag(cmd *cobra.Command, selector *string) {
 func outputFlag(cmd *cobra.Command, format *screen.Format) {
 	cmd.Flags().VarP(format, "output", "o", "json, yaml or wide")
 	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml", "wide"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func expectChangeFlag(cmd *cobra.Command, names *[]string) {
+	cmd.Flags().StringSliceVar(names, "expect-change", nil, "losses or warnings that the work is meant to bring: `names` such as memory.gib, dimm, MemoryLost or memory")
+}
+
+// namesOrSelector accepts either node names or -l, and stores the names in selection.
+func namesOrSelector(selection *lookup.Selection) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		selection.Names = args
+		if (len(args) == 0) == (strings.TrimSpace(selection.Selector) == "") {
+			return usageError(cmd, errors.New("either name the nodes, or select them with -l"))
+		}
+		return nil
+	}
 }
 
 func poolLabelFlag(cmd *cobra.Command, label *string) {

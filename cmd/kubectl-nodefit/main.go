@@ -30,7 +30,7 @@ type plugin struct {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	context.AfterFunc(ctx, stop) // so that a second interrupt kills the process, without waiting for any cleanup
 	// What client-go would log is either noise or returned as an error too.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
@@ -52,6 +52,15 @@ func main() {
 		p.printError(ctx, err)
 		os.Exit(1)
 	}
+}
+
+// stopSignals has SIGHUP, except under nohup, since the command of --run would not notice that the terminal has closed.
+func stopSignals() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
 }
 
 func (p *plugin) printError(ctx context.Context, err error) {
@@ -103,6 +112,7 @@ Start with "kubectl nodefit status".`,
 		p.identifyCommand(),
 		p.maintainCommand(),
 		p.releaseCommand(),
+		p.wavesCommand(),
 		p.cleanupCommand(),
 	)
 	return root

@@ -27,7 +27,9 @@ const (
 	Draining Phase = "draining"
 	Drained  Phase = "drained"
 	// Worked means that the operator's command has succeeded.
-	Worked   Phase = "worked"
+	Worked Phase = "worked"
+	// Soaking nodes are back in service, and their wave watches them for a while.
+	Soaking  Phase = "soaking"
 	Released Phase = nodeapi.MaintenanceReleased
 )
 
@@ -43,6 +45,52 @@ type Maintenance struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// BootID is that of the boot in which the node was drained, or the operator's command last began.
 	BootID string `json:"bootID,omitempty"`
+
+	// Owner is the one run that may act on the node. A released record keeps it only if the work succeeded and passed its checks.
+	Owner Owner `json:"owner,omitzero"`
+	// Attempt counts the tries at the work, from 0. Work names the Job or the command that this attempt has started.
+	Attempt int    `json:"attempt,omitempty"`
+	Work    string `json:"work,omitempty"`
+	// SoakUntil is the end of the phase Soaking.
+	SoakUntil time.Time `json:"soakUntil,omitzero"`
+	// Failure says why the owner has stopped at this node, and left it to a person.
+	Failure string `json:"failure,omitempty"`
+}
+
+// An Owner is a run that takes nodes through maintenance. The first release leaves it out.
+type Owner struct {
+	Kind OwnerKind `json:"kind"`
+	ID   string    `json:"id,omitempty"`
+}
+
+// An OwnerKind says which program carries out a run.
+type OwnerKind string
+
+const (
+	// ByCommand is one process of the plugin.
+	ByCommand OwnerKind = "command"
+	// ByWave is a wave that the controller carries out.
+	ByWave OwnerKind = "wave"
+	// ByRepair is the controller's repair of a fault.
+	ByRepair OwnerKind = nodeapi.RepairOwner
+)
+
+// InProgress is false for the zero value too.
+func (m Maintenance) InProgress() bool { return m.Phase != "" && m.Phase != Released }
+
+// IsOut reports whether the node has been taken out of service, and not put back.
+func (m Maintenance) IsOut() bool { return m.InProgress() && m.Phase != Planned && m.Phase != Soaking }
+
+// LeftToAPerson reports whether the controller has given up repairing the node.
+func (m Maintenance) LeftToAPerson() bool { return m.Owner.Kind == ByRepair && m.Failure != "" }
+
+// Fail notes why the owner has stopped at this node.
+func (m *Maintenance) Fail(cause error) { m.Failure = nodeapi.Clean(cause.Error()) }
+
+// Retry readies the record for another attempt. Work that has succeeded is not repeated.
+func (m *Maintenance) Retry() {
+	m.Attempt++
+	m.Work, m.Failure, m.SoakUntil = "", "", time.Time{}
 }
 
 // MaintenanceOf returns a Node's last record, and whether that maintenance is still in progress.
@@ -51,12 +99,12 @@ func MaintenanceOf(node *corev1.Node) (m Maintenance, inProgress bool) {
 	if !ok || json.Unmarshal([]byte(text), &m) != nil {
 		return Maintenance{}, false
 	}
-	m.Reason, m.By = nodeapi.Clean(m.Reason), nodeapi.Clean(m.By)
+	m.Reason, m.By, m.Failure = nodeapi.Clean(m.Reason), nodeapi.Clean(m.By), nodeapi.Clean(m.Failure)
 	return m, m.Phase != Released
 }
 
 // Record puts m on a Node.
 func (m Maintenance) Record(node *corev1.Node) {
-	text, _ := json.Marshal(m) // it cannot fail: there are only strings, a bool and a time
+	text, _ := json.Marshal(m) // it cannot fail: there are only strings, numbers and times
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, MaintenanceAnnotation, string(text))
 }

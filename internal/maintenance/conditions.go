@@ -13,8 +13,13 @@ import (
 // conditions give the status that each of some Node conditions should have.
 type conditions map[corev1.NodeConditionType]bool
 
+// setConditions does nothing to a node that is no longer this run's, or is back in service.
 func (w *Worker) setConditions(ctx context.Context, message string, wanted conditions) error {
-	return w.client.EditNodeStatus(ctx, w.node, func(node *corev1.Node) { wanted.apply(node, message, metav1.Now()) })
+	return w.client.EditNodeStatus(ctx, w.node, func(node *corev1.Node) {
+		if m, err := w.ownRecord(node); err == nil && m.Phase != fleet.Soaking {
+			wanted.apply(node, message, metav1.Now())
+		}
+	})
 }
 
 // apply sets the conditions on a Node, but leaves one that someone else has made True.

@@ -38,6 +38,9 @@ type round interface {
 // Drain evicts the pods of a cordoned node, and is done when none is left that
 // should go. A caller that stops calling it before then must call AbortDrain.
 func (w *Worker) Drain(ctx context.Context, o Options) (done bool, err error) {
+	if err := w.checkCordon(ctx); err != nil {
+		return false, err
+	}
 	if w.drain == nil {
 		w.drain = &drain{jobsDeadline: time.Now().Add(o.WaitForJobs), seen: map[types.UID]bool{}}
 	}
@@ -58,6 +61,18 @@ func (w *Worker) Drain(ctx context.Context, o Options) (done bool, err error) {
 		return false, &DrainTimeoutError{Timeout: o.Timeout, Waits: w.waits}
 	}
 	return false, nil
+}
+
+// checkCordon keeps a drain from evicting pods from a node that someone has put back in service.
+func (w *Worker) checkCordon(ctx context.Context) error {
+	return w.EditRecord(ctx, func(_ *fleet.Maintenance, node *corev1.Node) error { return requireCordon(node) })
+}
+
+func requireCordon(node *corev1.Node) error {
+	if !node.Spec.Unschedulable {
+		return ErrUncordoned
+	}
+	return nil
 }
 
 // AbortDrain withdraws a drain's EvictionRequests, and sets DrainInProgress to
@@ -104,7 +119,7 @@ func (w *Worker) checkJobs(ctx context.Context, o Options) (over bool, err error
 	if time.Now().Before(w.drain.jobsDeadline) {
 		return false, nil
 	}
-	w.emit(Event{Kind: JobsTimedOut})
+	w.emit(Event{Kind: JobsTimedOut, Message: "the Jobs have had their " + o.WaitForJobs.String()})
 	return true, nil
 }
 
@@ -182,10 +197,11 @@ func (w *Worker) beginRound(ctx context.Context, pods []*corev1.Pod, o Options) 
 }
 
 func (w *Worker) recordDrained(ctx context.Context, o Options) error {
-	err := w.editRecord(ctx, func(m *fleet.Maintenance, node *corev1.Node) {
+	err := w.EditRecord(ctx, func(m *fleet.Maintenance, node *corev1.Node) error {
 		if m.Phase == fleet.Draining {
-			m.Phase, m.BootID = fleet.Drained, bootID(node)
+			m.Phase, m.BootID = fleet.Drained, BootID(node)
 		}
+		return nil
 	})
 	if err != nil {
 		return err

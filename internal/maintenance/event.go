@@ -1,6 +1,11 @@
 package maintenance
 
-import "nodefit.io/nodefit/internal/fleet"
+import (
+	"time"
+
+	"nodefit.io/nodefit/internal/baseline"
+	"nodefit.io/nodefit/internal/fleet"
+)
 
 // An EventKind says what has happened, and so which fields of the Event are set.
 type EventKind string
@@ -31,25 +36,40 @@ const (
 	// RequestNotWithdrawn has a Pod whose EvictionRequest could not be deleted, and the Error.
 	RequestNotWithdrawn EventKind = "RequestNotWithdrawn"
 
+	// CommandStarted has the Work. CommandOutput has a line that it printed as the Message.
 	CommandStarted EventKind = "CommandStarted"
-	// ChecksPassed has the Problems that remain but do not prevent a release.
+	CommandOutput  EventKind = "CommandOutput"
+	// ChecksPassed has the Problems that remain but do not prevent a release, and the Changes that were expected.
 	ChecksPassed EventKind = "ChecksPassed"
 	// Released, CalledOff and NotInMaintenance are the ways in which Release can succeed. Each has Cordon.
 	Released         EventKind = "Released"
 	CalledOff        EventKind = "CalledOff"
 	NotInMaintenance EventKind = "NotInMaintenance"
+	// Soaked means that the node has stayed well for as long as it was watched.
+	Soaked EventKind = "Soaked"
+
+	// Failed means that the run has stopped at this node. It has the Error, and the Changes of a regression.
+	Failed EventKind = "Failed"
+	// Skipped means that the node is not this run's. It has the Error.
+	Skipped EventKind = "Skipped"
 )
 
-// An Event is one piece of progress on one node. Pods are named as "namespace/name".
+// An Event is one piece of progress. Pods are named as "namespace/name". Its JSON is a public format.
 type Event struct {
-	Node     string          `json:"node"`
-	Kind     EventKind       `json:"kind"`
-	Pod      string          `json:"pod,omitempty"`
-	Pods     []string        `json:"pods,omitempty"`
-	Waits    []Wait          `json:"waits,omitempty"`
-	Problems []fleet.Problem `json:"problems,omitempty"`
-	Cordon   CordonOutcome   `json:"cordon,omitempty"`
-	Error    string          `json:"error,omitempty"`
+	Time time.Time `json:"time"`
+	// Node is empty if the event is about a whole run.
+	Node string    `json:"node,omitempty"`
+	Kind EventKind `json:"kind"`
+	// Message says the same in words.
+	Message  string            `json:"message"`
+	Pod      string            `json:"pod,omitempty"`
+	Pods     []string          `json:"pods,omitempty"`
+	Waits    []Wait            `json:"waits,omitempty"`
+	Problems []fleet.Problem   `json:"problems,omitempty"`
+	Changes  []baseline.Change `json:"changes,omitempty"`
+	Work     string            `json:"work,omitempty"`
+	Cordon   CordonOutcome     `json:"cordon,omitempty"`
+	Error    string            `json:"error,omitempty"`
 }
 
 // A CordonOutcome says what a release did with the cordon. It is empty if there was none.
@@ -84,6 +104,15 @@ const (
 	// ForVerdict has the Names of the probes that have neither passed nor failed,
 	// and the Gates that are not open although no probe holds them.
 	ForVerdict WaitKind = "Verdict"
+	// ForBaseline has the Changes for the worse.
+	ForBaseline WaitKind = "Baseline"
+	// ForSoak and ForWindow have Until.
+	ForSoak   WaitKind = "Soak"
+	ForWindow WaitKind = "Window"
+	// ForTurn has the Limit that is full, and the Names of the nodes that fill it.
+	ForTurn WaitKind = "Turn"
+	// ForRoom has the Names of the pods that would find no other node.
+	ForRoom WaitKind = "Room"
 )
 
 // A Wait is one thing that keeps a step from being done.
@@ -94,4 +123,7 @@ type Wait struct {
 	Budget       string              `json:"budget,omitempty"`
 	AgentProblem *fleet.AgentProblem `json:"agentProblem,omitempty"`
 	Problems     []fleet.Problem     `json:"problems,omitempty"`
+	Changes      []baseline.Change   `json:"changes,omitempty"`
+	Limit        string              `json:"limit,omitempty"`
+	Until        time.Time           `json:"until,omitzero"`
 }

@@ -61,6 +61,8 @@ const (
 	KubeletNotReady HazardKind = "KubeletNotReady"
 	// Unwatched has the AgentProblem.
 	Unwatched HazardKind = "Unwatched"
+	// NoRoom has the pods that would find no other node as Names.
+	NoRoom HazardKind = "NoRoom"
 )
 
 // A Hazard is something to know before draining. Pod and Budget are "namespace/name".
@@ -133,7 +135,7 @@ func budgetHazards(protected []protectedPods) (hazards []Hazard) {
 }
 
 func nodeHazards(t Target, pods int, o Options) (hazards []Hazard) {
-	if !t.ready && pods > 0 {
+	if !t.Ready && pods > 0 {
 		hazards = append(hazards, Hazard{Kind: KubeletNotReady, Effect: Blocks})
 	}
 	if t.agentProblem != nil && o.HasCommand {

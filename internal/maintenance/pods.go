@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/nodeapi"
 )
 
 func listPods(ctx context.Context, c *cluster.Client, node string) (pods []*corev1.Pod, err error) {
@@ -28,6 +29,9 @@ func listEvictable(ctx context.Context, c *cluster.Client, node string) (evictab
 	}
 	for _, pod := range pods {
 		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static {
+			continue
+		}
+		if finished(pod) && pod.Labels[nodeapi.JobLabel] != "" { // its log says why an earlier attempt failed
 			continue
 		}
 		if owner := metav1.GetControllerOf(pod); owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == "DaemonSet" && !finished(pod) {

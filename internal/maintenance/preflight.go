@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/room"
 )
 
 // An Inspection says what draining one node would involve.
@@ -21,11 +22,11 @@ type Inspection struct {
 	Hazards []Hazard
 }
 
-// Inspect looks at every node of a wave, in order. It changes nothing.
-func Inspect(ctx context.Context, c *cluster.Client, wave *Wave, o Options) ([]Inspection, error) {
-	in := inspector{options: o, client: c, budgets: newBudgetCache(c)}
+// Inspect looks at each node as if it were the only one to leave. It changes nothing.
+func Inspect(ctx context.Context, c *cluster.Client, targets []Target, o Options) ([]Inspection, error) {
+	in := inspector{options: o, client: c, budgets: newBudgetCache(c), survey: room.NewSurvey(c)}
 	var inspections []Inspection
-	for _, t := range wave.Targets() {
+	for _, t := range targets {
 		inspection, err := in.inspect(ctx, t)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.Name, err)
@@ -39,6 +40,7 @@ type inspector struct {
 	options Options
 	client  *cluster.Client
 	budgets budgetCache
+	survey  *room.Survey
 }
 
 func (in inspector) inspect(ctx context.Context, t Target) (Inspection, error) {
@@ -68,6 +70,17 @@ func (in inspector) inspect(ctx context.Context, t Target) (Inspection, error) {
 	protected, err := in.budgets.groupByBudget(ctx, pods)
 	if err != nil {
 		return Inspection{}, err
+	}
+	homeless, err := in.survey.Homeless(ctx, replaced(pods), []string{t.Name})
+	if err != nil {
+		return Inspection{}, err
+	}
+	if len(homeless) > 0 {
+		h := Hazard{Kind: NoRoom, Effect: Hurts, Names: podNames(homeless)}
+		if in.options.RequireRoom {
+			h.Effect = Blocks
+		}
+		hazards = append(hazards, h)
 	}
 	hazards = slices.Concat(hazards, budgetHazards(protected), nodeHazards(t, len(pods), in.options))
 	slices.SortStableFunc(hazards, func(a, b Hazard) int { return slices.Index(effects, a.Effect) - slices.Index(effects, b.Effect) })

@@ -7,39 +7,90 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nodefit.io/nodefit/internal/baseline"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// editRecord changes the record and the Node in one write, so that they never disagree.
-func (w *Worker) editRecord(ctx context.Context, change func(*fleet.Maintenance, *corev1.Node)) error {
-	var inProgress bool
-	err := w.client.EditNode(ctx, w.node, func(node *corev1.Node) {
-		var m fleet.Maintenance
-		if m, inProgress = fleet.MaintenanceOf(node); inProgress {
-			change(&m, node)
-			m.Record(node)
+// EditRecord changes the record and the Node in one write, so that they never
+// disagree. It writes nothing if this run no longer owns the node, or if change fails.
+func (w *Worker) EditRecord(ctx context.Context, change func(*fleet.Maintenance, *corev1.Node) error) error {
+	return w.editNode(ctx, func(node *corev1.Node) error {
+		m, err := w.ownRecord(node)
+		if err != nil {
+			return err
 		}
+		err = change(&m, node)
+		m.Record(node)
+		return err
 	})
-	if err == nil && !inProgress {
-		return ErrReleased
-	}
-	return err
 }
 
-// cordon cordons a Node. One that someone has uncordoned since its drain goes
-// back to draining, because pods may have come to it.
-func cordon(m *fleet.Maintenance, node *corev1.Node) {
+// editNode is cluster.Client.EditNode for a change that may fail.
+func (w *Worker) editNode(ctx context.Context, change func(*corev1.Node) error) error {
+	var refusal error
+	err := w.client.EditNode(ctx, w.node, func(node *corev1.Node) {
+		changed := node.DeepCopy()
+		if refusal = change(changed); refusal == nil {
+			*node = *changed
+		}
+	})
+	switch {
+	case apierrors.IsNotFound(err):
+		return ErrDeleted
+	case err != nil:
+		return err
+	}
+	return refusal
+}
+
+func (w *Worker) ownRecord(node *corev1.Node) (fleet.Maintenance, error) {
+	switch m, inProgress := fleet.MaintenanceOf(node); {
+	case !inProgress:
+		return fleet.Maintenance{}, ErrReleased
+	case m.Owner != w.owner:
+		return fleet.Maintenance{}, ErrTaken
+	default:
+		return m, nil
+	}
+}
+
+// adopt returns the record of a node that has the record present, and is planned anew.
+func adopt(present, planned fleet.Maintenance) fleet.Maintenance {
+	otherWork := present.Reason != planned.Reason
+	if !present.InProgress() || otherWork && !present.IsOut() {
+		return planned
+	}
+	if otherWork && present.Phase == fleet.Worked {
+		present.Phase = fleet.Drained
+	}
+	if present.Owner != planned.Owner || present.Failure != "" {
+		present.Retry()
+	}
+	present.Reason, present.By, present.Owner = planned.Reason, planned.By, planned.Owner
+	return present
+}
+
+// cordon cordons a Node, and takes its baseline if it is leaving service. One that someone
+// has uncordoned since its drain goes back to draining, because pods may have come to it.
+func cordon(m *fleet.Maintenance, node *corev1.Node, expect []string) {
+	if n := fleet.Read(node); m.Phase == fleet.Planned && n.Summary != nil {
+		b := baseline.Take(n)
+		b.Since, b.Expect = m.Since, expect
+		b.Record(node)
+	}
 	if m.Phase == fleet.Planned || !node.Spec.Unschedulable {
 		m.Phase, m.Cordoned = fleet.Draining, !node.Spec.Unschedulable
 	}
 	node.Spec.Unschedulable = true
 }
 
-// endMaintenance ends the record, and lifts the cordon if it is ours. It returns the event that says so.
-func endMaintenance(node *corev1.Node, now time.Time) Event {
+// endMaintenance ends the record, or lets it soak, and lifts the cordon if it is ours. It returns the event that says so.
+func endMaintenance(node *corev1.Node, o ReleaseOptions, now time.Time) Event {
 	m, inProgress := fleet.MaintenanceOf(node)
 	var outcome Event
 	switch {
@@ -49,9 +100,22 @@ func endMaintenance(node *corev1.Node, now time.Time) Event {
 		// No work was done, so leave no record that would make a later wave skip the node.
 		outcome.Kind = CalledOff
 		delete(node.Annotations, fleet.MaintenanceAnnotation)
+	case m.Phase != fleet.Soaking && o.Soak > 0:
+		outcome.Kind = Released
+		soaking := m
+		soaking.Phase, soaking.Cordoned, soaking.SoakUntil, soaking.BootID = fleet.Soaking, false, now.Add(o.Soak).UTC(), BootID(node)
+		soaking.Record(node)
 	default:
 		outcome.Kind = Released
-		fleet.Maintenance{Reason: m.Reason, By: m.By, Phase: fleet.Released, Since: now.UTC()}.Record(node)
+		released := fleet.Maintenance{Reason: m.Reason, By: m.By, Phase: fleet.Released, Since: now.UTC()}
+		if m.Phase != fleet.Drained && m.Failure == "" && !o.Force {
+			released.Owner = m.Owner
+		}
+		released.Record(node)
+	}
+	if _, soaking := fleet.MaintenanceOf(node); !soaking {
+		delete(node.Annotations, nodeapi.BaselineAnnotation)
+		delete(node.Labels, nodeapi.TurnLabel)
 	}
 	switch {
 	case !node.Spec.Unschedulable:
@@ -71,8 +135,8 @@ func ownsCordon(m fleet.Maintenance, node *corev1.Node) bool {
 	})
 }
 
-// bootID prefers the kubelet's boot ID to the agent's, because the kubelet reports a reboot first.
-func bootID(node *corev1.Node) string {
+// BootID prefers the kubelet's boot ID to the agent's, because the kubelet reports a reboot first.
+func BootID(node *corev1.Node) string {
 	if id := node.Status.NodeInfo.BootID; id != "" {
 		return id
 	}

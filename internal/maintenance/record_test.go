@@ -25,7 +25,7 @@ func TestCordonRecordsWhoseCordonItIs(t *testing.T) {
 		"uncordoned since":         {fleet.Maintenance{Phase: fleet.Drained}, false, fleet.Maintenance{Phase: fleet.Draining, Cordoned: true}},
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: c.cordoned}}
-		cordon(&c.before, node)
+		cordon(&c.before, node, nil)
 		assert.Equal(t, c.want, c.before, name)
 		assert.True(t, node.Spec.Unschedulable, name)
 	}
@@ -48,7 +48,7 @@ func TestEndMaintenanceLiftsOnlyOurOwnCordon(t *testing.T) {
 		node.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: c.manager, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:unschedulable":{}}}`)}}
 		c.record.Record(node)
 
-		assert.Equal(t, c.want, endMaintenance(node, now), name)
+		assert.Equal(t, c.want, endMaintenance(node, ReleaseOptions{}, now), name)
 		assert.Equal(t, c.want.Cordon == CordonKept, node.Spec.Unschedulable, name)
 		after, _ := fleet.MaintenanceOf(node)
 		assert.Equal(t, c.phase, after.Phase, name)
@@ -62,4 +62,24 @@ func TestAConditionThatSomeoneElseMadeTrueIsLeftAlone(t *testing.T) {
 	assert.Equal(t, corev1.ConditionTrue, fleet.Read(node).Condition(corev1.NodeDrained).Status)
 	removeConditions(node)
 	assert.Equal(t, []corev1.NodeCondition{theirs}, node.Status.Conditions)
+}
+
+func TestANodeThatChangesHandsKeepsOnlyTheProgressThatStillHolds(t *testing.T) {
+	first, second := fleet.Owner{Kind: fleet.ByCommand, ID: "1"}, fleet.Owner{Kind: fleet.ByCommand, ID: "2"}
+	for name, c := range map[string]struct {
+		phase  fleet.Phase
+		reason string
+		owner  fleet.Owner
+		want   fleet.Maintenance
+	}{
+		"the same run again":     {fleet.Drained, "BIOS", first, fleet.Maintenance{Phase: fleet.Drained, Cordoned: true, Work: "job"}},
+		"a new attempt":          {fleet.Drained, "BIOS", second, fleet.Maintenance{Phase: fleet.Drained, Cordoned: true, Attempt: 1}},
+		"work that succeeded":    {fleet.Worked, "BIOS", second, fleet.Maintenance{Phase: fleet.Worked, Cordoned: true, Attempt: 1}},
+		"other work":             {fleet.Worked, "DIMM", second, fleet.Maintenance{Phase: fleet.Drained, Cordoned: true, Attempt: 1}},
+		"other work, in service": {fleet.Soaking, "DIMM", second, fleet.Maintenance{Phase: fleet.Planned}},
+	} {
+		present := fleet.Maintenance{Reason: "BIOS", Phase: c.phase, Owner: first, Cordoned: true, Work: "job"}
+		c.want.Reason, c.want.Owner = c.reason, c.owner
+		assert.Equal(t, c.want, adopt(present, fleet.Maintenance{Reason: c.reason, Phase: fleet.Planned, Owner: c.owner}), name)
+	}
 }

@@ -2,7 +2,6 @@ package maintenance
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -14,54 +13,121 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// Release puts the node back in service once it passes a recheck. It also calls
-// off a maintenance that is only planned or half drained.
+// Release puts the node back in service once it passes a recheck, and is no worse than its
+// baseline. It also calls off a maintenance that is only planned or half drained.
 func (w *Worker) Release(ctx context.Context, o ReleaseOptions) (done bool, err error) {
 	if w.verification == nil {
 		node, err := w.client.Node(ctx, w.node)
 		if err != nil {
 			return false, err
 		}
-		w.verification, w.waits = newVerification(node, o, time.Now()), nil
+		if w.verification, err = newVerification(node, o, time.Now()); err != nil {
+			return false, err
+		}
+		w.waits = nil
 	}
-	if !w.verification.skip {
-		passed, err := w.verify(ctx)
-		if cluster.IsTransient(err) { // the node in maintenance may be the API server's own
-			w.waitFor(Wait{For: ForAPIServer})
-			err = nil
-		}
-		if err == nil && !passed && time.Now().After(w.verification.deadline) {
-			err = &ReleaseTimeoutError{Timeout: o.Timeout, Waits: w.waits}
-		}
-		if !passed {
+	done, err = w.tryRelease(ctx)
+	if cluster.IsTransient(err) { // the node in maintenance may be the API server's own
+		w.waitFor(Wait{For: ForAPIServer})
+		err = nil
+	}
+	switch {
+	case done:
+		w.verification, w.waits = nil, nil
+	case err == nil && time.Now().After(w.verification.deadline):
+		err = timeoutError(o.Timeout, w.waits)
+	}
+	return done, err
+}
+
+func (w *Worker) tryRelease(ctx context.Context) (done bool, err error) {
+	v := w.verification
+	node, err := w.client.Node(ctx, w.node)
+	if apierrors.IsNotFound(err) {
+		return false, ErrDeleted
+	} else if err != nil {
+		return false, err
+	}
+	if v.wasEnded(node) { // by an earlier call, whose answer was lost
+		w.emit(Event{Kind: Released})
+		return true, nil
+	}
+	if err := w.checkOwner(node); err != nil {
+		return false, err
+	}
+	if !v.skip {
+		if passed, err := w.verify(ctx, fleet.Read(node)); err != nil || !passed {
 			return false, err
 		}
 	}
-	if err := w.client.EditNodeStatus(ctx, w.node, removeConditions); err != nil {
+	if err := w.client.EditNodeStatus(ctx, w.node, func(node *corev1.Node) {
+		if w.checkOwner(node) == nil {
+			removeConditions(node)
+		}
+	}); err != nil {
 		return false, err
 	}
 	var outcome Event
-	if err := w.client.EditNode(ctx, w.node, func(node *corev1.Node) { outcome = endMaintenance(node, time.Now()) }); err != nil {
+	err = w.editNode(ctx, func(node *corev1.Node) error {
+		// Judge the very version that is changed, so that no fault can slip in between.
+		if outcome = (Event{}); v.stillPasses(fleet.Read(node)) {
+			refusal := w.checkOwner(node)
+			outcome = endMaintenance(node, v.options, time.Now())
+			return refusal
+		}
+		return nil
+	})
+	if err != nil || outcome.Kind == "" {
 		return false, err
 	}
-	w.verification = nil
 	w.emit(outcome)
 	return true, nil
 }
 
-// verify reads the node, asks for a recheck when it is time to, and reports whether the node has passed it.
-func (w *Worker) verify(ctx context.Context) (passed bool, err error) {
-	node, err := w.client.Node(ctx, w.node)
-	if apierrors.IsNotFound(err) {
-		return false, errors.New("the Node has been deleted, and its maintenance with it")
-	} else if err != nil {
-		return false, err
+// ForecastRelease says what Release would do if the node's next report were like its last. It changes nothing.
+func ForecastRelease(n fleet.Node, agents *fleet.Agents, o ReleaseOptions, now time.Time) (Event, error) {
+	o.Patience, o.ChangePatience = 0, 0
+	v, err := newVerification(n.Node, o, now)
+	if err != nil {
+		return Event{}, err
 	}
+	event := endMaintenance(n.DeepCopy(), o, now)
+	if !v.skip {
+		if !n.Reported() && !agents.HasPodOn(n.Name) {
+			return Event{}, ErrNoAgent
+		}
+		wait := v.waitBeforeRecheck(n, agents.Problem(n, now))
+		if wait == nil {
+			wait, err = v.judge(n, now)
+			event.Changes = v.changes(n)
+		}
+		if wait != nil {
+			event = Event{Kind: Waiting, Waits: []Wait{*wait}}
+		}
+	}
+	event.Node = n.Name
+	return event, err
+}
+
+// checkOwner also accepts a node that was in no maintenance to begin with, and is only rechecked.
+func (w *Worker) checkOwner(node *corev1.Node) error {
+	if _, inProgress := fleet.MaintenanceOf(node); !inProgress && !w.verification.record.InProgress() {
+		return nil
+	}
+	m, err := w.ownRecord(node)
+	if err == nil && m.IsOut() && !w.verification.record.IsOut() { // its run has just started on it
+		return ErrTaken
+	}
+	return err
+}
+
+// verify asks for a recheck when it is time to, and reports whether the node has passed it.
+func (w *Worker) verify(ctx context.Context, n fleet.Node) (passed bool, err error) {
 	agents, err := fleet.ListAgents(ctx, w.client, w.node)
 	if err != nil {
 		return false, err
 	}
-	n, v := fleet.Read(node), w.verification
+	v := w.verification
 	if !n.Reported() && !agents.HasPodOn(w.node) {
 		return false, ErrNoAgent
 	}
@@ -86,6 +152,7 @@ func (w *Worker) verify(ctx context.Context) (passed bool, err error) {
 		return false, nil
 	}
 	_, problems := fleet.Assess(n, nil)
-	w.emit(Event{Kind: ChecksPassed, Problems: slices.DeleteFunc(problems, func(p fleet.Problem) bool { return p.State == fleet.InMaintenance })})
+	problems = slices.DeleteFunc(problems, func(p fleet.Problem) bool { return p.State == fleet.InMaintenance })
+	w.emit(Event{Kind: ChecksPassed, Problems: problems, Changes: v.changes(n)})
 	return true, nil
 }

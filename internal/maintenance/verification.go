@@ -6,31 +6,43 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"nodefit.io/nodefit/internal/baseline"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// A verification decides whether a node is fit to be released. It is what Release remembers between calls.
+// A verification decides whether a node is fit to be released. It is what Release and Soak remember between calls.
 type verification struct {
 	options  ReleaseOptions
 	deadline time.Time
+	// record is the node's, as it was at the start.
+	record fleet.Maintenance
+	// before is nil if there is nothing to compare the node with.
+	before *baseline.Baseline
 	// skip is set if the node does not have to pass any check.
 	skip bool
-	// oldBootID is the boot that the node must have left, for AwaitReboot.
-	oldBootID string
 	// recheck is the value of the recheck annotation, once it has been set.
-	recheck      string
-	failingSince time.Time
+	recheck                  string
+	failingSince, worseSince time.Time
 }
 
-func newVerification(node *corev1.Node, o ReleaseOptions, now time.Time) *verification {
+func newVerification(node *corev1.Node, o ReleaseOptions, now time.Time) (v *verification, err error) {
 	record, inProgress := fleet.MaintenanceOf(node)
-	// A node that was only planned never left service, so it needs no check.
-	v := &verification{options: o, deadline: now.Add(o.Timeout), skip: o.Force || record.Phase == fleet.Planned}
-	if inProgress {
-		v.oldBootID = record.BootID
+	// A node that is in service, because it is only planned or is soaking, needs no check.
+	v = &verification{options: o, deadline: now.Add(o.Timeout), record: record, skip: o.Force || inProgress && !record.IsOut()}
+	if inProgress && record.Phase != fleet.Planned && record.Phase != fleet.Draining && !o.Force {
+		v.before, err = baseline.Of(node, record)
 	}
-	return v
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// wasEnded reports whether the record has moved on, in the way that only its owner's success moves it.
+func (v *verification) wasEnded(node *corev1.Node) bool {
+	m, _ := fleet.MaintenanceOf(node)
+	return v.record.InProgress() && m.Owner == v.record.Owner && m.Phase != v.record.Phase && (m.Phase == fleet.Released || m.Phase == fleet.Soaking)
 }
 
 // waitBeforeRecheck returns nil if the node is up, so that its checks mean something.
@@ -38,7 +50,7 @@ func (v *verification) waitBeforeRecheck(n fleet.Node, agentProblem *fleet.Agent
 	switch {
 	case agentProblem != nil:
 		return &Wait{For: ForAgent, AgentProblem: agentProblem}
-	case v.options.AwaitReboot && n.Summary.BootID == v.oldBootID:
+	case v.options.AwaitReboot && v.record.InProgress() && n.Summary.BootID == v.record.BootID:
 		return &Wait{For: ForReboot}
 	case !n.KubeletReady():
 		return &Wait{For: ForKubelet}
@@ -48,22 +60,56 @@ func (v *verification) waitBeforeRecheck(n fleet.Node, agentProblem *fleet.Agent
 
 // judge reads a report that was made after the recheck. It returns neither a Wait nor an error if the node passes.
 func (v *verification) judge(n fleet.Node, now time.Time) (*Wait, error) {
+	wait := v.obstacle(n)
+	failing := lasted(&v.failingSince, wait != nil && wait.For == ForPass, v.options.Patience, now)
+	worse := lasted(&v.worseSince, wait != nil && wait.For == ForBaseline, v.options.ChangePatience, now)
+	switch {
+	case failing:
+		return nil, &StillFailingError{Probes: wait.Names, Problems: wait.Problems, InService: v.record.Phase == fleet.Soaking}
+	case worse:
+		return nil, &RegressionError{Changes: wait.Changes}
+	}
+	return wait, nil
+}
+
+// lasted reports whether something has held for some time without a break. It keeps the start in since.
+func lasted(since *time.Time, holds bool, length time.Duration, now time.Time) bool {
+	switch {
+	case !holds:
+		*since = time.Time{}
+	case since.IsZero():
+		*since = now
+	}
+	return holds && now.Sub(*since) >= length
+}
+
+// obstacle returns nil if a report passes.
+func (v *verification) obstacle(n fleet.Node) *Wait {
 	failing, undecided, gates := notPassed(n.Summary)
-	if len(failing) == 0 {
-		v.failingSince = time.Time{}
-		if len(undecided)+len(gates) > 0 {
-			return &Wait{For: ForVerdict, Names: undecided, Gates: gates}, nil
-		}
-		return nil, nil
+	if v.before != nil {
+		undecided = slices.Compact(slices.Sorted(slices.Values(append(undecided, v.before.Awaited(n.Summary)...))))
 	}
-	if v.failingSince.IsZero() {
-		v.failingSince = now
+	switch worse := baseline.Unexpected(v.changes(n)); {
+	case len(failing) > 0:
+		return &Wait{For: ForPass, Names: failing, Problems: problemsOf(n, failing)}
+	case len(undecided)+len(gates) > 0:
+		return &Wait{For: ForVerdict, Names: undecided, Gates: gates}
+	case len(worse) > 0:
+		return &Wait{For: ForBaseline, Changes: worse}
 	}
-	problems := problemsOf(n, failing)
-	if now.Sub(v.failingSince) >= v.options.Patience {
-		return nil, &StillFailingError{Probes: failing, Problems: problems}
+	return nil
+}
+
+// stillPasses is the last look at a node that has passed.
+func (v *verification) stillPasses(n fleet.Node) bool {
+	return v.skip || n.Summary != nil && n.Summary.Recheck == v.recheck && v.waitBeforeRecheck(n, nil) == nil && v.obstacle(n) == nil
+}
+
+func (v *verification) changes(n fleet.Node) []baseline.Change {
+	if v.before == nil {
+		return nil
 	}
-	return &Wait{For: ForPass, Names: failing, Problems: problems}, nil
+	return v.before.Compare(n, v.options.Expect)
 }
 
 // notPassed lists the gated probes that fail, those that have no verdict, and

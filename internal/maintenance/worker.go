@@ -3,6 +3,7 @@ package maintenance
 import (
 	"context"
 	"reflect"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,7 +11,7 @@ import (
 	"nodefit.io/nodefit/internal/fleet"
 )
 
-// A Worker takes one node through one attempt at maintenance. It is not safe for concurrent use.
+// A Worker takes one node through one attempt at maintenance, for one run. It is not safe for concurrent use.
 //
 // The phase is stored on the Node. The Worker only remembers what a step needs
 // between two calls, such as when its time is up. A new Worker can take over in
@@ -18,80 +19,123 @@ import (
 type Worker struct {
 	client   *cluster.Client
 	node     string
+	owner    fleet.Owner
 	progress func(Event)
 
 	// waits is what the last Waiting event said.
 	waits []Wait
-	// drain and verification are nil unless Drain or Release is under way.
-	drain          *drain
-	verification   *verification
-	commandStarted bool
+	// drain and verification are nil unless Drain, Release or Soak is under way.
+	drain        *drain
+	verification *verification
+	// work is the record's Work, once it is known.
+	work string
 }
 
-// NewWorker returns a Worker for a node. Its steps call progress on the caller's goroutine.
-func NewWorker(c *cluster.Client, node string, progress func(Event)) *Worker {
-	return &Worker{client: c, node: node, progress: progress}
+// NewWorker returns a Worker for a node. Its steps call progress on the caller's goroutine, unless it is nil.
+func NewWorker(c *cluster.Client, node string, owner fleet.Owner, progress func(Event)) *Worker {
+	return &Worker{client: c, node: node, owner: owner, progress: progress}
 }
 
-// Plan writes the record, unless the node is in maintenance already. The node still takes pods.
-func (w *Worker) Plan(ctx context.Context, m fleet.Maintenance) error {
-	err := w.client.EditNode(ctx, w.node, func(node *corev1.Node) {
-		if _, inProgress := fleet.MaintenanceOf(node); !inProgress {
-			m.Record(node)
+// Plan makes the node this run's, and writes m as its record. A node that is in maintenance
+// already keeps its progress. seen is the record on which the caller has decided that it may have the
+// node: if another run has come since, Plan fails with ErrTaken. The node still takes pods.
+func (w *Worker) Plan(ctx context.Context, m, seen fleet.Maintenance) (planned fleet.Maintenance, err error) {
+	m.Owner, m.Phase = w.owner, fleet.Planned
+	err = w.editNode(ctx, func(node *corev1.Node) error {
+		present, _ := fleet.MaintenanceOf(node)
+		if present.Owner != seen.Owner || !present.Since.Equal(seen.Since) {
+			return ErrTaken
 		}
+		planned = adopt(present, m)
+		planned.Record(node)
+		return nil
 	})
 	if err != nil {
-		return err
+		return fleet.Maintenance{}, err
 	}
-	return w.setConditions(ctx, m.Reason, conditions{corev1.NodeMaintenancePlanned: true})
+	return planned, w.setConditions(ctx, m.Reason, conditions{corev1.NodeMaintenancePlanned: true})
 }
 
-// Cordon stops new pods from coming to the node, and records whose cordon it is.
+// Record reads the node's record. It fails unless this run owns the node, and has not released it.
+func (w *Worker) Record(ctx context.Context) (fleet.Maintenance, error) {
+	node, err := w.client.Node(ctx, w.node)
+	if err != nil {
+		return fleet.Maintenance{}, err
+	}
+	return w.ownRecord(node)
+}
+
+// Cordon cordons the node whatever the limits say, and records whose cordon it is. See TakeTurn too.
 func (w *Worker) Cordon(ctx context.Context) error {
 	var ours bool
-	err := w.editRecord(ctx, func(m *fleet.Maintenance, node *corev1.Node) {
-		cordon(m, node)
+	err := w.EditRecord(ctx, func(m *fleet.Maintenance, node *corev1.Node) error {
+		cordon(m, node, nil)
 		ours = m.Cordoned
+		return nil
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		w.emitCordon(ours)
 	}
+	return err
+}
+
+func (w *Worker) emitCordon(ours bool) {
 	if ours {
 		w.emit(Event{Kind: Cordoned})
 	} else {
 		w.emit(Event{Kind: AlreadyCordoned})
 	}
-	return nil
 }
 
-// A Command is the operator's work on a drained node, such as a firmware update.
-type Command interface {
-	// Run starts the work, or checks on work that it has started. It may block
-	// until the work ends, or return false and be called again. It must limit the
-	// work's time itself.
-	Run(ctx context.Context, node string) (done bool, err error)
+// Disown takes the node from its run, whose next write then fails. The Worker carries on, as nobody's.
+func (w *Worker) Disown(ctx context.Context) error {
+	err := w.EditRecord(ctx, func(m *fleet.Maintenance, _ *corev1.Node) error {
+		m.Owner = fleet.Owner{}
+		return nil
+	})
+	if err == nil {
+		w.owner = fleet.Owner{}
+	}
+	return err
 }
 
-// Work runs the command on a drained node, and records its success.
-func (w *Worker) Work(ctx context.Context, command Command) (done bool, err error) {
-	if !w.commandStarted {
-		// Record the present boot, so that a reboot from an earlier attempt does not count for this one.
-		if err := w.editRecord(ctx, func(m *fleet.Maintenance, node *corev1.Node) { m.BootID = bootID(node) }); err != nil {
-			return false, err
+// CallOff ends the maintenance of a node that is only planned. It fails with ErrTaken if the node has left service.
+func (w *Worker) CallOff(ctx context.Context) error {
+	var outcome Event
+	err := w.editNode(ctx, func(node *corev1.Node) error {
+		m, err := w.ownRecord(node)
+		if err == nil && m.Phase != fleet.Planned {
+			return ErrTaken
 		}
-		w.commandStarted = true
-		w.emit(Event{Kind: CommandStarted})
+		outcome = endMaintenance(node, ReleaseOptions{}, time.Now())
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	if done, err := command.Run(ctx, w.node); err != nil || !done {
-		return false, err
-	}
-	err = w.editRecord(ctx, func(m *fleet.Maintenance, _ *corev1.Node) { m.Phase = fleet.Worked })
-	return err == nil, err
+	w.emit(outcome)
+	return w.client.EditNodeStatus(ctx, w.node, func(node *corev1.Node) {
+		if _, inProgress := fleet.MaintenanceOf(node); !inProgress {
+			removeConditions(node)
+		}
+	})
+}
+
+// Fail records why the run has stopped at this node. It works even if ctx has been cancelled.
+func (w *Worker) Fail(ctx context.Context, cause error) error {
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	return w.EditRecord(ctx, func(m *fleet.Maintenance, _ *corev1.Node) error {
+		m.Fail(cause)
+		return nil
+	})
 }
 
 func (w *Worker) emit(e Event) {
-	e.Node = w.node
-	w.progress(e)
+	if w.progress != nil {
+		e.Node = w.node
+		w.progress(e.Stamped(time.Now()))
+	}
 }
 
 // waitFor sends a Waiting event, unless the last one said the same.

@@ -22,12 +22,17 @@ func cordoned(t *testing.T, selector string) []string {
 	return strings.Fields(names)
 }
 
+// among keeps the nodes of the other tests from counting against a limit.
+func among(nodes ...string) string {
+	return "--among=" + corev1.LabelHostname + " in (" + strings.Join(nodes, ",") + ")"
+}
+
 func TestManyNodesGoOneZoneAtATimeWithinTheLimit(t *testing.T) {
 	t.Parallel()
 	for name, zone := range map[string]string{"n1": "east", "n2": "west", "n3": "east", "n4": "east"} {
 		add(t, healthy(name).with(func(f fixture) { f.Labels["test"], f.Labels[corev1.LabelTopologyZone] = "zones", zone }))
 	}
-	maintain := []string{"maintain", "-l", "test=zones", "--reason=rack power", "--max-unavailable=50%"}
+	maintain := []string{"maintain", "-l", "test=zones", "--among=test=zones", "--reason=rack power", "--max-unavailable=50%"}
 
 	assert.Contains(t, operator.fails(t, maintain...), "planned, but not drained: n4, n2")
 	operator.fails(t, maintain...)
@@ -54,7 +59,7 @@ func TestRunStopsAtTheFirstFailureAndResumes(t *testing.T) {
 	}
 	runPod(t, podOn("r2", "web", "StatefulSet"))
 	dir := t.TempDir()
-	maintain := []string{"maintain", "-l", "test=run", "--reason=BIOS 2.5", "--run",
+	maintain := []string{"maintain", "-l", "test=run", "--among=test=run", "--reason=BIOS 2.5", "--run",
 		"cd " + dir + ` && echo $NODE >>ran && printf '\033[1mflashing %s\n' $NODE && test ! -e $NODE.broken`}
 	ran := func() []string {
 		text, err := os.ReadFile(filepath.Join(dir, "ran"))
@@ -72,13 +77,13 @@ func TestRunStopsAtTheFirstFailureAndResumes(t *testing.T) {
 	assert.Contains(t, operator.succeeds(t, maintain...), "Already maintained")
 	assert.Equal(t, []string{"r1", "r2", "r2", "r3"}, ran())
 
-	assert.Contains(t, operator.fails(t, "maintain", "r1", "--reason=BIOS 2.5", "--again", "--run=exec sleep 600", "--run-timeout=1s"), "stopped after 1s")
+	assert.Contains(t, operator.fails(t, "maintain", "r1", among("r1"), "--reason=BIOS 2.5", "--again", "--run=exec sleep 600", "--run-timeout=1s"), "stopped after 1s")
 }
 
 func TestRunAwaitsTheRebootAndDoesNotRepeatWorkThatSucceeded(t *testing.T) {
 	t.Parallel()
 	agent := startAgent(t, lab.Node("cycled", nil), hosts.SmallVM(), quickConfig)
-	maintain := []string{"maintain", "cycled", "--reason=kernel", "--run=true", "--await-reboot"}
+	maintain := []string{"maintain", "cycled", among("cycled"), "--reason=kernel", "--run=true", "--await-reboot"}
 	assert.Contains(t, operator.fails(t, append(maintain, "--release-timeout=1s")...), "still waiting for the node to reboot")
 
 	resumed := operator.start(t, maintain...)
@@ -97,7 +102,7 @@ func TestARepeatedCommandIsOwedARebootOfItsOwn(t *testing.T) {
 		require.NoError(t, err)
 		return summary.BootID
 	}
-	maintain := []string{"maintain", node, "--reason=kernel", "--await-reboot"}
+	maintain := []string{"maintain", node, among(node), "--reason=kernel", "--await-reboot"}
 
 	// As when ssh loses its connection to the reboot, and so reports a failure.
 	operator.fails(t, append(maintain, "--run=false")...)
@@ -117,7 +122,7 @@ func TestReleaseKeepsWhatIsSomeoneElses(t *testing.T) {
 	add(t, healthy("recordoned"), healthy("theirs").with(func(f fixture) {
 		f.Spec.Unschedulable, f.Status.Conditions = true, append(f.Status.Conditions, theirs)
 	}))
-	operator.succeeds(t, "maintain", "theirs", "recordoned", "--reason=test", "--max-unavailable=2")
+	operator.succeeds(t, "maintain", "theirs", "recordoned", among("theirs", "recordoned"), "--reason=test", "--max-unavailable=2")
 	for _, verb := range []string{"uncordon", "cordon"} {
 		_, err := cluster.Kubectl(t.Context(), verb, "recordoned")
 		require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
 	api "nodefit.io/nodefit/internal/cluster"
@@ -19,7 +20,11 @@ import (
 // A job is a maintenance.Command that does not block.
 type job struct{ finished bool }
 
-func (j job) Run(context.Context, string) (bool, error) { return j.finished, nil }
+func (job) Prepare(context.Context, *corev1.Node, fleet.Maintenance) (string, error) {
+	return "job", nil
+}
+
+func (j job) Run(context.Context, string, string) (bool, error) { return j.finished, nil }
 
 // This is how a reconciler calls the steps, if it restarts after every call.
 func TestStepsReturnWhileTheyWaitAndANewWorkerTakesOver(t *testing.T) {
@@ -34,7 +39,9 @@ func TestStepsReturnWhileTheyWaitAndANewWorkerTakesOver(t *testing.T) {
 	require.NoError(t, err)
 	client, err := api.New(config)
 	require.NoError(t, err)
-	worker := func() *maintenance.Worker { return maintenance.NewWorker(client, node, func(maintenance.Event) {}) }
+	worker := func() *maintenance.Worker {
+		return maintenance.NewWorker(client, node, fleet.Owner{Kind: fleet.ByCommand, ID: "test"}, nil)
+	}
 	isDone := func(done bool, err error) bool {
 		require.NoError(t, err)
 		return done
@@ -45,7 +52,8 @@ func TestStepsReturnWhileTheyWaitAndANewWorkerTakesOver(t *testing.T) {
 	}
 	options := maintenance.Options{Reason: "test", Timeout: time.Hour}
 
-	require.NoError(t, worker().Plan(ctx, fleet.Maintenance{Reason: "test", Phase: fleet.Planned}))
+	_, err = worker().Plan(ctx, fleet.Maintenance{Reason: "test"}, fleet.Maintenance{})
+	require.NoError(t, err)
 	require.NoError(t, worker().Cordon(ctx))
 	assert.False(t, isDone(worker().Drain(ctx, options)))
 	assert.Equal(t, fleet.Draining, phase())

@@ -78,6 +78,9 @@ func (p page) heading() {
 	}
 	if m := p.Maintenance; m != nil {
 		p.field(0, "Maintenance", "%s, for %q, by %s since %s", m.Phase, m.Reason, cmp.Or(m.By, "someone"), screen.Time(m.Since))
+		if m.Failure != "" {
+			p.field(0, "Stopped", "%s", m.Failure)
+		}
 	}
 	switch {
 	case p.Unwatched == nil:

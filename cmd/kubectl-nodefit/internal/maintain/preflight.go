@@ -16,6 +16,8 @@ type Preflight struct {
 	Nodes []NodePreflight `json:"nodes"`
 	// Done are the nodes that have been through this maintenance already.
 	Done []string `json:"done,omitempty"`
+	// Waits says what the first node would wait for, such as a window or another run's nodes.
+	Waits string `json:"waits,omitempty"`
 }
 
 // A NodePreflight says what draining one node would involve.
@@ -71,6 +73,9 @@ func (p *Preflight) Print(s *screen.Screen, wide bool) {
 			s.Line("  %-8s %s %s", h.Effect+":", h.Subject, h.Message)
 		}
 	}
+	if p.Waits != "" {
+		s.Line("The first node has to wait for %s.", p.Waits)
+	}
 }
 
 // describeHazard takes the value of --timeout.
@@ -114,6 +119,11 @@ func describeHazard(h maintenance.Hazard, timeout time.Duration) Hazard {
 		message = fmt.Sprintf("lets %d of its %d pods here go at a time", h.BudgetStatus.DisruptionsAllowed, len(h.Names))
 	case maintenance.KubeletNotReady:
 		subject, message = "the kubelet", "is not ready, so it may never confirm that the pods have stopped"
+	case maintenance.NoRoom:
+		subject, message = "the cluster", "has no room on other nodes for "+words.Names(h.Names, false)
+		if h.Effect == maintenance.Hurts {
+			message += "; --require-room waits for some"
+		}
 	case maintenance.Unwatched:
 		subject, message = "the node", "is unwatched ("+h.AgentProblem.Message+"), and only its agent can pass it for release"
 	}

@@ -1,14 +1,12 @@
-// Package maintain runs "maintain" and "release". It calls the steps of
-// internal/maintenance in a blocking loop, runs the user's shell command, and
-// words the progress for a terminal.
+// Package maintain runs "maintain" and "release". It calls the steps of internal/wave and
+// internal/maintenance in a blocking loop, runs the user's shell command, and prints the progress.
 package maintain
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
@@ -16,18 +14,25 @@ import (
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/maintenance"
+	"nodefit.io/nodefit/internal/wave"
 	"nodefit.io/nodefit/internal/words"
 )
 
+// stepInterval is the pause between two calls of a step.
+const stepInterval = 500 * time.Millisecond
+
 // Options are the flags of "maintain".
 type Options struct {
-	maintenance.Options
+	wave.Spec
 	lookup.Selection
 
 	// Run is a shell command. If there is one, each node is released after it.
-	Run                        string
-	AwaitReboot                bool
-	RunTimeout, ReleaseTimeout time.Duration
+	Run string
+	// Detach leaves the wave to the controller.
+	Detach bool
+	// TakeOver takes the nodes from whichever run has them.
+	TakeOver bool
+	DryRun   bool
 }
 
 // A Rollout is one run of "maintain".
@@ -36,137 +41,125 @@ type Rollout struct {
 
 	options Options
 	client  *cluster.Client
-	out     printer
-	wave    *maintenance.Wave
+	out     Printer
+	wave    *wave.Wave
+	owner   fleet.Owner
+	owners  maintenance.Owners
 }
 
-// Prepare works out the order and makes the preflight. It changes nothing.
-func Prepare(ctx context.Context, c *cluster.Client, out *screen.Screen, o Options) (*Rollout, error) {
-	o.HasCommand = o.Run != ""
+// Prepare works out the order, sees that the nodes are free, and makes the preflight. It changes nothing.
+func Prepare(ctx context.Context, c *cluster.Client, out Printer, o Options) (*Rollout, error) {
+	r := &Rollout{options: o, client: c, out: out, owner: maintenance.NewCommand(), owners: maintenance.NewOwners(c)}
+	if o.Detach {
+		r.owner = wave.OwnerOf(o.Reason)
+	}
 	agents, err := fleet.ListAgents(ctx, c, "")
 	if err != nil {
 		return nil, err
 	}
 	var targets []maintenance.Target
 	err = o.EachNode(ctx, c, func(n fleet.Node) {
-		targets = append(targets, maintenance.NewTarget(n, agents.Problem(n, time.Now())))
+		targets = append(targets, maintenance.NewTarget(n, agents.Problem(n, time.Now()), o.LabelKeys()...))
 	})
 	if err != nil {
 		return nil, err
 	}
-	wave, err := maintenance.NewWave(targets, o.Options)
-	if other, ok := errors.AsType[*maintenance.OtherMaintenanceError](err); ok {
-		return nil, fmt.Errorf(`%w. Give that --reason to carry on with it, or "kubectl nodefit release %s" first`, err, other.Node)
-	} else if err != nil {
+	if r.wave, err = wave.New(targets, o.Spec); err != nil {
 		return nil, err
 	}
-	inspections, err := maintenance.Inspect(ctx, c, wave, o.Options)
+	if o.Reason != "" && !o.TakeOver { // a dry run may have no reason
+		if err := r.wave.CheckFree(ctx, r.owners, r.owner); err != nil {
+			return nil, Advise(err)
+		}
+	}
+	inspections, err := maintenance.Inspect(ctx, c, r.wave.Targets, o.Options)
 	if err != nil {
 		return nil, err
 	}
-	return &Rollout{
-		Preflight: newPreflight(inspections, wave.Done, o.Timeout),
-		options:   o, client: c, out: printer{Screen: out, waitForJobs: o.WaitForJobs}, wave: wave,
-	}, nil
+	census, err := maintenance.ListOut(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	r.Preflight = newPreflight(inspections, r.wave.Done, o.Timeout)
+	if wait := r.wave.Blocks(census, time.Now()); wait != nil {
+		r.Preflight.Waits = maintenance.DescribeWaits([]maintenance.Wait{*wait})
+	}
+	return r, nil
+}
+
+// ShowPreflight prints the preflight, and fails if it refuses.
+func (r *Rollout) ShowPreflight() error {
+	if r.options.DryRun {
+		_ = r.out.Screen.Show(&r.Preflight, r.out.Format) // the Screen keeps the error
+	} else {
+		r.out.Print(Event{Event: say(PreflightMade, "%s to maintain", words.Count(len(r.wave.Targets), "node")), Preflight: &r.Preflight})
+	}
+	if r.Preflight.Refused() {
+		return errors.New(`nothing was changed; first deal with what is marked "refuses"`)
+	}
+	return nil
 }
 
 // Execute marks every node as planned, and then works on as many as it may.
 func (r *Rollout) Execute(ctx context.Context) error {
-	targets := r.wave.Targets()
-	record := fleet.Maintenance{Reason: r.options.Reason, By: r.client.User(ctx), Phase: fleet.Planned, Since: time.Now().UTC()}
-	for _, t := range targets {
-		if err := r.worker(t).Plan(ctx, record); err != nil {
-			return nodeError(t.Name, err)
-		}
-	}
-	if !r.options.HasCommand {
-		return r.drainOnly(ctx)
-	}
-	for _, batch := range r.wave.Batches {
-		if err := r.inParallel(ctx, batch, r.drainWorkAndRelease); err != nil {
-			r.out.Line("Stopped at the first failure. Mend it, and run the same command again to carry on.")
-			return err
-		}
-	}
-	r.out.Line("Maintained and released %s.", words.Count(len(targets), "node"))
-	return nil
-}
-
-// drainOnly drains the nodes that may be out at once, and leaves the work to the user.
-func (r *Rollout) drainOnly(ctx context.Context) error {
-	now, later := r.wave.Admit()
-	err := r.inParallel(ctx, now, func(ctx context.Context, t maintenance.Target) error { return r.cordonAndDrain(ctx, r.worker(t)) })
+	// On the last node, the sign of life is least in the way of the work.
+	nodes := wave.Names(r.wave.Targets)
+	slices.Reverse(nodes)
+	end, err := maintenance.Announce(ctx, r.client, r.owner, nodes)
 	if err != nil {
 		return err
 	}
-	r.out.Line(`Ready for the work: %s. Afterwards, run "kubectl nodefit release" on each.`, words.Names(names(now), true))
-	if len(later) > 0 {
-		return fmt.Errorf("planned, but not drained: %s. At most %s of one zone may be out at a time (--max-unavailable); "+
-			"run this again after each release", words.Names(names(later), false), words.Count(r.wave.Limit, "node"))
-	}
-	return nil
-}
-
-// cordonAndDrain is also run for a node that is on record as drained. That
-// costs little, and someone may have let pods back on.
-func (r *Rollout) cordonAndDrain(ctx context.Context, w *maintenance.Worker) error {
-	if err := w.Cordon(ctx); err != nil {
+	defer end()
+	if err := r.plan(ctx); err != nil {
 		return err
 	}
-	err := untilDone(ctx, func() (bool, error) { return w.Drain(ctx, r.options.Options) })
-	if err != nil {
-		_ = w.AbortDrain(ctx, r.options.Options) // the drain's own error says more
+	var command maintenance.Command
+	if r.options.Run != "" {
+		shell := NewShell(ctx, r.options.Run, r.options.CommandTimeout, r.out.CommandOutput)
+		defer shell.Stop()
+		command = shell
 	}
-	return err
+	run := r.wave.Start(r.client, r.owner, command, r.out.Progress)
+	if err := UntilDone(ctx, func() (bool, error) { return run.Step(ctx), nil }); err != nil {
+		run.Abort(ctx)
+		return err
+	}
+	return r.conclude(run)
 }
 
-// drainWorkAndRelease takes a node through every phase. It does not repeat work that has succeeded.
-func (r *Rollout) drainWorkAndRelease(ctx context.Context, t maintenance.Target) error {
-	o, w := r.options, r.worker(t)
-	if t.Record.Phase != fleet.Worked {
-		if err := r.cordonAndDrain(ctx, w); err != nil {
-			return err
-		}
-		command := shellCommand{script: o.Run, timeout: o.RunTimeout, output: r.out.commandOutput}
-		if err := untilDone(ctx, func() (bool, error) { return w.Work(ctx, command) }); err != nil {
-			return err
-		}
-	}
-	// A probe may well fail while the node comes up, so a failure is given the whole timeout.
-	release := maintenance.ReleaseOptions{Timeout: o.ReleaseTimeout, Patience: o.ReleaseTimeout, AwaitReboot: o.AwaitReboot}
-	return untilDone(ctx, func() (bool, error) { return w.Release(ctx, release) })
+func (r *Rollout) plan(ctx context.Context) error {
+	r.owners.RemoveDead(ctx)
+	return Advise(r.wave.Plan(ctx, r.client, r.owner))
 }
 
-// inParallel works on as many nodes at once as the wave allows. After a failure it starts
-// no other, but lets those under way finish: a firmware update must not be cut short.
-func (r *Rollout) inParallel(ctx context.Context, targets []maintenance.Target, work func(context.Context, maintenance.Target) error) error {
-	var running sync.WaitGroup
-	var failed atomic.Bool
-	errs := make([]error, len(targets))
-	semaphore := make(chan struct{}, r.wave.Limit)
-	for i, t := range targets {
-		semaphore <- struct{}{}
-		if failed.Load() {
-			break
-		}
-		running.Go(func() {
-			if err := work(ctx, t); err != nil {
-				errs[i] = nodeError(t.Name, err)
-				failed.Store(true)
-			}
-			<-semaphore
-		})
+func (r *Rollout) conclude(run *wave.Run) error {
+	var errs []error
+	for _, err := range slices.Concat(run.Failures, run.Lost) {
+		errs = append(errs, Advise(err))
 	}
-	running.Wait()
+	last := Event{Done: slices.Sorted(slices.Values(run.Finished)), Remain: run.Queued()}
+	switch {
+	case len(run.Failures) > 0:
+		last.Event = say(Halted, "Stopped at the first failure. Mend it, and run the same command again to carry on.")
+	case r.options.HasCommand:
+		last.Event = say(Finished, "Maintained and released %s.", words.Count(len(last.Done), "node"))
+	case len(last.Done) == 0:
+		last.Event = say(Finished, "No node was drained.")
+	default:
+		last.Event = say(Finished, `Ready for the work: %s. Afterwards, run "kubectl nodefit release" on each.`, words.Names(last.Done, true))
+	}
+	if len(run.Failures) == 0 && len(last.Remain) > 0 {
+		errs = append(errs, fmt.Errorf("planned, but not drained: %s. They wait for %s; run this again later",
+			words.Names(last.Remain, false), maintenance.DescribeWaits(run.Waits())))
+	}
+	if r.options.HasCommand || len(run.Failures) == 0 || r.out.Format != screen.Text {
+		r.out.Print(last)
+	}
 	return errors.Join(errs...)
 }
 
-func (r *Rollout) worker(t maintenance.Target) *maintenance.Worker {
-	return maintenance.NewWorker(r.client, t.Name, r.out.event)
-}
-
-// untilDone repeats a step, with a second's pause, until it is done or fails. Each step has its own time limit.
-func untilDone(ctx context.Context, step func() (done bool, err error)) error {
+// UntilDone repeats a step until it is done or fails. Each step has its own time limit.
+func UntilDone(ctx context.Context, step func() (done bool, err error)) error {
 	for {
 		if done, err := step(); done || err != nil {
 			return err
@@ -174,14 +167,7 @@ func untilDone(ctx context.Context, step func() (done bool, err error)) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(time.Second):
+		case <-time.After(stepInterval):
 		}
 	}
-}
-
-func names(targets []maintenance.Target) (names []string) {
-	for _, t := range targets {
-		names = append(names, t.Name)
-	}
-	return names
 }

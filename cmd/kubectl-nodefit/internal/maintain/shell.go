@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
-	"syscall"
+	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/maintenance"
 )
 
 const (
@@ -20,35 +24,87 @@ const (
 	maxLine = 4096
 )
 
-// A shellCommand is the value of --run. It is a maintenance.Command that runs on this machine.
-type shellCommand struct {
+// A Shell is a maintenance.Command that runs the value of --run on this machine, once for each node.
+type Shell struct {
 	script  string
 	timeout time.Duration
 	output  func(node, line string)
+
+	// ctx and cancel stop every command.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	mu      sync.Mutex
+	results map[string]*result
 }
 
-// Run blocks until the command ends. The node's name goes in the environment,
-// and never into the script, where the shell would interpret it.
-func (c shellCommand) Run(ctx context.Context, node string) (done bool, err error) {
-	limited, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	cmd := exec.CommandContext(limited, "sh", "-c", c.script)
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	if runtime.GOOS == "windows" {
-		cmd = exec.CommandContext(limited, "cmd", "/C", c.script)
-	}
-	output := &lineWriter{emit: func(line string) { c.output(node, line) }}
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), "NODE="+node), output, output, killDelay
+// A result has err once ended is closed.
+type result struct {
+	ended chan struct{}
+	err   error
+}
 
-	err = cmd.Run()
+// NewShell returns a Shell whose commands are stopped when ctx ends. The caller must call Stop.
+func NewShell(ctx context.Context, script string, timeout time.Duration, output func(node, line string)) *Shell {
+	ctx, cancel := context.WithCancel(ctx)
+	return &Shell{script: script, timeout: timeout, output: output, ctx: ctx, cancel: cancel, results: map[string]*result{}}
+}
+
+// Stop ends the commands that are still running, and waits until they are gone.
+func (s *Shell) Stop() {
+	s.cancel()
+	s.running.Wait()
+}
+
+// Prepare implements maintenance.Command.
+func (*Shell) Prepare(context.Context, *corev1.Node, fleet.Maintenance) (string, error) {
+	return maintenance.LocalWork, nil
+}
+
+// Run implements maintenance.Command.
+func (s *Shell) Run(_ context.Context, node, _ string) (done bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.results[node]
+	if r == nil {
+		r = &result{ended: make(chan struct{})}
+		s.results[node] = r
+		s.running.Go(func() {
+			defer close(r.ended)
+			r.err = s.run(node)
+		})
+	}
+	select {
+	case <-r.ended:
+		return r.err == nil, r.err
+	default:
+		return false, nil
+	}
+}
+
+// run blocks until the command ends. The node's name goes in the environment,
+// and never into the script, where the shell would interpret it.
+func (s *Shell) run(node string) error {
+	limited, cancel := context.WithTimeout(s.ctx, s.timeout)
+	defer cancel()
+	cmd := shellCommand(limited, s.script)
+	output := &lineWriter{emit: func(line string) { s.output(node, line) }}
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), "NODE="+node), output, output, killDelay
+	var stopped bool
+	cmd.Cancel = func() error {
+		stopped = true
+		return stopProcessGroup(cmd.Process)
+	}
+
+	err := cmd.Run()
 	output.flush()
 	switch {
-	case limited.Err() != nil && ctx.Err() == nil:
-		return false, fmt.Errorf("the command was stopped after %s (--run-timeout)", c.timeout)
+	case stopped && s.ctx.Err() == nil:
+		return fmt.Errorf("the command was stopped after %s (--run-timeout)", s.timeout)
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // that error means success, with a child left in the background
-		return false, fmt.Errorf("the command failed: %w", err)
+		return fmt.Errorf("the command failed: %w", err)
 	}
-	return true, nil
+	return nil
 }
 
 // A lineWriter passes on whole lines only, so that the output of several nodes' commands does not mix.

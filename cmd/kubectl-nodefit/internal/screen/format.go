@@ -62,6 +62,16 @@ func (s *Screen) Show(report Report, format Format) error {
 	return s.Err()
 }
 
+// Stream is Show for one of many reports. In JSON, each is a single line.
+func (s *Screen) Stream(report Report, format Format) error {
+	if format != JSON {
+		return s.Show(report, format)
+	}
+	encoder := json.NewEncoder(s)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
 // toYAML converts the report's JSON. The YAML parser rejects the control
 // characters that JSON leaves unescaped, so those are escaped first. It also
 // rejects an escaped surrogate pair, so characters that need one are left alone.

@@ -1,0 +1,119 @@
+package maintenance
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
+)
+
+// apiPatience is how long the API server may be out of reach before a pass fails.
+const apiPatience = 5 * time.Minute
+
+// A Pass takes a node that has had its turn through the steps that remain.
+type Pass struct {
+	Worker  *Worker
+	Options Options
+	// Command is nil if a person does the work. The pass then ends once the node is drained.
+	Command Command
+	Release ReleaseOptions
+	// JustCordoned is set if TakeTurn has cordoned the node a moment ago.
+	JustCordoned bool
+
+	// steps is nil until the record has been read.
+	steps        []step
+	stalledSince time.Time
+}
+
+type step func(context.Context) (done bool, err error)
+
+// Advance does all that can be done now. After an error the pass is over, and the node stays as it is.
+func (p *Pass) Advance(ctx context.Context) (done bool, err error) {
+	done, err = p.advance(ctx)
+	switch {
+	case apierrors.IsNotFound(err) && p.nodeIsGone(ctx):
+		err = ErrDeleted
+	case !cluster.IsTransient(err) && !apierrors.IsConflict(err):
+		p.stalledSince = time.Time{}
+	case p.stalledSince.IsZero():
+		p.stalledSince = time.Now()
+		fallthrough
+	case time.Since(p.stalledSince) < apiPatience:
+		if ctx.Err() == nil {
+			p.Worker.waitFor(Wait{For: ForAPIServer})
+		}
+		return false, nil
+	}
+	if err != nil {
+		p.Abort(ctx)
+	}
+	return done, err
+}
+
+func (p *Pass) advance(ctx context.Context) (done bool, err error) {
+	if p.steps == nil {
+		record, err := p.Worker.Record(ctx)
+		if err != nil {
+			return false, err
+		}
+		p.steps = p.stepsFrom(record)
+	}
+	for ; len(p.steps) > 0; p.steps = p.steps[1:] {
+		if done, err := p.steps[0](ctx); err != nil || !done {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// stepsFrom drains a node again unless its work has begun. That costs little, and someone may have let pods back on.
+func (p *Pass) stepsFrom(m fleet.Maintenance) (steps []step) {
+	w := p.Worker
+	cordon := func(ctx context.Context) (bool, error) { return true, w.Cordon(ctx) }
+	drain := func(ctx context.Context) (bool, error) { return w.Drain(ctx, p.Options) }
+	work := func(ctx context.Context) (bool, error) { return w.Work(ctx, p.Command) }
+	release := func(ctx context.Context) (bool, error) { return w.Release(ctx, p.Release) }
+	soak := func(ctx context.Context) (bool, error) { return w.Soak(ctx, p.Release) }
+
+	if !p.JustCordoned {
+		steps = append(steps, cordon)
+	}
+	switch {
+	case p.Command == nil:
+		return append(steps, drain)
+	case m.Phase == fleet.Soaking:
+		return []step{soak}
+	case m.Phase == fleet.Worked:
+		steps = []step{release}
+	case m.Work != "":
+		steps = []step{work, release}
+	default:
+		steps = append(steps, drain, work, release)
+	}
+	if p.Release.Soak > 0 {
+		steps = append(steps, soak)
+	}
+	return steps
+}
+
+func (p *Pass) nodeIsGone(ctx context.Context) bool {
+	_, err := p.Worker.client.Node(ctx, p.Worker.node)
+	return apierrors.IsNotFound(err)
+}
+
+// Abort tidies up after a drain that will not be finished. It works even if ctx has been cancelled.
+func (p *Pass) Abort(ctx context.Context) {
+	_ = p.Worker.AbortDrain(ctx, p.Options) // whatever ended the pass says more
+}
+
+// Waits says what held the pass up when it last had to wait.
+func (p *Pass) Waits() []Wait { return p.Worker.waits }
+
+// InDoubt reports whether the node looks worse after the work, though it has not been refused yet.
+func (p *Pass) InDoubt() bool {
+	return slices.ContainsFunc(p.Waits(), func(w Wait) bool { return w.For == ForPass || w.For == ForBaseline })
+}
