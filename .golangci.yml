@@ -162,6 +162,20 @@ linters:
           deny:
             - {pkg: nodefit.io/nodefit/cmd/nodefit, desc: imports point down the table}
             - {pkg: nodefit.io/nodefit/reporter, desc: a preview only reads the Nodes}
+        controller-runtime:
+          list-mode: lax
+          files: ["$all", "!**/cmd/nodefit-controller/**"]
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime, desc: "only the controller may link it, never the agent or the plugin"}
+        controller:
+          list-mode: lax
+          files: ["**/cmd/nodefit-controller/**", "!$test"]
+          allow:
+            - nodefit.io/nodefit/cmd/nodefit-controller/
+            - nodefit.io/nodefit/internal/
+            - nodefit.io/nodefit/probes$ # for Invalid
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "the controller knows a node only through the API"}
         agent:
           list-mode: lax
           files:

@@ -13,7 +13,7 @@ help: ## List the targets
 # grpcnotrace leaves out gRPC's debug pages, whose templates make the linker keep every unused method.
 .PHONY: build
 build: ## Build the programs into bin/
-	go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o bin/ ./cmd/nodefit ./cmd/kubectl-nodefit
+	go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o bin/ ./cmd/nodefit ./cmd/kubectl-nodefit ./cmd/nodefit-controller
 	@if command -v "$$(go env CC)" >/dev/null; then \
 		CGO_ENABLED=1 go build -ldflags '-s -w' -o bin/ ./cmd/nodefit-nvml; \
 	else \

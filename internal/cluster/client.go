@@ -56,6 +56,13 @@ func New(config *rest.Config) (*Client, error) {
 func Each[Item any, List runtime.Object](
 	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(*Item),
 ) (resourceVersion string, err error) {
+	return EachObject(ctx, list, options, func(item runtime.Object) { visit(any(item).(*Item)) })
+}
+
+// EachObject is Each for a caller that does not know the items' type.
+func EachObject[List runtime.Object](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(runtime.Object),
+) (resourceVersion string, err error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := list(ctx, options)
 		if err == nil {
@@ -65,7 +72,7 @@ func Each[Item any, List runtime.Object](
 	})
 	pages.PageSize, pages.PageBufferSize = pageSize, 0
 	err = pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {
-		visit(any(item).(*Item))
+		visit(item)
 		return nil
 	})
 	if err != nil {

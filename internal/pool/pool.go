@@ -2,13 +2,19 @@
 // library, so that the agent can use it too.
 package pool
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // wellKnownLabels name a node's pool in Karpenter, EKS, GKE and AKS, and in many
 // clusters that are labelled by hand. The first one that a Node has is used.
 var wellKnownLabels = []string{
 	"karpenter.sh/nodepool", "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool", "pool",
 }
+
+// WellKnownLabels returns the labels that Find looks at when it is given no poolLabel.
+func WellKnownLabels() []string { return slices.Clone(wellKnownLabels) }
 
 // A Pool is the Nodes that have one value of a label, or that have no pool label.
 type Pool struct {

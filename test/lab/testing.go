@@ -55,3 +55,19 @@ func (c *Cluster) NewAgent(t testing.TB, options AgentOptions) *Agent {
 	})
 	return a
 }
+
+// NewController starts a controller that lasts as long as the test, and shows
+// the end of its log if the test fails. It is then stopped gracefully, so that
+// the next one need not wait for its Lease.
+func (c *Cluster) NewController(t testing.TB, options ControllerOptions) *Controller {
+	t.Helper()
+	ctl, err := c.StartController(t.Context(), options)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the log of the controller at %s ends:\n%s", ctl.URL, tail(ctl.Log()))
+		}
+		_ = ctl.Stop() // The test may have killed it.
+	})
+	return ctl
+}

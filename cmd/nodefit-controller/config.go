@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"nodefit.io/nodefit/internal/yamlconf"
+	"nodefit.io/nodefit/probes"
+)
+
+// maxConfigSize is also the most that a ConfigMap holds.
+const maxConfigSize = 1 << 20
+
+// Config is the config file. Each section's SetDefaults method runs before the
+// file is read, and its Validate method afterwards, if the file has that section.
+type Config struct {
+	Leader LeaderConfig `yaml:"leader"`
+}
+
+// LeaderConfig is the section on leader election.
+type LeaderConfig struct {
+	// LeaseDuration is how long the other replicas wait for a leader that has died.
+	LeaseDuration time.Duration `yaml:"leaseDuration"`
+}
+
+// SetDefaults gives the value that Kubernetes' own controllers have.
+func (c *LeaderConfig) SetDefaults() { c.LeaseDuration = 15 * time.Second }
+
+// Validate asks for whole seconds, since a Lease can hold nothing finer.
+func (c *LeaderConfig) Validate() error {
+	if d := c.LeaseDuration; d < 2*time.Second || d > 10*time.Minute || d%time.Second != 0 {
+		return probes.Invalid("leaseDuration", "must be whole seconds, from 2s to 10m")
+	}
+	return nil
+}
+
+// loadConfig reads a config file. An empty path gives the defaults.
+func loadConfig(path string) (Config, error) {
+	config := yamlconf.Defaults[Config]()
+	if path == "" {
+		return config, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return Config{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxConfigSize+1))
+	if err != nil {
+		return Config{}, err
+	}
+	if len(data) > maxConfigSize {
+		return Config{}, fmt.Errorf("%s is larger than 1 MiB, the most that a config may be", path)
+	}
+	tree, err := yamlconf.Parse(data)
+	if err == nil {
+		err = yamlconf.Decode(tree, &config)
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}

@@ -1,0 +1,18 @@
+package main
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"nodefit.io/nodefit/internal/cluster"
+)
+
+// setUpReconcilers lists the controller's jobs. They run only in the leader. Each decides
+// from the manager's cache, and reads and writes through live, which has no cache.
+func setUpReconcilers(ctx context.Context, mgr manager.Manager, live *cluster.Client, config Config, namespace string) error {
+	return nil
+}
+
+// nodeLabels are the labels that the jobs read from cached Nodes, beside those that name a pool.
+func (c Config) nodeLabels() []string { return nil }
