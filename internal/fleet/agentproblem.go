@@ -79,38 +79,44 @@ func (n Node) AnnotationProblem(now time.Time) *AgentProblem {
 
 // livenessProblem says why the agent is taken for dead. It returns nil if nothing shows that.
 func (a *Agents) livenessProblem(n Node, now time.Time) *AgentProblem {
-	pods := a.byNode[n.Name]
-	switch bootID := n.Status.NodeInfo.BootID; {
-	case n.Reported() && n.Condition(corev1.NodeReady).Status == corev1.ConditionUnknown:
+	if n.Reported() && n.Condition(corev1.NodeReady).Status == corev1.ConditionUnknown {
 		return &AgentProblem{Reason: NodeUnreachable, Message: "the kubelet has stopped reporting"}
+	}
+	return cmp.Or(a.PodProblem(n), reportProblem(n, now), silenceProblem(n))
+}
+
+// PodProblem says why the node has no ready agent's pod. It returns nil if it has one, or needs none.
+func (a *Agents) PodProblem(n Node) *AgentProblem {
+	switch pods := a.byNode[n.Name]; {
 	case len(pods) > 0 && !slices.ContainsFunc(pods, func(p agentPod) bool { return p.ready }):
 		pod := types.NamespacedName{Namespace: pods[0].namespace, Name: pods[0].name}
 		return &AgentProblem{Reason: AgentNotReady, Message: fmt.Sprintf("pod %s is not ready", pod), Pod: pod}
-	case n.Summary == nil:
-		return nil
-	case n.Summary.InPod && len(pods) == 0 && !a.Forbidden:
+	case len(pods) == 0 && n.Summary != nil && n.Summary.InPod && !a.Forbidden:
 		return &AgentProblem{Reason: AgentMissing, Message: "the agent's pod is gone"}
-	case bootID != "" && bootID != n.Summary.BootID:
-		return &AgentProblem{Reason: NotSinceReboot, Message: "the agent has not reported since the node rebooted"}
 	}
-	return heartbeatProblem(n, now)
+	return nil
 }
 
-func heartbeatProblem(n Node, now time.Time) *AgentProblem {
-	last := n.Condition(nodeapi.ReadyCondition).LastHeartbeatTime.UTC()
-	switch limit := maxHeartbeatAge(n.Summary.Heartbeat.Duration()); {
-	case last.IsZero():
-		return &AgentProblem{Reason: AgentSilent, Message: "there is no " + nodeapi.ReadyCondition + " condition"}
-	case now.Sub(last) > limit:
-		return &AgentProblem{Reason: AgentSilent, Message: "no heartbeat since " + last.Format(time.RFC3339), LastHeartbeat: last}
-	case last.Sub(now) > limit:
+// reportProblem says why the agent's last report is too old to go by.
+func reportProblem(n Node, now time.Time) *AgentProblem {
+	switch bootID, last := n.Status.NodeInfo.BootID, n.LastHeartbeat(); {
+	case n.Summary == nil:
+		return nil
+	case bootID != "" && bootID != n.Summary.BootID:
+		return &AgentProblem{Reason: NotSinceReboot, Message: "the agent has not reported since the node rebooted"}
+	case last.IsZero(), now.Sub(last) > n.MaxHeartbeatAge():
+		return &AgentProblem{Reason: AgentSilent, Message: DescribeSilence(last), LastHeartbeat: last}
+	case last.Sub(now) > n.MaxHeartbeatAge():
 		message := "the heartbeat is dated " + last.Format(time.RFC3339) + ", so it proves nothing"
 		return &AgentProblem{Reason: HeartbeatAhead, Message: message, LastHeartbeat: last}
 	}
 	return nil
 }
 
-// maxHeartbeatAge allows for the agent's jitter of a tenth, a slow write, and clocks that differ a little.
-func maxHeartbeatAge(period time.Duration) time.Duration {
-	return period + period/10 + min(2*period, 2*time.Minute)
+// silenceProblem passes on what the controller has found, for a caller that cannot see it itself.
+func silenceProblem(n Node) *AgentProblem {
+	if c, found := n.SilentCondition(); found {
+		return &AgentProblem{Reason: AgentSilent, Message: nodeapi.Clean(c.Message), LastHeartbeat: n.LastHeartbeat()}
+	}
+	return nil
 }

@@ -38,9 +38,13 @@ func managedConditions(node *corev1.Node) (kinds []corev1.NodeConditionType) {
 	return kinds
 }
 
-// probeConditions returns the Node's conditions that belong to probes.
+// probeConditions returns the Node's conditions that belong to probes. It leaves out
+// those that the controller has turned Unknown, since they say nothing of their probes.
 func (n Node) probeConditions() (conditions []corev1.NodeCondition) {
 	for _, c := range n.Status.Conditions {
+		if isSilent(c) {
+			continue
+		}
 		_, reported := n.reportedProbe(c.Type)
 		ours := strings.HasPrefix(string(c.Type), nodeapi.Prefix) || slices.Contains(n.managedConditions, c.Type)
 		if reported || ours && c.Type != nodeapi.ReadyCondition && !nodeapi.IsRemedyCondition(string(c.Type)) {

@@ -54,15 +54,16 @@ func customProbe(status nodeapi.Status, findings ...nodeapi.Finding) change {
 
 func TestWhatTheNodeShowsOutranksItsAnnotation(t *testing.T) {
 	var (
-		memoryFails = condition(now, memoryReady, corev1.ConditionFalse, "Uncorrected", "DIMM_A1")
-		gateClosed  = ready(corev1.ConditionFalse, "hardware is closed (memory)")
-		deleted     = func(n *Node) { n.Summary = nil }
-		damaged     = func(n *Node) { n.Summary, n.Unreadable = nil, errors.New("not JSON") }
-		agentDead   = func(n *Node) { n.Status.Conditions[1].LastHeartbeatTime = metav1.NewTime(now.Add(-time.Hour)) }
-		failedTaint = taint("nodefit.io/hardware", "failed")
-		ownsTaint   = func(n *Node) { n.Summary.Owns.Taints = []string{"nodefit.io/hardware"} }
-		justWritten = func(n *Node) { n.Summary.Booted = now }
-		slow        = nodeapi.Finding{Reason: "Slow", Severity: "warn"}
+		memoryFails  = condition(now, memoryReady, corev1.ConditionFalse, "Uncorrected", "DIMM_A1")
+		gateClosed   = ready(corev1.ConditionFalse, "hardware is closed (memory)")
+		deleted      = func(n *Node) { n.Summary = nil }
+		damaged      = func(n *Node) { n.Summary, n.Unreadable = nil, errors.New("not JSON") }
+		agentDead    = func(n *Node) { n.Status.Conditions[1].LastHeartbeatTime = metav1.NewTime(now.Add(-time.Hour)) }
+		markedSilent = condition(now, memoryReady, corev1.ConditionUnknown, "AgentSilent", "the agent has stopped reporting")
+		failedTaint  = taint("nodefit.io/hardware", "failed")
+		ownsTaint    = func(n *Node) { n.Summary.Owns.Taints = []string{"nodefit.io/hardware"} }
+		justWritten  = func(n *Node) { n.Summary.Booted = now }
+		slow         = nodeapi.Finding{Reason: "Slow", Severity: "warn"}
 	)
 	const stale = "unwatched StateStale"
 	for name, c := range map[string]struct {
@@ -83,12 +84,15 @@ func TestWhatTheNodeShowsOutranksItsAnnotation(t *testing.T) {
 		"a recovery": {closedNode, []change{condition(now, memoryReady, corev1.ConditionTrue, "Healthy", healthyMessage), gateLabel("open")}, []string{stale}},
 		"a second failure beside a reported one": {closedNode, []change{condition(now, "nodefit.io/NVMeReady", corev1.ConditionFalse, "DriveMissing", "gone")},
 			[]string{"closed Uncorrected", "failing DriveMissing", stale}},
-		"a deleted annotation":          {healthyNode, []change{memoryFails, gateClosed, deleted}, []string{"closed Uncorrected", "unwatched StateMissing"}},
-		"a damaged annotation":          {healthyNode, []change{memoryFails, gateClosed, damaged}, []string{"closed Uncorrected", "unwatched StateUnreadable"}},
-		"a dead agent's stale one":      {healthyNode, []change{memoryFails, agentDead}, []string{"failing Uncorrected", "unwatched AgentSilent", stale}},
-		"a taint that is being lifted":  {healthyNode, []change{failedTaint, ownsTaint, justWritten}, nil},
-		"a taint that was never lifted": {healthyNode, []change{failedTaint, ownsTaint}, []string{"closed GateClosed", stale}},
-		"a taint that is yet to come":   {closedNode, []change{memoryFails, gateClosed, gateLabel("closed")}, []string{"closed Uncorrected"}},
+		"a deleted annotation":                      {healthyNode, []change{memoryFails, gateClosed, deleted}, []string{"closed Uncorrected", "unwatched StateMissing"}},
+		"a damaged annotation":                      {healthyNode, []change{memoryFails, gateClosed, damaged}, []string{"closed Uncorrected", "unwatched StateUnreadable"}},
+		"a dead agent's stale one":                  {healthyNode, []change{memoryFails, agentDead}, []string{"failing Uncorrected", "unwatched AgentSilent", stale}},
+		"the controller's Unknown":                  {healthyNode, []change{markedSilent, agentDead}, []string{"unwatched AgentSilent"}},
+		"the same, before the heartbeat is overdue": {healthyNode, []change{markedSilent}, []string{"unwatched AgentSilent"}},
+		"the same, with the pod gone":               {healthyNode, []change{markedSilent, func(n *Node) { n.Summary.InPod = true }}, []string{"unwatched AgentMissing"}},
+		"a taint that is being lifted":              {healthyNode, []change{failedTaint, ownsTaint, justWritten}, nil},
+		"a taint that was never lifted":             {healthyNode, []change{failedTaint, ownsTaint}, []string{"closed GateClosed", stale}},
+		"a taint that is yet to come":               {closedNode, []change{memoryFails, gateClosed, gateLabel("closed")}, []string{"closed Uncorrected"}},
 		"another tool's taint under the user's prefix": {healthyNode,
 			[]change{func(n *Node) { n.Summary.FailedPrefix = "example.com/" }, taint("example.com/burn-in", "failed")}, nil},
 		"a warning that a shortened annotation left out": {healthyNode, []change{
