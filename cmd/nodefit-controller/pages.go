@@ -1,11 +1,9 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,16 +18,12 @@ import (
 const pageTimeout = 10 * time.Second
 
 // servePages serves the HTTP pages for as long as the manager runs, leader or not.
-func servePages(mgr manager.Manager, address string) error {
+func servePages(mgr manager.Manager, address string, caches *cacheSignal) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	registerOwnMetrics(mgr)
-	caches := &cacheSignal{}
-	if err := mgr.Add(caches); err != nil {
-		return err
-	}
 	pages := http.NewServeMux()
 	pages.Handle("GET /metrics", promhttp.HandlerFor(metrics.Gatherer(), promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	pages.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -60,13 +54,3 @@ func registerOwnMetrics(mgr manager.Manager) {
 		}
 	})
 }
-
-// A cacheSignal learns that the caches are filled, because the manager starts it only then.
-type cacheSignal struct{ filled atomic.Bool }
-
-func (s *cacheSignal) Start(context.Context) error {
-	s.filled.Store(true)
-	return nil
-}
-
-func (*cacheSignal) NeedLeaderElection() bool { return false }

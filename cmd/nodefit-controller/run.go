@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,14 +51,44 @@ func run(ctx context.Context, f flags) error {
 	if err != nil {
 		return fmt.Errorf("connecting to %s: %w", server.Host, err)
 	}
-	if err := servePages(mgr, f.listen); err != nil {
+	caches := &cacheSignal{}
+	if err := mgr.Add(caches); err != nil {
+		return err
+	}
+	if err := servePages(mgr, f.listen, caches); err != nil {
 		return err
 	}
 	if err := setUpReconcilers(ctx, mgr, live, config, namespace); err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	return runManager(ctx, mgr, caches)
 }
+
+// runManager is mgr.Start, except that it also returns if the context ends before the caches
+// are filled. The manager would wait for them for ever, though it holds no Lease yet.
+func runManager(ctx context.Context, mgr manager.Manager, caches *cacheSignal) error {
+	stopped := make(chan error, 1)
+	go func() { stopped <- mgr.Start(ctx) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+	}
+	if !caches.filled.Load() {
+		return nil
+	}
+	return <-stopped
+}
+
+// A cacheSignal learns that the caches are filled, because the manager starts it only then.
+type cacheSignal struct{ filled atomic.Bool }
+
+func (s *cacheSignal) Start(context.Context) error {
+	s.filled.Store(true)
+	return nil
+}
+
+func (*cacheSignal) NeedLeaderElection() bool { return false }
 
 func newManager(ctx context.Context, server *rest.Config, config Config, namespace string) (manager.Manager, error) {
 	lease := config.Leader.LeaseDuration

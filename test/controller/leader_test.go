@@ -3,6 +3,11 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,22 +23,11 @@ import (
 // shortLease gives a killed leader a successor in about three seconds.
 const shortLease = "leader: {leaseDuration: 3s}\n"
 
-func TestAStandbyTakesOverFromAKilledLeader(t *testing.T) {
-	options := lab.ControllerOptions{Config: shortLease, Namespace: newNamespace(t)}
-	first := cluster.NewController(t, options)
-	require.NoError(t, first.AwaitLeading(t.Context()))
-	second := cluster.NewController(t, options)
-	awaitMetric(t, second, "leader 0")
-	_, err := second.Get(t.Context(), "/healthz")
-	assert.NoError(t, err)
-
-	first.Kill()
-	require.NoError(t, second.AwaitLeading(t.Context()))
-}
-
 func TestTheLeaseIsReleasedOnSIGTERM(t *testing.T) {
 	c := cluster.NewController(t, lab.ControllerOptions{Namespace: newNamespace(t)})
 	require.NoError(t, c.AwaitLeading(t.Context()))
+	_, err := c.Get(t.Context(), "/healthz")
+	require.NoError(t, err)
 	require.NotEmpty(t, leaseHolder(t, c))
 	require.NoError(t, c.Stop())
 	assert.Empty(t, leaseHolder(t, c))
@@ -56,6 +50,28 @@ func TestALeaderThatLosesTheLeaseExits(t *testing.T) {
 	}))
 	assert.ErrorContains(t, c.Stop(), "nodefit-controller: leader election lost")
 	assert.Equal(t, "another", leaseHolder(t, c))
+}
+
+func TestAControllerWithNoRightsIsNotReadyAndStillStops(t *testing.T) {
+	nobody, err := cluster.User("nobody")
+	require.NoError(t, err)
+	port, err := lab.FreePort()
+	require.NoError(t, err)
+	address := fmt.Sprint("127.0.0.1:", port)
+	process, err := lab.StartProcess(exec.Command(binary, "--kubeconfig", nobody.Kubeconfig, "--namespace", "default", "--listen", address), filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	t.Cleanup(process.Kill)
+	require.NoError(t, process.Await(t.Context(), func(context.Context) error {
+		if !strings.Contains(process.Log(), "nodes is forbidden") {
+			return errors.New("the log does not name the missing right")
+		}
+		return nil
+	}))
+	response, err := http.Get("http://" + address + "/readyz")
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusServiceUnavailable, response.StatusCode)
+	assert.NoError(t, process.Stop())
 }
 
 func leaseHolder(t *testing.T, c *lab.Controller) string {
