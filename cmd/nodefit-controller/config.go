@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/deadagents"
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/slots"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
@@ -16,7 +18,9 @@ const maxConfigSize = 1 << 20
 // Config is the config file. Each section's SetDefaults method runs before the
 // file is read, and its Validate method afterwards, if the file has that section.
 type Config struct {
-	Leader LeaderConfig `yaml:"leader"`
+	Leader     LeaderConfig      `yaml:"leader"`
+	DeadAgents deadagents.Config `yaml:"deadAgents"`
+	Slots      slots.Config      `yaml:"slots"`
 }
 
 // LeaderConfig is the section on leader election.

@@ -2,16 +2,22 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/deadagents"
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/slots"
 	"nodefit.io/nodefit/internal/cluster"
 )
 
 // setUpReconcilers lists the controller's jobs. They run only in the leader. Each decides
 // from the manager's cache, and reads and writes through live, which has no cache.
 func setUpReconcilers(ctx context.Context, mgr manager.Manager, live *cluster.Client, config Config, namespace string) error {
-	return nil
+	return errors.Join(
+		deadagents.Setup(mgr, live, config.DeadAgents),
+		slots.Setup(ctx, mgr, live, config.Slots),
+	)
 }
 
 // nodeLabels are the labels that the jobs read from cached Nodes, beside those that name a pool.

@@ -16,6 +16,7 @@ func TestABadConfigStopsTheStart(t *testing.T) {
 		"a misspelt key":      {"leader:\n  leaseDuraton: 5s\n", `controller.yaml: line 2: leader.leaseDuraton: unknown key; did you mean "leaseDuration"?`},
 		"a file from Windows": {"\ufeff# a comment\r\nleader:\r\n  leaseDuration: 2500ms\r\n", "line 3: leader.leaseDuration: must be whole seconds"},
 		"no unit":             {"leader: {leaseDuration: 15}", "line 1: leader.leaseDuration: 15 has no unit"},
+		"no delay":            {"slots: {}\ndeadAgents: {after: 0s}", "line 2: deadAgents.after: must be 1s or more"},
 		"too large":           {strings.Repeat("#", 1<<20+1), "controller.yaml is larger than 1 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,6 +32,11 @@ func TestMain(m *testing.M) {
 }
 
 func run(ctx context.Context, m *testing.M) (err error) {
+	for _, program := range []string{"./cmd/nodefit", "./cmd/kubectl-nodefit"} {
+		if _, err = lab.Build(ctx, program); err != nil {
+			return err
+		}
+	}
 	if binary, err = lab.Build(ctx, "./cmd/nodefit-controller"); err != nil {
 		return err
 	}

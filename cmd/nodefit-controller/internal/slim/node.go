@@ -57,9 +57,11 @@ func ourTaints(n fleet.Node) (kept []corev1.Taint) {
 	return kept
 }
 
+// conditions keeps the two Ready conditions, and one that shows whether the agent has been found dead.
 func conditions(n fleet.Node) (kept []corev1.NodeCondition) {
+	silent, found := n.SilentCondition()
 	for _, c := range n.Status.Conditions {
-		if c.Type == corev1.NodeReady || c.Type == nodeapi.ReadyCondition {
+		if c.Type == corev1.NodeReady || c.Type == nodeapi.ReadyCondition || found && c.Type == silent.Type {
 			kept = append(kept, c)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // nodeNameField is the name of the index of pods by their node.
 const nodeNameField = "spec.nodeName"
 
-// Pod returns what the cache keeps of an agent's pod: which it is, where it runs, and whether it is ready.
+// Pod returns what the cache keeps of an agent's pod: which it is, where it runs, and whether it is running and ready.
 func Pod(pod *corev1.Pod) *corev1.Pod {
 	kept := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -25,6 +25,10 @@ func Pod(pod *corev1.Pod) *corev1.Pod {
 		if c.Type == corev1.PodReady {
 			kept.Status.Conditions = []corev1.PodCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
 		}
+	}
+	for _, c := range pod.Status.ContainerStatuses {
+		kept.Status.ContainerStatuses = append(kept.Status.ContainerStatuses,
+			corev1.ContainerStatus{RestartCount: c.RestartCount, State: corev1.ContainerState{Running: c.State.Running}})
 	}
 	return kept
 }
