@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -19,7 +20,14 @@ import (
 	"nodefit.io/nodefit/internal/version"
 )
 
+// gcPercent is half of Go's default. Nearly all of each Node that arrives is garbage
+// at once, so collecting sooner lowers the peak of memory.
+const gcPercent = 50
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	slog.SetDefault(logger)
 	klog.SetSlogLogger(logger)
