@@ -55,6 +55,8 @@ type Maintenance struct {
 	SoakUntil time.Time `json:"soakUntil,omitzero"`
 	// Failure says why the owner has stopped at this node, and left it to a person.
 	Failure string `json:"failure,omitempty"`
+	// Earlier is the record that a repair puts back when it ends, so that a wave still knows that it has done the node.
+	Earlier *Maintenance `json:"earlier,omitempty"`
 }
 
 // An Owner is a run that takes nodes through maintenance. The first release leaves it out.

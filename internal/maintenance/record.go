@@ -71,7 +71,7 @@ func adopt(present, planned fleet.Maintenance) fleet.Maintenance {
 	if present.Owner != planned.Owner || present.Failure != "" {
 		present.Retry()
 	}
-	present.Reason, present.By, present.Owner = planned.Reason, planned.By, planned.Owner
+	present.Reason, present.By, present.Owner, present.Earlier = planned.Reason, planned.By, planned.Owner, nil
 	return present
 }
 
@@ -112,6 +112,9 @@ func endMaintenance(node *corev1.Node, o ReleaseOptions, now time.Time) Event {
 			released.Owner = m.Owner
 		}
 		released.Record(node)
+	}
+	if inProgress && m.Earlier != nil {
+		m.Earlier.Record(node)
 	}
 	if _, soaking := fleet.MaintenanceOf(node); !soaking {
 		delete(node.Annotations, nodeapi.BaselineAnnotation)

@@ -1,6 +1,7 @@
 package maintenance
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"time"
@@ -23,7 +24,8 @@ type Worker struct {
 	progress func(Event)
 
 	// waits is what the last Waiting event said.
-	waits []Wait
+	waits       []Wait
+	lastMessage string
 	// drain and verification are nil unless Drain, Release or Soak is under way.
 	drain        *drain
 	verification *verification
@@ -132,11 +134,15 @@ func (w *Worker) Fail(ctx context.Context, cause error) error {
 }
 
 func (w *Worker) emit(e Event) {
-	if w.progress != nil {
-		e.Node = w.node
-		w.progress(e.Stamped(time.Now()))
+	e.Node = w.node
+	e = e.Stamped(time.Now())
+	if w.lastMessage = e.Message; w.progress != nil {
+		w.progress(e)
 	}
 }
+
+// LastMessage is that of the last Event.
+func (w *Worker) LastMessage() string { return cmp.Or(w.lastMessage, "under way") }
 
 // waitFor sends a Waiting event, unless the last one said the same.
 func (w *Worker) waitFor(waits ...Wait) {

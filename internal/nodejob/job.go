@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/maintenance"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -56,7 +57,7 @@ func (r Runner) build(node *corev1.Node, m fleet.Maintenance) *batchv1.Job {
 	if job.Annotations[PlacementAnnotation] != elsewhere {
 		pod.NodeName, pod.Tolerations = node.Name, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}
-	env := map[string]string{"NODE": node.Name}
+	env := map[string]string{"NODE": node.Name, "NODEFIT_BOOT_ID": maintenance.BootID(node)}
 	maps.Copy(env, r.Env)
 	setEnv(pod.InitContainers, env)
 	setEnv(pod.Containers, env)

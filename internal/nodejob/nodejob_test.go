@@ -78,7 +78,7 @@ func TestEachAttemptHasOneJobThatRunsOnceOnItsNode(t *testing.T) {
 	assert.True(t, *job.Spec.Suspend)
 	assert.Zero(t, *job.Spec.BackoffLimit)
 	assert.Equal(t, node.Name, pod.NodeName)
-	assert.Equal(t, []corev1.EnvVar{{Name: "NODE", Value: node.Name}, {Name: "SUBJECT", Value: "$$(TOKEN)"}}, pod.Containers[0].Env)
+	assert.Equal(t, []corev1.EnvVar{{Name: "NODE", Value: node.Name}, {Name: "NODEFIT_BOOT_ID"}, {Name: "SUBJECT", Value: "$$(TOKEN)"}}, pod.Containers[0].Env)
 
 	template.Annotations = map[string]string{PlacementAnnotation: "elsewhere"}
 	assert.Empty(t, runner.build(node, record).Spec.Template.Spec.NodeName)

@@ -30,7 +30,7 @@ type Runner struct {
 	Template  *batchv1.Job
 	// Timeout is the Job's deadline, unless the template has one.
 	Timeout time.Duration
-	// Env is given to every container, beside NODE.
+	// Env is given to every container, beside NODE and NODEFIT_BOOT_ID.
 	Env map[string]string
 }
 

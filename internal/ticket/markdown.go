@@ -134,7 +134,7 @@ type document struct{ text *strings.Builder }
 func (d document) line(format string, texts ...string) {
 	args := make([]any, len(texts))
 	for i, text := range texts {
-		args[i] = escape(text)
+		args[i] = Escape(text)
 	}
 	fmt.Fprintf(d.text, format+"\n", args...)
 }
@@ -166,9 +166,9 @@ var (
 	underscores = regexp.MustCompile(`[[:alnum:]]*_[[:alnum:]_]*`)
 )
 
-// escape keeps text from being read as Markdown within a line. It leaves a slot such as DIMM_A1 as
+// Escape keeps text from being read as Markdown within a line. It leaves a slot such as DIMM_A1 as
 // it is, for people to copy: an underscore within a word means nothing.
-func escape(text string) string {
+func Escape(text string) string {
 	return underscores.ReplaceAllStringFunc(escaper.Replace(nodeapi.Clean(text)), func(word string) string {
 		if strings.Trim(word, "_") == word {
 			return word

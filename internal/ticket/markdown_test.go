@@ -16,7 +16,7 @@ import (
 
 func TestASlotCanBeCopiedFromTheSource(t *testing.T) {
 	for _, text := range []string{"DIMM_A1", "CPU_SrcID#0_MC#0_Chan#1_DIMM#0", "0000:3b:00.0", "M321R2GA3BB6-CQK (rev. 2)"} {
-		assert.Equal(t, text, escape(text))
+		assert.Equal(t, text, Escape(text))
 	}
 }
 
@@ -33,7 +33,7 @@ func TestTextFromFirmwareRendersAsItself(t *testing.T) {
 			text += pieces[random.IntN(len(pieces))]
 		}
 		var page strings.Builder
-		require.NoError(t, markdown.Convert([]byte(escape(text)), &page))
+		require.NoError(t, markdown.Convert([]byte(Escape(text)), &page))
 		shown := strings.TrimSuffix(strings.TrimPrefix(page.String(), "<p>"), "</p>\n")
 		require.NotContains(t, shown, "<", "%q", text)
 		require.Equal(t, nodeapi.Clean(text), html.UnescapeString(shown))

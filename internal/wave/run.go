@@ -87,11 +87,11 @@ func (r *Run) Abort(ctx context.Context) {
 // Queued names the nodes that have not been started.
 func (r *Run) Queued() []string { return Names(r.queue) }
 
-// UnderWay says what each node that is under way waits for, if anything.
-func (r *Run) UnderWay() map[string][]maintenance.Wait {
-	nodes := map[string][]maintenance.Wait{}
+// UnderWay says what each node that is under way has last reported.
+func (r *Run) UnderWay() map[string]string {
+	nodes := map[string]string{}
 	for _, n := range r.active {
-		nodes[n.Name] = n.pass.Waits()
+		nodes[n.Name] = n.pass.Worker.LastMessage()
 	}
 	return nodes
 }

@@ -3,16 +3,14 @@ package deadagents
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/events"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
-	"nodefit.io/nodefit/internal/nodeapi"
 )
 
 var errCacheBehind = errors.New("the Node has changed since it was cached")
@@ -41,29 +39,7 @@ func mark(ctx context.Context, live *cluster.Client, cached fleet.Node, why stri
 	case cacheBehind:
 		return errCacheBehind
 	case len(healthy) > 0:
-		slog.Warn(string(fleet.AgentSilent), "node", cached.Name, "why", why, "conditions", len(healthy))
-		sendEvent(ctx, live, cached.Name, message)
+		events.Warning(ctx, live, cached.Name, string(fleet.AgentSilent), message)
 	}
 	return nil
-}
-
-// sendEvent tries once. The conditions and the log say the same.
-func sendEvent(ctx context.Context, live *cluster.Client, node, message string) {
-	now := metav1.Now()
-	_, err := live.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: nodeapi.ControllerName + "-"},
-		// Use the name as the UID, as the kubelet does: every version of kubectl describe looks for that.
-		InvolvedObject:      corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node, UID: types.UID(node)},
-		Type:                corev1.EventTypeWarning,
-		Reason:              string(fleet.AgentSilent),
-		Message:             message,
-		Source:              corev1.EventSource{Component: nodeapi.ControllerName},
-		ReportingController: nodeapi.ControllerName,
-		FirstTimestamp:      now,
-		LastTimestamp:       now,
-		Count:               1,
-	}, metav1.CreateOptions{})
-	if err != nil {
-		slog.Warn("cannot write an Event", "node", node, "reason", fleet.AgentSilent, "err", err)
-	}
 }
