@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/deadagents"
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/repair"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/slots"
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/waves"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
@@ -21,6 +24,8 @@ type Config struct {
 	Leader     LeaderConfig      `yaml:"leader"`
 	DeadAgents deadagents.Config `yaml:"deadAgents"`
 	Slots      slots.Config      `yaml:"slots"`
+	Waves      waves.Config      `yaml:"waves"`
+	Repair     repair.Config     `yaml:"repair"`
 }
 
 // LeaderConfig is the section on leader election.
@@ -61,6 +66,9 @@ func loadConfig(path string) (Config, error) {
 	tree, err := yamlconf.Parse(data)
 	if err == nil {
 		err = yamlconf.Decode(tree, &config)
+	}
+	if err == nil {
+		err = config.Repair.ReadFiles(filepath.Dir(path))
 	}
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)

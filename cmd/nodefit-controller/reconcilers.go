@@ -7,7 +7,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/deadagents"
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/repair"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/slots"
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/waves"
 	"nodefit.io/nodefit/internal/cluster"
 )
 
@@ -17,8 +19,7 @@ func setUpReconcilers(ctx context.Context, mgr manager.Manager, live *cluster.Cl
 	return errors.Join(
 		deadagents.Setup(mgr, live, config.DeadAgents),
 		slots.Setup(ctx, mgr, live, config.Slots),
+		waves.Setup(mgr, live, config.Waves),
+		repair.Setup(mgr, live, config.Repair, namespace),
 	)
 }
-
-// nodeLabels are the labels that the jobs read from cached Nodes, beside those that name a pool.
-func (c Config) nodeLabels() []string { return nil }

@@ -31,6 +31,8 @@ type Report struct {
 	Cordoned    bool               `json:"cordoned,omitempty"`
 	Taints      []corev1.Taint     `json:"taints,omitempty"`
 	Maintenance *fleet.Maintenance `json:"maintenance,omitempty"`
+	// Repairs is what the controller has tried.
+	Repairs fleet.Repairs `json:"repairs,omitzero"`
 	// Ruleset is the one in force, as the agent last reported it.
 	Ruleset int `json:"ruleset,omitempty"`
 	// NewerRuleset is set only if the node is watched, and its agent knows a newer ruleset.
@@ -89,6 +91,7 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 		r.verdicts = n.Summary
 	}
 	r.State, r.Problems = fleet.Assess(n, agentProblem)
+	r.Repairs = fleet.RepairsOf(node)
 	if m, ok := fleet.MaintenanceOf(node); ok {
 		r.Maintenance = &m
 	}

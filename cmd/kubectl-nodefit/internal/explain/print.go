@@ -82,6 +82,7 @@ func (p page) heading() {
 			p.field(0, "Stopped", "%s", m.Failure)
 		}
 	}
+	p.repairs()
 	switch {
 	case p.Unwatched == nil:
 	case p.Unwatched.Stale != "":

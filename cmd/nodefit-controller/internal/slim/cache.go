@@ -22,9 +22,6 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-// waveLabel is on the ConfigMap of each wave.
-const waveLabel = nodeapi.Prefix + "wave"
-
 // CacheOptions describes a cache of all Nodes, the agents' pods in any namespace, and
 // other objects in one namespace. Nodes keep nodeLabels, and the labels that name a pool.
 func CacheOptions(namespace string, nodeLabels []string) cache.Options {
@@ -34,7 +31,7 @@ func CacheOptions(namespace string, nodeLabels []string) cache.Options {
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}:           {Label: selector(fleet.AgentSelector), Namespaces: map[string]cache.Config{cache.AllNamespaces: {}}},
 			&coordinationv1.Lease{}: {Label: selector(nodeapi.SlotNodeLabel)},
-			&corev1.ConfigMap{}:     {Label: selector(waveLabel)},
+			&corev1.ConfigMap{}:     {Label: selector(nodeapi.WaveLabel)},
 		},
 		DefaultTransform: func(object any) (any, error) {
 			if object, ok := object.(runtime.Object); ok {

@@ -49,7 +49,7 @@ func summary(s *nodeapi.Summary) nodeapi.Summary {
 func failures(findings []nodeapi.Finding) (kept []nodeapi.Finding) {
 	for _, f := range findings {
 		if f.Severity == string(nodeapi.Fail) {
-			kept = append(kept, nodeapi.Finding{Reason: f.Reason, Severity: f.Severity, Action: f.Action, Subject: f.Subject})
+			kept = append(kept, nodeapi.Finding{Reason: f.Reason, Severity: f.Severity, Action: f.Action, Subject: f.Subject, Clears: f.Clears})
 		}
 	}
 	return kept
