@@ -87,7 +87,7 @@ func addCopies(b *testing.B, large *lab.Cluster, model *corev1.Node) []*corev1.P
 // measure starts a controller, leaves it idle, and then has it find that the last deadPerRun of the pods have died.
 func measure(b *testing.B, large *lab.Cluster, dead []*corev1.Pod, wantPages bool) {
 	started := time.Now()
-	c := large.NewController(b, lab.ControllerOptions{Config: shortDelay})
+	c := large.NewController(b, lab.ControllerOptions{Config: shortDelay + "\nrepair: {enabled: true, mode: enforce}"})
 	b.ReportMetric(time.Since(started).Seconds(), "s-to-ready")
 	require.NoError(b, c.AwaitLeading(b.Context()))
 

@@ -34,9 +34,13 @@ func (d decision) String() string {
 	return fmt.Sprintf("open a ticket, for %s: %s", fault, d.ticket.Why)
 }
 
-// decide chooses the mildest step that the fault calls for, that has a Job, and that has not been tried on its probe.
+// decide chooses the first step of a repair.
 func (c Config) decide(f fault, repairs fleet.Repairs, now time.Time) decision {
-	recent := repairs.Since(now.Add(-c.Remember))
+	return c.choose(f, repairs.Since(now.Add(-c.Remember)), now)
+}
+
+// choose takes the mildest step that the fault calls for, that has a Job, and that has not been tried on its probe.
+func (c Config) choose(f fault, recent []fleet.RepairAttempt, now time.Time) decision {
 	tried := slices.DeleteFunc(slices.Clone(recent), func(a fleet.RepairAttempt) bool { return a.Probe != f.probe })
 	d := decision{RepairStep: fleet.RepairStep{Probe: f.probe, Reason: f.reason, Subjects: f.subjects}}
 	toAPerson := func(why string) decision {
@@ -80,9 +84,6 @@ func (c Config) decideAfterFailure(n fleet.Node, repairs fleet.Repairs, now time
 	if present := faultOf(n); present.need >= needsExamining {
 		f = present
 	}
-	// The attempt counts however long it took.
-	if count := len(repairs.Attempts); count > 0 {
-		c.Remember = max(c.Remember, now.Sub(repairs.Attempts[count-1].Time)+time.Second)
-	}
-	return c.decide(f, repairs, now)
+	// Old attempts were dropped when the repair began. The rest all count, however long it has taken.
+	return c.choose(f, repairs.Attempts, now)
 }
