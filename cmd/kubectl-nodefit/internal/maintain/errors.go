@@ -33,7 +33,7 @@ func adviseOnNode(node string, err error) error {
 			`or "kubectl nodefit release %[1]s" to call it off, with --force if the node is faulty`, node, err)
 	}
 	if e, ok := errors.AsType[*maintenance.RefusedError](err); ok {
-		h := describeHazard(e.Hazard, 0) // no hazard that refuses mentions the timeout
+		h := DescribeHazard(e.Hazard, 0) // no hazard that refuses mentions the timeout
 		return fmt.Errorf("%s: %s %s", node, h.Subject, h.Message)
 	}
 	if _, ok := errors.AsType[*maintenance.ReleaseTimeoutError](err); ok {

@@ -40,7 +40,7 @@ func newPreflight(inspections []maintenance.Inspection, done []string, timeout t
 	for _, in := range inspections {
 		n := NodePreflight{Node: in.Target.Name, Zone: in.Target.Zone, Pods: in.Pods}
 		for _, h := range in.Hazards {
-			n.Hazards = append(n.Hazards, describeHazard(h, timeout))
+			n.Hazards = append(n.Hazards, DescribeHazard(h, timeout))
 		}
 		p.Nodes = append(p.Nodes, n)
 	}
@@ -78,8 +78,8 @@ func (p *Preflight) Print(s *screen.Screen, wide bool) {
 	}
 }
 
-// describeHazard takes the value of --timeout.
-func describeHazard(h maintenance.Hazard, timeout time.Duration) Hazard {
+// DescribeHazard puts a hazard in words. It takes the value of --timeout.
+func DescribeHazard(h maintenance.Hazard, timeout time.Duration) Hazard {
 	acceptedBy := func(flag string) string {
 		if h.Effect == maintenance.Refuses {
 			return "; " + flag + " accepts that"
