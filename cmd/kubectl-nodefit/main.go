@@ -112,6 +112,7 @@ Start with "kubectl nodefit status".`,
 		p.identifyCommand(),
 		p.maintainCommand(),
 		p.releaseCommand(),
+		p.retireCommand(),
 		p.wavesCommand(),
 		p.cleanupCommand(),
 	)

@@ -54,6 +54,8 @@ const (
 	BaselineAnnotation = Prefix + "baseline"
 	// RepairAnnotation is what the controller has tried on a node, and its ticket.
 	RepairAnnotation = Prefix + "repair"
+	// RetirementAnnotation is how far "kubectl nodefit retire" has come.
+	RetirementAnnotation = Prefix + "retirement"
 	// TurnLabel is on a node for the moment in which a run claims a place for it under the limits.
 	TurnLabel = Prefix + "turn"
 	// RunPrefix and a run's id make the label and the annotation by which a command shows that it is alive.

@@ -20,7 +20,7 @@ var (
 	cluster *lab.Cluster
 	binary  string
 	// These have just the roles that the manual gives.
-	viewer, operator user
+	viewer, operator, retirer user
 )
 
 func TestMain(m *testing.M) {
@@ -63,7 +63,7 @@ func grantRoles(ctx context.Context) error {
 	}
 	_, roles, _ := strings.Cut(string(manual), "```yaml\n")
 	roles, _, _ = strings.Cut(roles, "```")
-	if err := cluster.Apply(ctx, roles+binding("nodefit-viewer")+binding("nodefit-operator")); err != nil {
+	if err := cluster.Apply(ctx, roles+binding("nodefit-viewer")+binding("nodefit-operator")+binding("nodefit-retirer")); err != nil {
 		return err
 	}
 	vera, err := cluster.User("vera", "nodefit-viewer")
@@ -74,8 +74,12 @@ func grantRoles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	viewer, operator = user(vera.Kubeconfig), user(otto.Kubeconfig)
-	return awaitRight(ctx, otto, "patch")
+	rita, err := cluster.User("rita", "nodefit-viewer", "nodefit-operator", "nodefit-retirer")
+	if err != nil {
+		return err
+	}
+	viewer, operator, retirer = user(vera.Kubeconfig), user(otto.Kubeconfig), user(rita.Kubeconfig)
+	return errors.Join(awaitRight(ctx, otto, "patch"), awaitRight(ctx, rita, "delete"))
 }
 
 // binding gives a role to the group of the same name.

@@ -73,7 +73,7 @@ func isOurLabel(key string) bool {
 
 func isOurAnnotation(key string) bool {
 	switch key {
-	case nodeapi.StateAnnotation, nodeapi.HistoryAnnotation, nodeapi.BaselineAnnotation, nodeapi.RepairAnnotation,
+	case nodeapi.StateAnnotation, nodeapi.HistoryAnnotation, nodeapi.BaselineAnnotation, nodeapi.RepairAnnotation, nodeapi.RetirementAnnotation,
 		nodeapi.RecheckAnnotation, nodeapi.ReselectAnnotation, nodeapi.ModeAnnotation, nodeapi.IdentifyAnnotation, fleet.MaintenanceAnnotation:
 		return true
 	}

@@ -1,0 +1,38 @@
+package retire
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/maintain"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/maintenance"
+)
+
+// apiPatience is how long the API server may be out of reach. The machine that is switched off may be one of its own.
+const apiPatience = 5 * time.Minute
+
+// repeat calls a step until it is done. It bears with errors that may pass, for apiPatience.
+func (r *retirement) repeat(ctx context.Context, step func() (done bool, err error)) error {
+	lastAnswer := time.Now()
+	return maintain.UntilDone(ctx, func() (bool, error) {
+		done, err := step()
+		switch {
+		case ctx.Err() != nil, time.Since(lastAnswer) > apiPatience:
+		case apierrors.IsConflict(err):
+			return false, nil
+		case cluster.IsTransient(err):
+			r.sayWaiting(maintenance.Wait{For: maintenance.ForAPIServer}, "the API server")
+			return false, nil
+		}
+		lastAnswer = time.Now()
+		return done, err
+	})
+}
+
+// retry is repeat for a step that does not wait.
+func (r *retirement) retry(ctx context.Context, step func() error) error {
+	return r.repeat(ctx, func() (bool, error) { return true, step() })
+}
