@@ -50,7 +50,7 @@ func (in inspector) inspect(ctx context.Context, t Target) (Inspection, error) {
 	}
 	var hazards []Hazard
 	for _, pod := range pods {
-		volumes, err := in.volumeHazards(ctx, pod)
+		volumes, err := in.volumeHazards(ctx, t, pod)
 		if err != nil {
 			return Inspection{}, err
 		}
@@ -88,7 +88,7 @@ func (in inspector) inspect(ctx context.Context, t Target) (Inspection, error) {
 }
 
 // volumeHazards finds the data that cannot follow a pod to another node.
-func (in inspector) volumeHazards(ctx context.Context, pod *corev1.Pod) (hazards []Hazard, err error) {
+func (in inspector) volumeHazards(ctx context.Context, t Target, pod *corev1.Pod) (hazards []Hazard, err error) {
 	if finished(pod) {
 		return nil, nil
 	}
@@ -101,7 +101,7 @@ func (in inspector) volumeHazards(ctx context.Context, pod *corev1.Pod) (hazards
 			add(HostPath, v.HostPath.Path)
 		case v.PersistentVolumeClaim != nil:
 			claim := v.PersistentVolumeClaim.ClaimName
-			switch local, err := in.isLocal(ctx, pod, claim); {
+			switch local, err := in.isLocal(ctx, t, pod, claim); {
 			case apierrors.IsForbidden(err):
 				add(UnreadableClaim, claim)
 			case err != nil && !apierrors.IsNotFound(err):
@@ -115,7 +115,7 @@ func (in inspector) volumeHazards(ctx context.Context, pod *corev1.Pod) (hazards
 }
 
 // isLocal reports whether a claim's volume is on the pod's own node.
-func (in inspector) isLocal(ctx context.Context, pod *corev1.Pod, name string) (bool, error) {
+func (in inspector) isLocal(ctx context.Context, t Target, pod *corev1.Pod, name string) (bool, error) {
 	claim, err := in.client.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil || claim.Spec.VolumeName == "" {
 		return false, err
@@ -124,14 +124,5 @@ func (in inspector) isLocal(ctx context.Context, pod *corev1.Pod, name string) (
 	if err != nil {
 		return false, err
 	}
-	local := volume.Spec.Local != nil || volume.Spec.HostPath != nil
-	// A CSI driver of local disks pins a volume by a label of its own, whose value is the node's name.
-	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
-		for _, term := range affinity.Required.NodeSelectorTerms {
-			for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-				local = local || slices.Equal(r.Values, []string{pod.Spec.NodeName})
-			}
-		}
-	}
-	return local, nil
+	return IsLocalVolume(volume, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: t.Name, Labels: t.Labels}}, true), nil
 }

@@ -9,7 +9,7 @@ import (
 // A Target is a node that a run is to work on, as it was when the run began.
 type Target struct {
 	Name, Zone string
-	// Labels has only those that the run asked for.
+	// Labels has only the host name, and those that the run asked for.
 	Labels map[string]string
 	// Record is the node's last maintenance, or the zero value.
 	Record          fleet.Maintenance
@@ -25,7 +25,7 @@ func NewTarget(n fleet.Node, agentProblem *fleet.AgentProblem, labelKeys ...stri
 		Name: n.Name, Zone: n.Labels[corev1.LabelTopologyZone], Labels: map[string]string{}, Record: record,
 		Ready: n.KubeletReady(), Cordoned: n.Spec.Unschedulable, agentProblem: agentProblem,
 	}
-	for _, key := range labelKeys {
+	for _, key := range append([]string{corev1.LabelHostname}, labelKeys...) {
 		if value, ok := n.Labels[key]; ok {
 			t.Labels[key] = value
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/maintain"
 	"nodefit.io/nodefit/internal/maintenance"
@@ -50,30 +49,6 @@ func mayHoldData(hostPath string) bool {
 	return !slices.ContainsFunc([]string{"/proc/", "/sys/", "/run/", "/var/run/"}, func(folder string) bool {
 		return strings.HasPrefix(path.Clean(hostPath)+"/", folder)
 	})
-}
-
-// isLocal reports whether a volume's data is on a node. usedThere says whether a pod on that node has its claim.
-func isLocal(v *corev1.PersistentVolume, node *corev1.Node, usedThere bool) bool {
-	onHost := v.Spec.Local != nil || v.Spec.HostPath != nil
-	if v.Spec.NodeAffinity == nil || v.Spec.NodeAffinity.Required == nil {
-		return onHost && usedThere
-	}
-	required := v.Spec.NodeAffinity.Required
-	// A CSI driver of local disks pins a volume by a label of its own, whose value is the node's name.
-	// That label may have gone with the driver, so it is not looked for on the Node.
-	for _, term := range required.NodeSelectorTerms {
-		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-			if r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 && isNameOf(node, r.Values[0]) {
-				return true
-			}
-		}
-	}
-	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(required).Match(node) // a term that cannot be parsed matches no node
-	return onHost && matches
-}
-
-func isNameOf(node *corev1.Node, name string) bool {
-	return name == node.Name || name != "" && name == node.Labels[corev1.LabelHostname]
 }
 
 // dataHazards gives one hazard for each PersistentVolume, and one for each pod.

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/maintenance"
 )
 
 // storage is what one look at the cluster has found of a node's volumes.
@@ -40,7 +41,7 @@ func readStorage(ctx context.Context, c *cluster.Client, node *corev1.Node) (sto
 		if csi := v.Spec.CSI; csi != nil {
 			s.names[corev1.UniqueVolumeName("kubernetes.io/csi/"+csi.Driver+"^"+csi.VolumeHandle)] = v.Name
 		}
-		if isLocal(v, node, len(users) > 0) {
+		if maintenance.IsLocalVolume(v, node, len(users) > 0) {
 			s.local = append(s.local, LocalData{Kind: PersistentVolume, Name: v.Name, Claim: claimOf(v), Bound: isBound(v)})
 		}
 	})
