@@ -33,7 +33,8 @@ func without(names, others []string) (lines string) {
 }
 
 func TestPublicNamesAreThoseListed(t *testing.T) {
-	inCode := parseNames(runIn(t, checkout(t), today(t, "./test/compat/listnames"), today(t, "./cmd/nodefit"), today(t, "./cmd/kubectl-nodefit")))
+	inCode := parseNames(runIn(t, checkout(t), today(t, "./test/compat/listnames"),
+		today(t, "./cmd/nodefit"), today(t, "./cmd/kubectl-nodefit"), today(t, "./cmd/nodefit-controller")))
 	list := read(t, listedNames)
 	listed := parseNames(list)
 

@@ -34,6 +34,19 @@ var documents = map[string][]string{
 	"kubectl-nodefit-maintain":     {"nodes", "done"},
 	"kubectl-nodefit-status":       {"total", "states", "budgets"},
 	"kubectl-nodefit-status-watch": {"at", "name", "joining"},
+	"kubectl-nodefit-ack":          {"action", "dryRun", "nodes"},
+	"kubectl-nodefit-silence":      {"action", "dryRun", "nodes"},
+	"kubectl-nodefit-identify":     {"action", "dryRun", "nodes"},
+	"kubectl-nodefit-release":      {"kind", "preflight", "remain"}, // the events of maintain too
+	"kubectl-nodefit-retire":       {"kind", "preflight", "dryRun"},
+	"kubectl-nodefit-waves":        {"waves", "notes"},
+	"kubectl-nodefit-waves-order":  {"wanted", "calledOff"},
+	"baseline-annotation":          {"since", "features", "expect"},
+	"repair-annotation":            {"step", "attempts", "ticket"},
+	"retirement-annotation":        {"wasSchedulable", "deleting"},
+	"retired-file":                 {"version", "stage", "localData"},
+	"detached-wave":                {"version", "spec", "wanted"},
+	"ticket-webhook":               {"id", "outOfService", "markdown"},
 }
 
 func addDocuments(found names, code *source) error {

@@ -1,7 +1,7 @@
 // Listnames prints the public names of the nodefit in the working directory,
 // one a line, each after a word for its kind.
 //
-//	listnames AGENT-BINARY PLUGIN-BINARY
+//	listnames AGENT-BINARY PLUGIN-BINARY [CONTROLLER-BINARY]
 //
 // No line depends on where code lives or on an unexported name, so moving and
 // renaming code changes nothing. It is also compiled inside the first release,
@@ -32,7 +32,7 @@ func main() {
 }
 
 func list(args []string) (names, error) {
-	if len(args) != 2 {
+	if len(args) < 2 {
 		return nil, errors.New("name the agent's binary and the plugin's")
 	}
 	agent, plugin := args[0], args[1]
@@ -50,5 +50,8 @@ func list(args []string) (names, error) {
 		addDeclared(found, agent),
 		addConfigKeys(found, code),
 	)
+	if len(args) > 2 {
+		err = errors.Join(err, addController(found, code, args[2]))
+	}
 	return found, errors.Join(err, checkEveryOutputIsADocument(found))
 }
