@@ -62,6 +62,10 @@ bench-fleet: lab ## Fail 100, then 1,000 nodes at once, and count their requests
 chaos: lab ## Cause 3,000 random mishaps among real agents (root; SEED=1)
 	go test -count=1 -v -timeout 1h -run Chaos ./test/fleet -steps 3000 -seed $(or $(SEED),1)
 
+.PHONY: chaos-maintenance
+chaos-maintenance: lab ## Kill the controller and the plugin 70 times or so, in the middle of waves and repairs (SEED=1)
+	go test -count=1 -v -timeout 30m -run Chaos ./test/maintenance -kills 60 -seed $(or $(SEED),1)
+
 .PHONY: soak
 soak: lab ## Keep an agent busy for an hour, and see whether it grows (SOAK=1h)
 	go test -timeout 0 -run '^$$' -bench Soak -benchtime 1x ./test/fleet -soak $(or $(SOAK),1h)
