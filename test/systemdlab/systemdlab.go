@@ -134,11 +134,17 @@ func (l *Lab) Command(program string, args ...string) *exec.Cmd {
 	return exec.CommandContext(l.t.Context(), "nsenter", append([]string{"--target", l.pid, "--pid", program}, args...)...)
 }
 
+// Inside returns a command that runs among the lab's processes, in the lab's root folder, with
+// no environment. The arguments are those of env: variables, and then a program.
+func (l *Lab) Inside(ctx context.Context, args ...string) *exec.Cmd {
+	enter := []string{"--target", l.pid, "--mount", "--pid", "--root", "--wd", "env", "-i"}
+	return exec.CommandContext(ctx, "nsenter", append(enter, args...)...)
+}
+
 func (l *Lab) run(program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	enter := []string{"--target", l.pid, "--mount", "--pid", "--root", "--wd", "env", "-i", "/usr/bin/" + program}
-	out, err := exec.CommandContext(ctx, "nsenter", append(enter, args...)...).CombinedOutput()
+	out, err := l.Inside(ctx, append([]string{"/usr/bin/" + program}, args...)...).CombinedOutput()
 	return strings.TrimSpace(string(out)), err
 }
 
