@@ -108,3 +108,41 @@ metrics:
   prometheusRule: {enabled: false, labels: {}, runbookURL: ""}
   # A ConfigMap for Grafana's sidecar.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
+# nodefit-controller: it marks dead agents, frees the budget of lost nodes, and carries out detached
+# waves and repairs. Its role has only what the jobs that are on in its config need.
+controller:
+  enabled: false
+  replicas: 2
+  # The controller's config file. A change restarts its pods.
+  config:
+    # With waves on, whoever can create a ConfigMap in this namespace can run a privileged Job on every node.
+    waves:
+      enabled: true
+    repair:
+      enabled: false
+      mode: observe
+      # Each names a file of "jobs" below, or one that the chart ships. null takes an entry away.
+      jobs:
+        reboot: reboot.yaml
+        gpu/reset: gpu-reset.yaml
+  # The manifests of your own Jobs, as text, by file name. One with the name of a shipped Job replaces it.
+  jobs: {}
+  # The image of the shipped Jobs. The default is the chart's own "-shell" image.
+  jobImage: ""
+  # A Secret of yours, in this namespace, with the address that tickets go to.
+  webhook:
+    secretName: ""
+    urlKey: url
+    # The key of a bearer token, if the webhook wants one.
+    tokenKey: ""
+  # The peak with 5,000 Nodes is 108 MiB.
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  # Added to the tolerations of nodefit's own taints.
+  tolerations: []
+  extraEnv: []

@@ -18,6 +18,7 @@ func kubernetesDefinitions() map[string]*schema {
 		reflect.TypeFor[corev1.EnvVar](),
 		reflect.TypeFor[corev1.ResourceRequirements](),
 		reflect.TypeFor[corev1.SecurityContext](),
+		reflect.TypeFor[corev1.Toleration](),
 		reflect.TypeFor[corev1.Volume](),
 		reflect.TypeFor[corev1.VolumeMount](),
 		reflect.TypeFor[metav1.LabelSelector](),

@@ -27,7 +27,8 @@ func TestTheChartPassesLint(t *testing.T) {
 
 func TestTheManifestsAreUpToDate(t *testing.T) {
 	needHelm(t)
-	read(t, "../compat/names.txt") // so that "go test" does not repeat a pass after it has changed
+	read(t, "../compat/names.txt") // so that "go test" does not repeat a pass after one of these has changed
+	require.NoError(t, os.CopyFS(t.TempDir(), os.DirFS("../../cmd/nodefit-controller")))
 	fresh := t.TempDir()
 	run(t, "../../deploy/manifests.sh", fresh)
 	for _, name := range []string{"nodefit.yaml", "kustomization.yaml", "chart/values.schema.json"} {
@@ -136,6 +137,7 @@ func acceptsTheChart(t *testing.T, c *lab.Cluster) {
 }
 
 func TestOnThisRelease(t *testing.T) {
+	t.Parallel()
 	needHelm(t)
 	c := lab.New(t, lab.Options{})
 	t.Run("the API server accepts the chart", func(t *testing.T) { acceptsTheChart(t, c) })

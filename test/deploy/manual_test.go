@@ -32,7 +32,7 @@ func examples(t *testing.T, firstKey string) (blocks []string) {
 }
 
 func TestTheManualsValuesRenderWithAValidConfig(t *testing.T) {
-	for _, values := range examples(t, "admissionPolicy|config|image|metrics|mountPropagation|unprivileged") {
+	for _, values := range examples(t, "admissionPolicy|config|controller|image|metrics|mountPropagation|unprivileged") {
 		_, err := config.Parse([]byte(find[corev1.ConfigMap](t, render(t, values), "ConfigMap").Data["config.yaml"]))
 		assert.NoError(t, err, values)
 	}

@@ -27,17 +27,20 @@ import (
 )
 
 const (
-	alertsFile    = chart + "/files/alerts.yaml"
-	dashboardFile = chart + "/files/dashboard.json"
+	alertsFile           = chart + "/files/alerts.yaml"
+	controllerAlertsFile = chart + "/files/controller-alerts.yaml"
+	dashboardFile        = chart + "/files/dashboard.json"
 )
 
 func TestAlertsPassTheirUnitTests(t *testing.T) {
 	promtool := need.Program(t, "promtool", "prometheus")
-	run(t, promtool, "check", "rules", "--lint-fatal", alertsFile)
-	run(t, promtool, "test", "rules", "testdata/alerts_test.yaml")
-	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, alertsFile), -1) {
-		assert.Contains(t, read(t, "testdata/alerts_test.yaml"), alert[1], "it has no test")
-		assert.Contains(t, read(t, "../../docs/monitoring.md"), alert[1], "it is not in the manual")
+	for rules, tests := range map[string]string{alertsFile: "testdata/alerts_test.yaml", controllerAlertsFile: "testdata/controller-alerts_test.yaml"} {
+		run(t, promtool, "check", "rules", "--lint-fatal", rules)
+		run(t, promtool, "test", "rules", tests)
+		for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, rules), -1) {
+			assert.Contains(t, read(t, tests), alert[1], "it has no test")
+			assert.Contains(t, read(t, "../../docs/monitoring.md"), alert[1], "it is not in the manual")
+		}
 	}
 }
 

@@ -21,6 +21,9 @@ extraEnv: [{name: A, valueFrom: {secretKeyRef: {naem: a, key: b}}}]
 extraVolumes: [{name: a, hostPath: {pth: /a}}]
 extraVolumeMounts: [{name: a, mountPath: /a, readonly: true}]
 tolerationPolicy: {namespaceSelector: {matchLables: {a: b}}}
+controller:
+  tolerations: [{opreator: Exists}]
+  config: {deadagents: {}, leader: {leaseDuraton: 5s}, repair: {drain: {froce: true}}}
 config:
   rulset: 2
   damping: {flap: {halflife: 1m}}
@@ -43,7 +46,8 @@ config:
 	_, err := helm(t, "template nodefit", values)
 	require.Error(t, err)
 	for mistake := range strings.FieldsSeq(`intreval reqests memroy tpye naem pth readonly matchLables rulset halflife enbaled lable
-		maxTained staus urll cuont daemonsets ClockSkewd gpus nmve infinband kubelet-cert PCIe nodeSelektor gigs`) {
+		maxTained staus urll cuont daemonsets ClockSkewd gpus nmve infinband kubelet-cert PCIe nodeSelektor gigs
+		opreator deadagents leaseDuraton froce`) {
 		assert.Contains(t, err.Error(), mistake)
 	}
 }

@@ -83,6 +83,18 @@ func find[T any](t *testing.T, manifests, kind string) (object T) {
 	return object
 }
 
+// findControllers returns those of the controller's objects among the manifests that are of a kind.
+func findControllers[T any](t *testing.T, manifests, kind string) (objects []T) {
+	t.Helper()
+	for document := range strings.SplitSeq(manifests, "\n---\n") {
+		if strings.Contains(document, "\nkind: "+kind+"\n") && strings.Contains(document, "\n  name: nodefit-controller") {
+			objects = append(objects, find[T](t, document, kind))
+		}
+	}
+	require.NotEmpty(t, objects, "the controller has no "+kind)
+	return objects
+}
+
 // install installs or upgrades the chart, and returns the agents' config.
 func install(t *testing.T, c *lab.Cluster, values string) string {
 	t.Helper()

@@ -8,6 +8,7 @@ tests:
       - &agent {series: 'nodefit_build_info{node="a"}', values: 1x400}
       - {series: 'up{job="nodefit", node="a"}', values: 1 0x5 1x60}
       - {series: 'up{job="other", node="a"}', values: 0x60}
+      - {series: 'up{job="nodefit-controller", app_kubernetes_io_name="nodefit-controller", node="b"}', values: 0x60}
       - {series: 'nodefit_probe_status{node="a", probe="gpu", status="fail"}', values: 1x3 0x60}
       - {series: 'nodefit_gate_state{node="a", gate="gpu", state="pending"}', values: 1x8 0x60}
       - {series: 'nodefit_join_tainted{node="a"}', values: 1 0x60}

@@ -18,3 +18,15 @@ extraVolumes: [{name: extra, emptyDir: {}}]
 extraVolumeMounts: [{name: extra, mountPath: /extra}]
 rbac: {readPods: false}
 metrics: {port: 9999, expose: false, dashboard: {enabled: true}}
+controller:
+  enabled: true
+  replicas: 3
+  config: {repair: {enabled: true, mode: enforce, jobs: {replace: call.yaml}}}
+  jobs:
+    call.yaml: |
+      apiVersion: batch/v1
+      kind: Job
+      spec: {template: {spec: {containers: [{name: call, image: registry.example.com/call}]}}}
+  webhook: {secretName: tickets, urlKey: address, tokenKey: token}
+  tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+  extraEnv: [{name: HTTPS_PROXY, value: "http://proxy.example.com"}]
