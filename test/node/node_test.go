@@ -170,6 +170,12 @@ func (c *cluster) unprivileged(t *testing.T) {
 		assert.Empty(t, n.unread(t, "--probe=clock"))
 	})
 	step(t, "a rolling update changes nothing on the Node", n.rollsQuietly)
+	step(t, "the controller starts and leads", func(t *testing.T) {
+		n.addWebhookSecret(t)
+		upgrade(t, controllerValues)
+		n.controllerLeads(t)
+	})
+	step(t, "a detached wave runs a Job on the leader's own node", n.takesAWave)
 	step(t, "a script closes a gate", func(t *testing.T) {
 		upgrade(t, scriptValues)
 		n.agent(t)

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/test/lab"
 )
 
@@ -42,7 +43,7 @@ func (n *node) current(t *testing.T) *corev1.Node {
 func (n *node) agent(t *testing.T) corev1.Pod {
 	t.Helper()
 	n.kubectl(t, "--namespace=kube-system", "rollout", "status", "daemonset/nodefit", "--timeout=5m")
-	pods, err := n.Client.CoreV1().Pods("kube-system").List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.name})
+	pods, err := n.Client.CoreV1().Pods("kube-system").List(t.Context(), metav1.ListOptions{LabelSelector: fleet.AgentSelector, FieldSelector: "spec.nodeName=" + n.name})
 	require.NoError(t, err)
 	require.Len(t, pods.Items, 1)
 	require.Zero(t, pods.Items[0].Status.ContainerStatuses[0].RestartCount)

@@ -17,6 +17,6 @@ spec:
             - name: CONFIG
               value: >-
                 {"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0",
-                "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}]}
+                "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}
           volumeMounts: [{name: config, mountPath: /net.d}]
       volumes: [{name: config, hostPath: {path: /etc/cni/net.d}}]
