@@ -6,7 +6,7 @@ out=$1
 header='# Generated from deploy/chart by "make manifests". Do not edit.'
 
 deploy=$(dirname "$0")
-schema=$(go -C "$deploy" run ./schema ../test/compat/names.txt ../cmd/nodefit-controller)
+schema=$(go -C "$deploy" run ./schema ../test/compat/names.txt)
 mkdir -p "$out/chart"
 printf '%s\n' "$schema" >"$out/chart/values.schema.json"
 

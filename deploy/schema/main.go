@@ -1,7 +1,7 @@
 // Schema prints the chart's values.schema.json. That is values.json, which is written by hand, with
 // definitions added for the keys of the agent's and the controller's configs, and of Kubernetes' own types.
 //
-// Usage: schema NAMES CONTROLLER, where NAMES is test/compat/names.txt and CONTROLLER is cmd/nodefit-controller.
+// Usage: schema NAMES, where NAMES is test/compat/names.txt.
 package main
 
 import (
@@ -25,8 +25,8 @@ func main() {
 }
 
 func run(args []string, out io.Writer) error {
-	if len(args) != 2 {
-		return errors.New("name the list of public names, test/compat/names.txt, and the folder cmd/nodefit-controller")
+	if len(args) != 1 {
+		return errors.New("name the list of public names, test/compat/names.txt")
 	}
 	names, err := os.ReadFile(args[0])
 	if err != nil {
@@ -46,9 +46,7 @@ func run(args []string, out io.Writer) error {
 	document.Comment = `Generated from deploy/schema by "make manifests". Do not edit.`
 	generated := configDefinitions(string(names))
 	maps.Copy(generated, kubernetesDefinitions())
-	if generated["controllerConfigKeys"], err = controllerKeys(args[1]); err != nil {
-		return err
-	}
+	generated["controllerConfigKeys"] = controllerKeys(string(names))
 	for name, definition := range generated {
 		if document.Definitions[name], err = json.Marshal(definition); err != nil {
 			return err

@@ -27,8 +27,7 @@ func TestTheChartPassesLint(t *testing.T) {
 
 func TestTheManifestsAreUpToDate(t *testing.T) {
 	needHelm(t)
-	read(t, "../compat/names.txt") // so that "go test" does not repeat a pass after one of these has changed
-	require.NoError(t, os.CopyFS(t.TempDir(), os.DirFS("../../cmd/nodefit-controller")))
+	read(t, "../compat/names.txt") // so that "go test" does not repeat a pass after it has changed
 	fresh := t.TempDir()
 	run(t, "../../deploy/manifests.sh", fresh)
 	for _, name := range []string{"nodefit.yaml", "kustomization.yaml", "chart/values.schema.json"} {
