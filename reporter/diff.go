@@ -56,10 +56,10 @@ func (d diff) conditions(heartbeat bool) (edits []edit) {
 			// A new value each time, so that heartbeats never look like a contested edit.
 			value = "heartbeat " + d.now.String()
 		}
-		edits = append(edits, conditionEdit(value, conditionPatch{NodeCondition: next}))
+		edits = append(edits, conditionEdit(value, conditionPatch{NodeCondition: next, Reason: next.Reason, Message: next.Message}))
 	}
 	for _, kind := range d.staleConditions() {
-		edits = append(edits, conditionEdit("", conditionPatch{corev1.NodeCondition{Type: corev1.NodeConditionType(kind)}, "delete"}))
+		edits = append(edits, conditionEdit("", conditionPatch{NodeCondition: corev1.NodeCondition{Type: corev1.NodeConditionType(kind)}, Directive: "delete"}))
 	}
 	return edits
 }

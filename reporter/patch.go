@@ -30,6 +30,9 @@ type specPatch struct {
 
 type conditionPatch struct {
 	corev1.NodeCondition
+	// These two are sent even when they are empty. A merge would otherwise keep the old text.
+	Reason    string `json:"reason"`
+	Message   string `json:"message"`
 	Directive string `json:"$patch,omitempty"`
 }
 
