@@ -59,6 +59,7 @@ var Vocabulary = []Term{
 	{"network.bond", Text, "The bonding mode, such as `802.3ad`", "`/sys/class/net`"},
 	{"network.rdma", Boolean, "An InfiniBand, RoCE or other RDMA adapter", "`/sys/class/infiniband`"},
 	{"network.rdma-rails", Integer, "RDMA [rails](probes/infiniband.md#rails): ports of the main model that are or have been active", "`/sys/class/infiniband`"},
+	{"network.rdma-gbps", Integer, "The speeds of those rails added up, in Gbit/s, as they were when all were last active", "`/sys/class/infiniband`"},
 	{"network.sriov", Boolean, "A network adapter offers SR-IOV functions", "`/sys/class/net`"},
 	{"network.ptp", Boolean, "A network adapter has a PTP hardware clock", "`/sys/class/net`"},
 	{"network.cni", Text, "The CNI plugin, such as `cilium`", "the CNI config folder"},

@@ -8,7 +8,10 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-const railsFeature = "network.rdma-rails"
+const (
+	railsFeature = "network.rdma-rails"
+	gbpsFeature  = "network.rdma-gbps"
+)
 
 // A portRecord is kept for each port that has been active.
 type portRecord struct {
@@ -25,6 +28,7 @@ var portRecords = probes.Memory[map[string]portRecord]{Key: "rails", Lifetime: p
 func (r *resultBuilder) judgeRails(adapters []adapter, req probes.Request) (lostRails []string) {
 	families := railFamilies(r.updateSiblings(adapters, portRecords.Recall(req)))
 	r.declareRails(adapters, families)
+	r.declareGbps(adapters, families)
 
 	noted := recallDifferences(req)
 	for _, f := range families {
@@ -118,4 +122,27 @@ func (r *resultBuilder) declareRails(adapters []adapter, families []family) {
 		return
 	}
 	r.DeclareInt(railsFeature, countRails(families))
+}
+
+// declareGbps leaves the label as it is unless every rail is up, so a link that flaps does not move it. It
+// does not wait for the boot's grace: a maintenance has to see a slower link before it releases the node.
+func (r *resultBuilder) declareGbps(adapters []adapter, families []family) {
+	unread := func(p port) bool { return p.err != nil || p.active() && p.gbps == 0 }
+	if slices.ContainsFunc(adapters, func(a adapter) bool { return a.err != nil || slices.ContainsFunc(a.ports, unread) }) {
+		return
+	}
+	var total float64
+	for _, f := range families {
+		for _, s := range f.ports {
+			switch {
+			case s.gone, s.wasActive && !s.active():
+				return
+			case s.active():
+				total += s.gbps
+			}
+		}
+	}
+	if total > 0 || !r.booting {
+		r.DeclareInt(gbpsFeature, int(total))
+	}
 }

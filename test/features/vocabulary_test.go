@@ -21,7 +21,7 @@ func TestTheVocabularyIsAsPromised(t *testing.T) {
 		"memory":   "gib ecc swap hugepages-2mi hugepages-1gi",
 		"numa":     "nodes topology-policy",
 		"gpu":      "vendor model count memory-gib driver-major cuda compute-capability mig nvlink",
-		"network":  "gbps bond rdma rdma-rails sriov ptp cni firmware",
+		"network":  "gbps bond rdma rdma-rails rdma-gbps sriov ptp cni firmware",
 		"storage":  "nvme-count nvme-gib nvme-firmware csi.<driver>",
 		"kernel":   "version",
 		"os":       "id version cgroup",
