@@ -54,8 +54,9 @@ func newCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   nodeapi.ControllerName,
 		Short: "Do for a fleet what a node cannot do for itself",
-		Long: `nodefit-controller does the jobs that an agent cannot do for its own node, such as
-saying that the agent has died. Of several replicas, one leads and the others wait.
+		Long: `nodefit-controller does the jobs that an agent cannot do for its own node: it says
+that an agent has died, frees lost nodes' slots, carries out detached waves and, if
+the config says so, repairs nodes. Of several replicas, one leads and the others wait.
 The config file is read once, at the start.
 
 It serves /metrics, /healthz and /readyz.`,
@@ -72,7 +73,7 @@ It serves /metrics, /healthz and /readyz.`,
 	})
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: the pod's service account)")
 	cmd.Flags().StringVar(&f.config, "config", "", "config `file` (default: none, so every setting has its default)")
-	cmd.Flags().StringVar(&f.namespace, "namespace", "", "`namespace` of the leader's Lease and of the agents' budget (default: the pod's own)")
+	cmd.Flags().StringVar(&f.namespace, "namespace", "", "`namespace` of the leader's Lease, the agents' budget, the waves and the Jobs (default: the pod's own)")
 	cmd.Flags().StringVar(&f.listen, "listen", ":20261", "`address` of the HTTP pages")
 	return cmd
 }

@@ -15,10 +15,15 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
+// pluginAway is only information, for as long as a device plugin may take to start. But it may never start.
+const pluginAway = "PluginAway"
+
 // A Baseline is the value of nodeapi.BaselineAnnotation. Its JSON may only gain keys.
 type Baseline struct {
 	// Since is that of the maintenance record that it belongs to.
 	Since time.Time `json:"since"`
+	// BootID is that of the boot in which it was taken.
+	BootID string `json:"bootID,omitempty"`
 	// Features has only those that can be lost.
 	Features map[string]string `json:"features,omitempty"`
 	// Parts lists the parts of each kind, by location or else by name.
@@ -32,7 +37,7 @@ type Baseline struct {
 
 // Take reads what a node has now. The node must have a Summary.
 func Take(n fleet.Node) Baseline {
-	b := Baseline{Features: map[string]string{}, Parts: map[string][]string{}, Probes: map[string]map[string]int{}}
+	b := Baseline{BootID: n.Summary.BootID, Features: map[string]string{}, Parts: map[string][]string{}, Probes: map[string]map[string]int{}}
 	for key, value := range n.Features() {
 		if ruleOf(key) != nil {
 			b.Features[key] = value
@@ -49,7 +54,7 @@ func Take(n fleet.Node) Baseline {
 		}
 		b.Probes[p.Name] = map[string]int{}
 		for _, f := range p.Findings {
-			if f.IsFault() {
+			if f.IsFault() || f.Reason == pluginAway {
 				b.Probes[p.Name][f.Reason]++
 			}
 		}

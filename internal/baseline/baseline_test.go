@@ -61,6 +61,7 @@ func TestOnlyAChangeForTheWorseCounts(t *testing.T) {
 		"the warning spreads":   {finding("Worn", "warn"), "Worn"},
 		"a new warning":         {finding("Hot", "warn"), "Hot"},
 		"new information":       {finding("Hot", "info"), ""},
+		"no device plugin":      {finding("PluginAway", "info"), "PluginAway"},
 		"a probe that is blind": {func(s *nodeapi.Summary) { s.Probes[1].Status = nodeapi.Unknown }, "nvme"},
 		"hardware that is gone": {func(s *nodeapi.Summary) { s.Probes[1].Status = nodeapi.Absent }, "nvme"},
 		"a silenced probe": {func(s *nodeapi.Summary) {

@@ -18,6 +18,8 @@ type Change struct {
 	// Area is a wider name that stands for it too, such as "memory".
 	Area    string `json:"area"`
 	Message string `json:"message"`
+	// Slow is set for one that is normal for some minutes after a boot.
+	Slow bool `json:"slow,omitempty"`
 	// Expected is set if the operator has named it.
 	Expected bool `json:"expected,omitempty"`
 }
@@ -91,8 +93,8 @@ func (b Baseline) worseProbes(now Baseline, s *nodeapi.Summary) (changes []Chang
 			changes = append(changes, Change{Name: p.Name, Area: p.Name, Message: fmt.Sprintf("the %s probe could measure, and is now %s", p.Name, p.Status)})
 		}
 		for _, f := range p.Findings {
-			if f.IsFault() && after[f.Reason] > before[f.Reason] {
-				changes = append(changes, Change{Name: f.Reason, Area: p.Name, Message: fmt.Sprintf("%s is new (%s)", f.Reason, f.Text())})
+			if slow := f.Reason == pluginAway; (f.IsFault() || slow) && after[f.Reason] > before[f.Reason] {
+				changes = append(changes, Change{Name: f.Reason, Area: p.Name, Message: fmt.Sprintf("%s is new (%s)", f.Reason, f.Text()), Slow: slow})
 				delete(after, f.Reason) // one example is enough
 			}
 		}

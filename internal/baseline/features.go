@@ -31,7 +31,7 @@ var lossRules = map[string]lossRule{
 
 	"gpu.count": shrank, "gpu.memory-gib": shrank, "gpu.mig": differs, "gpu.nvlink": differs,
 
-	"network.gbps": shrank, "network.rdma-rails": shrank,
+	"network.gbps": shrank, "network.rdma-rails": shrank, "network.rdma-gbps": shrank,
 	"network.bond": differs, "network.rdma": differs, "network.sriov": differs, "network.ptp": differs,
 
 	"storage.nvme-count": shrank, "storage.nvme-gib": shrank,

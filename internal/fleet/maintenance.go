@@ -46,7 +46,7 @@ type Maintenance struct {
 	// BootID is that of the boot in which the node was drained, or the operator's command last began.
 	BootID string `json:"bootID,omitempty"`
 
-	// Owner is the one run that may act on the node. A released record keeps it only if the work succeeded and passed its checks.
+	// Owner is the one run that may act on the node.
 	Owner Owner `json:"owner,omitzero"`
 	// Attempt counts the tries at the work, from 0. Work names the Job or the command that this attempt has started.
 	Attempt int    `json:"attempt,omitempty"`
@@ -55,6 +55,10 @@ type Maintenance struct {
 	SoakUntil time.Time `json:"soakUntil,omitzero"`
 	// Failure says why the owner has stopped at this node, and left it to a person.
 	Failure string `json:"failure,omitempty"`
+	// ChecksFailed is set if the work succeeded, and the node then failed. It may pass later only because someone has undone the work.
+	ChecksFailed bool `json:"checksFailed,omitempty"`
+	// Proven is set in a released record if the run saw the work succeed, pass its checks, and soak if it was to. The node then counts as a canary.
+	Proven bool `json:"proven,omitempty"`
 	// Earlier is the record that a repair puts back when it ends, so that a wave still knows that it has done the node.
 	Earlier *Maintenance `json:"earlier,omitempty"`
 }
@@ -83,11 +87,20 @@ func (m Maintenance) InProgress() bool { return m.Phase != "" && m.Phase != Rele
 // IsOut reports whether the node has been taken out of service, and not put back.
 func (m Maintenance) IsOut() bool { return m.InProgress() && m.Phase != Planned && m.Phase != Soaking }
 
+// NeedsTurn reports whether the node has yet to be cordoned, under the limits. One that someone has
+// uncordoned before its work began has given up its place.
+func (m Maintenance) NeedsTurn(cordoned bool) bool {
+	return m.Phase == Planned || !cordoned && m.Work == "" && (m.Phase == Draining || m.Phase == Drained)
+}
+
 // LeftToAPerson reports whether the controller has given up repairing the node.
 func (m Maintenance) LeftToAPerson() bool { return m.Owner.Kind == ByRepair && m.Failure != "" }
 
 // Fail notes why the owner has stopped at this node.
-func (m *Maintenance) Fail(cause error) { m.Failure = nodeapi.Clean(cause.Error()) }
+func (m *Maintenance) Fail(cause error) {
+	m.Failure = nodeapi.Clean(cause.Error())
+	m.ChecksFailed = m.Phase == Worked || m.Phase == Soaking
+}
 
 // Retry readies the record for another attempt. Work that has succeeded is not repeated.
 func (m *Maintenance) Retry() {

@@ -40,4 +40,7 @@ type ReleaseOptions struct {
 	Soak time.Duration `json:"soak,omitempty"`
 	// Force skips the checks.
 	Force bool `json:"force,omitempty"`
+
+	// afterOwnWork is set by a Pass. A release by hand proves nothing about the work.
+	afterOwnWork bool
 }

@@ -21,8 +21,6 @@ type Pass struct {
 	// Command is nil if a person does the work. The pass then ends once the node is drained.
 	Command Command
 	Release ReleaseOptions
-	// JustCordoned is set if TakeTurn has cordoned the node a moment ago.
-	JustCordoned bool
 
 	// steps is nil until the record has been read.
 	steps        []step
@@ -34,19 +32,15 @@ type step func(context.Context) (done bool, err error)
 // Advance does all that can be done now. After an error the pass is over, and the node stays as it is.
 func (p *Pass) Advance(ctx context.Context) (done bool, err error) {
 	done, err = p.advance(ctx)
-	switch {
-	case apierrors.IsNotFound(err) && p.nodeIsGone(ctx):
-		err = ErrDeleted
-	case !cluster.IsTransient(err) && !apierrors.IsConflict(err):
-		p.stalledSince = time.Time{}
-	case p.stalledSince.IsZero():
-		p.stalledSince = time.Now()
-		fallthrough
-	case time.Since(p.stalledSince) < apiPatience:
+	stalled := cluster.IsTransient(err) || apierrors.IsConflict(err)
+	if tooLong := lasted(&p.stalledSince, stalled, apiPatience, time.Now()); stalled && !tooLong {
 		if ctx.Err() == nil {
 			p.Worker.waitFor(Wait{For: ForAPIServer})
 		}
 		return false, nil
+	}
+	if apierrors.IsNotFound(err) && p.nodeIsGone(ctx) {
+		err = ErrDeleted
 	}
 	if err != nil {
 		p.Abort(ctx)
@@ -71,34 +65,35 @@ func (p *Pass) advance(ctx context.Context) (done bool, err error) {
 }
 
 // stepsFrom drains a node again unless its work has begun. That costs little, and someone may have let pods back on.
-func (p *Pass) stepsFrom(m fleet.Maintenance) (steps []step) {
-	w := p.Worker
-	cordon := func(ctx context.Context) (bool, error) { return true, w.Cordon(ctx) }
+func (p *Pass) stepsFrom(m fleet.Maintenance) []step {
+	w, o := p.Worker, p.Release
+	o.afterOwnWork = true
 	drain := func(ctx context.Context) (bool, error) { return w.Drain(ctx, p.Options) }
 	work := func(ctx context.Context) (bool, error) { return w.Work(ctx, p.Command) }
-	release := func(ctx context.Context) (bool, error) { return w.Release(ctx, p.Release) }
-	soak := func(ctx context.Context) (bool, error) { return w.Soak(ctx, p.Release) }
-
-	if !p.JustCordoned {
-		steps = append(steps, cordon)
+	release := func(ctx context.Context) (bool, error) { return w.Release(ctx, o) }
+	soak := func(ctx context.Context) (bool, error) { return w.Soak(ctx, o) }
+	soakIfBegun := func(ctx context.Context) (bool, error) {
+		if w.ended.Phase != fleet.Soaking {
+			return true, nil
+		}
+		return soak(ctx)
 	}
+
 	switch {
 	case p.Command == nil:
-		return append(steps, drain)
+		return []step{drain}
 	case m.Phase == fleet.Soaking:
 		return []step{soak}
 	case m.Phase == fleet.Worked:
-		steps = []step{release}
+		return []step{release, soakIfBegun}
 	case m.Work != "":
-		steps = []step{work, release}
-	default:
-		steps = append(steps, drain, work, release)
+		return []step{work, release, soakIfBegun}
 	}
-	if p.Release.Soak > 0 {
-		steps = append(steps, soak)
-	}
-	return steps
+	return []step{drain, work, release, soakIfBegun}
 }
+
+// Proved reports whether a pass that is done has shown the work to be good: see fleet.Maintenance.Proven.
+func (p *Pass) Proved() bool { return p.Worker.ended.Proven }
 
 func (p *Pass) nodeIsGone(ctx context.Context) bool {
 	_, err := p.Worker.client.Node(ctx, p.Worker.node)

@@ -60,13 +60,17 @@ func (w *Worker) ownRecord(node *corev1.Node) (fleet.Maintenance, error) {
 }
 
 // adopt returns the record of a node that has the record present, and is planned anew.
-func adopt(present, planned fleet.Maintenance) fleet.Maintenance {
+// If again is set, work after which the node failed is to be done once more.
+func adopt(present, planned fleet.Maintenance, again bool) fleet.Maintenance {
 	otherWork := present.Reason != planned.Reason
 	if !present.InProgress() || otherWork && !present.IsOut() {
 		return planned
 	}
-	if otherWork && present.Phase == fleet.Worked {
-		present.Phase = fleet.Drained
+	if otherWork || again && present.ChecksFailed {
+		present.ChecksFailed = false
+		if present.Phase == fleet.Worked || present.Phase == fleet.Soaking {
+			present.Phase = fleet.Drained
+		}
 	}
 	if present.Owner != planned.Owner || present.Failure != "" {
 		present.Retry()
@@ -89,43 +93,48 @@ func cordon(m *fleet.Maintenance, node *corev1.Node, expect []string) {
 	node.Spec.Unschedulable = true
 }
 
+// expectMore adds to the changes that a node's baseline expects, if it has one.
+func expectMore(node *corev1.Node, m fleet.Maintenance, expect []string) {
+	if b, _ := baseline.Of(node, m); b != nil && len(expect) > 0 { // Release reports one that cannot be read
+		b.Expect = slices.Compact(slices.Sorted(slices.Values(append(b.Expect, expect...))))
+		b.Record(node)
+	}
+}
+
 // endMaintenance ends the record, or lets it soak, and lifts the cordon if it is ours. It returns the event that says so.
-func endMaintenance(node *corev1.Node, o ReleaseOptions, now time.Time) Event {
+func endMaintenance(node *corev1.Node, o ReleaseOptions, now time.Time) (outcome Event) {
 	m, inProgress := fleet.MaintenanceOf(node)
-	var outcome Event
-	switch {
-	case !inProgress:
-		outcome.Kind = NotInMaintenance
-	case m.Phase == fleet.Planned, m.Phase == fleet.Draining:
-		// No work was done, so leave no record that would make a later wave skip the node.
-		outcome.Kind = CalledOff
-		delete(node.Annotations, fleet.MaintenanceAnnotation)
-	case m.Phase != fleet.Soaking && o.Soak > 0:
-		outcome.Kind = Released
-		soaking := m
-		soaking.Phase, soaking.Cordoned, soaking.SoakUntil, soaking.BootID = fleet.Soaking, false, now.Add(o.Soak).UTC(), BootID(node)
-		soaking.Record(node)
-	default:
-		outcome.Kind = Released
-		released := fleet.Maintenance{Reason: m.Reason, By: m.By, Phase: fleet.Released, Since: now.UTC()}
-		if m.Phase != fleet.Drained && m.Failure == "" && !o.Force {
-			released.Owner = m.Owner
-		}
-		released.Record(node)
-	}
-	if inProgress && m.Earlier != nil {
-		m.Earlier.Record(node)
-	}
-	if _, soaking := fleet.MaintenanceOf(node); !soaking {
-		delete(node.Annotations, nodeapi.BaselineAnnotation)
-		delete(node.Labels, nodeapi.TurnLabel)
-	}
 	switch {
 	case !node.Spec.Unschedulable:
 	case inProgress && ownsCordon(m, node):
 		node.Spec.Unschedulable, outcome.Cordon = false, CordonLifted
 	default:
 		outcome.Cordon = CordonKept
+	}
+	// A node that stays cordoned has no load, so a soak would show nothing.
+	mustSoak := m.Phase == fleet.Worked && o.Soak > 0
+	if inProgress && mustSoak && outcome.Cordon != CordonKept {
+		m.Phase, m.Cordoned, m.SoakUntil, m.BootID = fleet.Soaking, false, now.Add(o.Soak).UTC(), BootID(node)
+		m.Record(node)
+		outcome.Kind = Released
+		return outcome
+	}
+	delete(node.Annotations, nodeapi.BaselineAnnotation)
+	delete(node.Labels, nodeapi.TurnLabel)
+	switch {
+	case !inProgress:
+		return Event{Kind: NotInMaintenance, Cordon: outcome.Cordon}
+	case m.Phase == fleet.Planned, m.Phase == fleet.Draining:
+		// No work was done, so leave no record that would make a later wave skip the node.
+		outcome.Kind = CalledOff
+		delete(node.Annotations, fleet.MaintenanceAnnotation)
+	default:
+		outcome.Kind = Released
+		proven := o.afterOwnWork && !m.ChecksFailed && !mustSoak
+		fleet.Maintenance{Reason: m.Reason, By: m.By, Phase: fleet.Released, Since: now.UTC(), Owner: m.Owner, Proven: proven}.Record(node)
+	}
+	if m.Earlier != nil {
+		m.Earlier.Record(node)
 	}
 	return outcome
 }

@@ -80,6 +80,6 @@ func TestANodeThatChangesHandsKeepsOnlyTheProgressThatStillHolds(t *testing.T) {
 	} {
 		present := fleet.Maintenance{Reason: "BIOS", Phase: c.phase, Owner: first, Cordoned: true, Work: "job"}
 		c.want.Reason, c.want.Owner = c.reason, c.owner
-		assert.Equal(t, c.want, adopt(present, fleet.Maintenance{Reason: c.reason, Phase: fleet.Planned, Owner: c.owner}), name)
+		assert.Equal(t, c.want, adopt(present, fleet.Maintenance{Reason: c.reason, Phase: fleet.Planned, Owner: c.owner}, false), name)
 	}
 }

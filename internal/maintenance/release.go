@@ -49,6 +49,7 @@ func (w *Worker) tryRelease(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	if v.wasEnded(node) { // by an earlier call, whose answer was lost
+		w.ended, _ = fleet.MaintenanceOf(node)
 		w.emit(Event{Kind: Released})
 		return true, nil
 	}
@@ -67,19 +68,28 @@ func (w *Worker) tryRelease(ctx context.Context) (done bool, err error) {
 	}); err != nil {
 		return false, err
 	}
+	return w.end(ctx)
+}
+
+// end judges the very version of the Node that it changes, so that no fault can slip in between.
+func (w *Worker) end(ctx context.Context) (done bool, err error) {
 	var outcome Event
+	var ended fleet.Maintenance
 	err = w.editNode(ctx, func(node *corev1.Node) error {
-		// Judge the very version that is changed, so that no fault can slip in between.
-		if outcome = (Event{}); v.stillPasses(fleet.Read(node)) {
-			refusal := w.checkOwner(node)
-			outcome = endMaintenance(node, v.options, time.Now())
-			return refusal
+		if err := w.checkOwner(node); err != nil {
+			return err
+		}
+		done = w.verification.stillPasses(fleet.Read(node))
+		if done {
+			outcome = endMaintenance(node, w.verification.options, time.Now())
+			ended, _ = fleet.MaintenanceOf(node)
 		}
 		return nil
 	})
-	if err != nil || outcome.Kind == "" {
+	if err != nil || !done {
 		return false, err
 	}
+	w.ended = ended
 	w.emit(outcome)
 	return true, nil
 }
@@ -115,7 +125,8 @@ func (w *Worker) checkOwner(node *corev1.Node) error {
 		return nil
 	}
 	m, err := w.ownRecord(node)
-	if err == nil && m.IsOut() && !w.verification.record.IsOut() { // its run has just started on it
+	// A person's release acts in the owner's name, so it must notice if the owner starts on the node, or tries it again.
+	if first := w.verification.record; err == nil && (m.IsOut() && !first.IsOut() || m.Attempt != first.Attempt) {
 		return ErrTaken
 	}
 	return err

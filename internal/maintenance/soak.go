@@ -17,9 +17,12 @@ func (w *Worker) Soak(ctx context.Context, o ReleaseOptions) (done bool, err err
 		return false, err
 	}
 	var wait *Wait
+	var ended fleet.Maintenance
 	err = w.editNode(ctx, func(node *corev1.Node) (err error) {
-		if wait, err = w.judgeSoak(fleet.Read(node), agents, o, time.Now()); wait == nil && err == nil {
+		wait, err = w.judgeSoak(fleet.Read(node), agents, o, time.Now())
+		if wait == nil && err == nil {
 			endMaintenance(node, o, time.Now())
+			ended, _ = fleet.MaintenanceOf(node)
 		}
 		return err
 	})
@@ -30,7 +33,7 @@ func (w *Worker) Soak(ctx context.Context, o ReleaseOptions) (done bool, err err
 		w.waitFor(*wait)
 		return false, nil
 	}
-	w.verification = nil
+	w.verification, w.ended = nil, ended
 	w.emit(Event{Kind: Soaked})
 	return true, nil
 }

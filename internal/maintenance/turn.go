@@ -30,7 +30,7 @@ func (w *Worker) TakeTurn(ctx context.Context, limits []Limit, expect []string) 
 	claim := strconv.FormatInt(time.Now().UnixMicro(), 10)
 	var begun bool
 	err := w.EditRecord(ctx, func(m *fleet.Maintenance, node *corev1.Node) error {
-		if begun = m.Phase != fleet.Planned; !begun {
+		if begun = !m.NeedsTurn(node.Spec.Unschedulable); !begun {
 			metav1.SetMetaDataLabel(&node.ObjectMeta, nodeapi.TurnLabel, claim)
 		}
 		return nil

@@ -30,7 +30,7 @@ func newVerification(node *corev1.Node, o ReleaseOptions, now time.Time) (v *ver
 	record, inProgress := fleet.MaintenanceOf(node)
 	// A node that is in service, because it is only planned or is soaking, needs no check.
 	v = &verification{options: o, deadline: now.Add(o.Timeout), record: record, skip: o.Force || inProgress && !record.IsOut()}
-	if inProgress && record.Phase != fleet.Planned && record.Phase != fleet.Draining && !o.Force {
+	if inProgress && record.Phase != fleet.Planned && !o.Force {
 		v.before, err = baseline.Of(node, record)
 	}
 	if err != nil {
@@ -62,7 +62,9 @@ func (v *verification) waitBeforeRecheck(n fleet.Node, agentProblem *fleet.Agent
 func (v *verification) judge(n fleet.Node, now time.Time) (*Wait, error) {
 	wait := v.obstacle(n)
 	failing := lasted(&v.failingSince, wait != nil && wait.For == ForPass, v.options.Patience, now)
-	worse := lasted(&v.worseSince, wait != nil && wait.For == ForBaseline, v.options.ChangePatience, now)
+	// A slow change is given the whole timeout.
+	isWorse := wait != nil && slices.ContainsFunc(wait.Changes, func(c baseline.Change) bool { return !c.Slow })
+	worse := lasted(&v.worseSince, isWorse, v.options.ChangePatience, now)
 	switch {
 	case failing:
 		return nil, &StillFailingError{Probes: wait.Names, Problems: wait.Problems, InService: v.record.Phase == fleet.Soaking}
@@ -86,7 +88,7 @@ func lasted(since *time.Time, holds bool, length time.Duration, now time.Time) b
 // obstacle returns nil if a report passes.
 func (v *verification) obstacle(n fleet.Node) *Wait {
 	failing, undecided, gates := notPassed(n.Summary)
-	if v.before != nil {
+	if v.compares(n) {
 		undecided = slices.Compact(slices.Sorted(slices.Values(append(undecided, v.before.Awaited(n.Summary)...))))
 	}
 	switch worse := baseline.Unexpected(v.changes(n)); {
@@ -105,8 +107,13 @@ func (v *verification) stillPasses(n fleet.Node) bool {
 	return v.skip || n.Summary != nil && n.Summary.Recheck == v.recheck && v.waitBeforeRecheck(n, nil) == nil && v.obstacle(n) == nil
 }
 
+// compares is false for a node that is only half drained, unless a reboot shows that someone has done the work all the same.
+func (v *verification) compares(n fleet.Node) bool {
+	return v.before != nil && (v.record.Phase != fleet.Draining || v.before.BootID != n.Summary.BootID)
+}
+
 func (v *verification) changes(n fleet.Node) []baseline.Change {
-	if v.before == nil {
+	if !v.compares(n) {
 		return nil
 	}
 	return v.before.Compare(n, v.options.Expect)

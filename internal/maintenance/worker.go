@@ -31,6 +31,8 @@ type Worker struct {
 	verification *verification
 	// work is the record's Work, once it is known.
 	work string
+	// ended is the record that Release or Soak has left.
+	ended fleet.Maintenance
 }
 
 // NewWorker returns a Worker for a node. Its steps call progress on the caller's goroutine, unless it is nil.
@@ -38,24 +40,35 @@ func NewWorker(c *cluster.Client, node string, owner fleet.Owner, progress func(
 	return &Worker{client: c, node: node, owner: owner, progress: progress}
 }
 
-// Plan makes the node this run's, and writes m as its record. A node that is in maintenance
-// already keeps its progress. seen is the record on which the caller has decided that it may have the
-// node: if another run has come since, Plan fails with ErrTaken. The node still takes pods.
-func (w *Worker) Plan(ctx context.Context, m, seen fleet.Maintenance) (planned fleet.Maintenance, err error) {
-	m.Owner, m.Phase = w.owner, fleet.Planned
+// A Plan is a run's wish to have a node.
+type Plan struct {
+	// Record has the reason, the user and the time.
+	Record fleet.Maintenance
+	// Seen is the node's record on which the run has decided that it may have the node.
+	Seen fleet.Maintenance
+	// Again repeats work after which the node has failed. Expect is as in ReleaseOptions.
+	Again  bool
+	Expect []string
+}
+
+// Plan makes the node this run's, and returns its record. A node that is in maintenance already keeps its
+// progress. If another run has come since p.Seen, Plan fails with ErrTaken. The node still takes pods.
+func (w *Worker) Plan(ctx context.Context, p Plan) (planned fleet.Maintenance, err error) {
+	p.Record.Owner, p.Record.Phase = w.owner, fleet.Planned
 	err = w.editNode(ctx, func(node *corev1.Node) error {
 		present, _ := fleet.MaintenanceOf(node)
-		if present.Owner != seen.Owner || !present.Since.Equal(seen.Since) {
+		if present.Owner != p.Seen.Owner || !present.Since.Equal(p.Seen.Since) {
 			return ErrTaken
 		}
-		planned = adopt(present, m)
+		planned = adopt(present, p.Record, p.Again)
 		planned.Record(node)
+		expectMore(node, planned, p.Expect)
 		return nil
 	})
 	if err != nil {
 		return fleet.Maintenance{}, err
 	}
-	return planned, w.setConditions(ctx, m.Reason, conditions{corev1.NodeMaintenancePlanned: true})
+	return planned, w.setConditions(ctx, planned.Reason, conditions{corev1.NodeMaintenancePlanned: true})
 }
 
 // Record reads the node's record. It fails unless this run owns the node, and has not released it.

@@ -17,7 +17,7 @@ const (
 
 // hasBegun reports whether the node's maintenance has gone further than the plan.
 func hasBegun(t maintenance.Target) bool {
-	return t.Record.InProgress() && t.Record.Phase != fleet.Planned
+	return t.Record.InProgress() && !t.Record.NeedsTurn(t.Cordoned)
 }
 
 func rank(t maintenance.Target) int {

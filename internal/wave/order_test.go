@@ -21,7 +21,7 @@ func TestNodesThatAreOutOrDownGoFirstAndZonesStayTogether(t *testing.T) {
 		{Name: "b", Zone: "west", Ready: true},
 		{Name: "c", Zone: "east", Ready: true},
 		{Name: "down", Zone: "north"},
-		{Name: "out", Zone: "west", Record: fleet.Maintenance{Phase: fleet.Drained}},
+		{Name: "out", Zone: "west", Cordoned: true, Record: fleet.Maintenance{Phase: fleet.Drained}},
 	}, Spec{})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"out", "down", "b", "a", "c"}, Names(w.Targets))
@@ -53,7 +53,7 @@ func TestAWaveSkipsTheNodesThatItHasDone(t *testing.T) {
 func TestOnlyWorkThatPassedCountsAsACanary(t *testing.T) {
 	record := fleet.Maintenance{Reason: "BIOS", Phase: fleet.Released}
 	forced := maintenance.Target{Name: "forced", Record: record}
-	record.Owner = OwnerOf("BIOS")
+	record.Proven = true
 	w, err := New([]maintenance.Target{forced, {Name: "passed", Record: record}},
 		Spec{Options: maintenance.Options{Reason: "BIOS", HasCommand: true}, Canary: 3, MaxUnavailable: Share{nodeapi.Limit{N: 10}}})
 	require.NoError(t, err)

@@ -106,7 +106,7 @@ func (r *Run) worker(node string) *maintenance.Worker {
 // begin moves a node that has had its turn from the queue to the nodes under way.
 func (r *Run) begin(t maintenance.Target, resumed bool) {
 	s := r.wave.Spec
-	pass := &maintenance.Pass{Worker: r.worker(t.Name), Options: s.Options, Command: r.command, Release: s.Release, JustCordoned: !resumed}
+	pass := &maintenance.Pass{Worker: r.worker(t.Name), Options: s.Options, Command: r.command, Release: s.Release}
 	if s.Canary > 0 && r.proven >= s.Canary {
 		pass.Release.Soak = 0
 	}
@@ -169,7 +169,9 @@ func (r *Run) settle(ctx context.Context, n *nodeWork) (ended bool) {
 		r.Finished, r.drained = append(r.Finished, n.Name), append(r.drained, n.Target)
 	default:
 		r.Finished = append(r.Finished, n.Name)
-		r.proven++
+		if n.pass.Proved() {
+			r.proven++
+		}
 	}
 	r.line.reset()
 	return true

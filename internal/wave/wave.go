@@ -3,6 +3,7 @@ package wave
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"nodefit.io/nodefit/internal/cluster"
@@ -42,7 +43,7 @@ func New(targets []maintenance.Target, s Spec) (w *Wave, err error) {
 
 func (w *Wave) addDone(t maintenance.Target) {
 	w.Done = append(w.Done, t.Name)
-	if t.Record.Owner != (fleet.Owner{}) {
+	if t.Record.Proven {
 		w.proven++
 	}
 }
@@ -56,6 +57,19 @@ func (w *Wave) Blocks(out maintenance.Census, now time.Time) *maintenance.Wait {
 		return nil
 	}
 	return cmp.Or(maintenance.WaitForWindow(w.Spec.Windows, now), out.Blocks(w.Targets[0].Name, w.limits.of(w.Targets[0])))
+}
+
+// LeaveRepairs drops the nodes that the controller is repairing or has given up on, and returns their names.
+// A wave's reboot would hide their damage, and put them back in service.
+func (w *Wave) LeaveRepairs() (left []string) {
+	w.Targets = slices.DeleteFunc(w.Targets, func(t maintenance.Target) bool {
+		underRepair := t.Record.InProgress() && t.Record.Owner.Kind == fleet.ByRepair
+		if underRepair {
+			left = append(left, t.Name)
+		}
+		return underRepair
+	})
+	return left
 }
 
 // CheckFree fails if a node is in maintenance for another reason, or belongs to a run other than
@@ -81,7 +95,8 @@ func (w *Wave) CheckFree(ctx context.Context, owners maintenance.Owners, owner f
 func (w *Wave) Plan(ctx context.Context, c *cluster.Client, owner fleet.Owner) error {
 	record := fleet.Maintenance{Reason: w.Spec.Reason, By: c.User(ctx), Since: time.Now().UTC()}
 	for i, t := range w.Targets {
-		planned, err := maintenance.NewWorker(c, t.Name, owner, nil).Plan(ctx, record, t.Record)
+		plan := maintenance.Plan{Record: record, Seen: t.Record, Again: w.Spec.Again, Expect: w.Spec.Release.Expect}
+		planned, err := maintenance.NewWorker(c, t.Name, owner, nil).Plan(ctx, plan)
 		if err != nil {
 			return &NodeError{Node: t.Name, Err: err}
 		}

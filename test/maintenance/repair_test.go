@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -111,22 +110,25 @@ func TestRepairs(t *testing.T) {
 		t.Parallel()
 		m := s.add(t, server(64), []string{"mended"})[0]
 		s.succeeds(t, "maintain", m.Node, "--reason=BIOS", "--run=true", "--max-unavailable=9")
-		m.rebootsWhenAsked(nothing)
+		m.rebootsWhenAsked(func() error { // the firmware tells of the error once more
+			return errors.Join(m.Host.Log(6, "BERT: Error records from previous boot:"), m.Host.Log(0, "[Hardware Error]: event severity: fatal"))
+		})
 		m.runPod("postgres")
-		budget := "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: postgres}, spec: {minAvailable: %d, selector: {matchLabels: {app: postgres}}}}"
-		require.NoError(t, s.Apply(t.Context(), fmt.Sprintf(budget, 1)))
+		require.NoError(t, s.Apply(t.Context(), disruptionBudget("postgres", 1)))
 		require.NoError(t, m.breakMemory())
 
 		awaitLog(t, controller.Process, "node=mended .*waiting for PodDisruptionBudget default/postgres")
 		assert.Contains(t, s.fails(t, "release", m.Node), "the controller is at work on mended")
 		assert.False(t, nodeapi.TakenOver(m.node().Annotations, true), "it still counts against the taint budget")
 		assert.Zero(t, m.jobCount())
-		require.NoError(t, s.Apply(t.Context(), fmt.Sprintf(budget, 0)))
+		require.NoError(t, s.Apply(t.Context(), disruptionBudget("postgres", 0)))
 
 		m.awaitRepairs(1)
 		m.await(func(node *corev1.Node) bool { return len(node.Spec.Taints) == 0 && !isCordoned(node) })
 		assert.Equal(t, []string{"UncorrectedMemoryError"}, m.given("NODEFIT_REASON"))
 		assert.Empty(t, desk.about(m.Node))
+		cured := lab.Condition(m.node(), nodeapi.RebootCondition)
+		assert.Equal(t, []string{"False", ""}, []string{string(cured.Status), cured.Message})
 		assert.Contains(t, s.succeeds(t, "maintain", m.Node, "--reason=BIOS", "--run=false"), "Already maintained")
 	})
 
@@ -144,6 +146,8 @@ func TestRepairs(t *testing.T) {
 		assert.Contains(t, tickets[0].Markdown, "DIMM_A1")
 		assert.Len(t, tickets[0].Attempts, 1)
 		assert.Regexp(t, `(?s)Repair: +reboot for UncorrectedMemoryError.*Ticket: +opened at .*, and sent`, s.succeeds(t, "explain", m.Node))
+
+		assert.Contains(t, s.fails(t, "maintain", "-l", corev1.LabelHostname+"=broken", "--reason=kernel", "--run=true"), "under repair: broken")
 
 		t.Log("A person takes it, mends it and releases it, and the ticket is closed.")
 		s.succeeds(t, "maintain", m.Node, "--reason=replace DIMM_A1")

@@ -166,6 +166,10 @@ func (m *machine) runPod(name string, change ...func(*corev1.Pod)) {
 	require.NoError(m.t, m.site.MarkRunning(m.t.Context(), pod))
 }
 
+func disruptionBudget(app string, minAvailable int) string {
+	return fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, spec: {minAvailable: %d, selector: {matchLabels: {app: %[1]s}}}}", app, minAvailable)
+}
+
 func isFit(node *corev1.Node) bool {
 	summary := fleet.Read(node).Summary
 	return summary != nil && lab.Condition(node, nodeapi.ReadyCondition).Status == corev1.ConditionTrue &&
@@ -244,6 +248,13 @@ func awaitLog(t *testing.T, p *lab.Process, pattern string) {
 func (c command) prints(pattern string) {
 	c.t.Helper()
 	awaitLog(c.t, c.Process, pattern)
+}
+
+// interrupt is Ctrl-C.
+func (c command) interrupt() {
+	c.t.Helper()
+	require.NoError(c.t, c.cmd.Process.Signal(os.Interrupt))
+	require.Contains(c.t, c.exits(1), "Interrupted")
 }
 
 // wait returns the exit code, which is -1 after a kill.

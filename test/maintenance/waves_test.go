@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -45,7 +44,7 @@ func TestWaves(t *testing.T) {
 		test func(group)
 	}{
 		"dimm":     {20, onlyTheCanaryLosesADIMM},
-		"soak":     {2, aFaultInTheSoakHaltsTheWave},
+		"soak":     {3, aFaultInTheSoakHaltsTheWave},
 		"limit":    {4, twoCommandsShareOneLimit},
 		"rack":     {4, aLimitByLabelHoldsBesideTheTotal},
 		"copy":     {3, aNodeBelongsToOneRun},
@@ -53,6 +52,13 @@ func TestWaves(t *testing.T) {
 		"wait":     {2, aNodeWaitsForItsWindowAndForRoom},
 		"detached": {3, aDetachedWaveHaltsAndIsResumed},
 		"cancel":   {3, aDetachedWaveIsPausedAndCancelled},
+
+		"rollback":   {3, aCanaryThatWasRolledBackProvesNothing},
+		"unproven":   {3, aCanaryMustSoakInService},
+		"uncordoned": {2, aNodeThatWasUncordonedNeedsANewTurn},
+		"resumed":    {1, aReleaseGivesWayToAWaveThatIsResumed},
+		"half":       {1, workOnAHalfDrainedNodeIsComparedToo},
+		"excused":    {0, lossesThatProbesExcuseAfterABootAreSeen},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -166,9 +172,9 @@ func aFaultInTheSoakHaltsTheWave(g group) {
 
 	g.succeeds(t, "ack", canary.Node, "memory")
 	output := g.succeeds(t, g.maintain("--run=true", "--canary=1", "--soak=2s", "--max-unavailable=2")...)
-	assert.Regexp(t, "(?s)soak-00: it has stayed well.*soak-01: cordoned", output)
+	assert.Regexp(t, "(?s)soak-00: it has stayed well.*soak-01: cordoned.*soak-01: it has stayed well.*soak-02: cordoned", output)
 	assert.NotContains(t, output, "soak-00: running the command")
-	assert.NotContains(t, output, "soak-01: waiting for the soak")
+	assert.NotContains(t, output, "soak-02: waiting for the soak")
 }
 
 func twoCommandsShareOneLimit(g group) {
@@ -232,8 +238,7 @@ func theTimeoutEndsTheWholeProcessGroup(g group) {
 
 	interrupted := g.start(t, g.maintain(script)...)
 	g.awaitRuns(2)
-	require.NoError(t, syscall.Kill(interrupted.PID(), syscall.SIGINT))
-	assert.Contains(t, interrupted.exits(1), "Interrupted")
+	interrupted.interrupt()
 	for _, child := range g.ran() {
 		pid, err := strconv.Atoi(child)
 		require.NoError(t, err)

@@ -52,7 +52,7 @@ func TestStepsReturnWhileTheyWaitAndANewWorkerTakesOver(t *testing.T) {
 	}
 	options := maintenance.Options{Reason: "test", Timeout: time.Hour}
 
-	_, err = worker().Plan(ctx, fleet.Maintenance{Reason: "test"}, fleet.Maintenance{})
+	_, err = worker().Plan(ctx, maintenance.Plan{Record: fleet.Maintenance{Reason: "test"}})
 	require.NoError(t, err)
 	require.NoError(t, worker().Cordon(ctx))
 	assert.False(t, isDone(worker().Drain(ctx, options)))

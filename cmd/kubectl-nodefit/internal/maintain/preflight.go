@@ -16,6 +16,8 @@ type Preflight struct {
 	Nodes []NodePreflight `json:"nodes"`
 	// Done are the nodes that have been through this maintenance already.
 	Done []string `json:"done,omitempty"`
+	// UnderRepair are the nodes that are left out, because the controller has them.
+	UnderRepair []string `json:"underRepair,omitempty"`
 	// Waits says what the first node would wait for, such as a window or another run's nodes.
 	Waits string `json:"waits,omitempty"`
 }
@@ -58,6 +60,9 @@ func (p *Preflight) Refused() bool {
 func (p *Preflight) Print(s *screen.Screen, wide bool) {
 	if len(p.Done) > 0 {
 		s.Line("Already maintained for this reason, so skipped (--again repeats it): %s", words.Names(p.Done, wide))
+	}
+	if len(p.UnderRepair) > 0 {
+		s.Line("Under repair or waiting for a person, so skipped: %s", words.Names(p.UnderRepair, wide))
 	}
 	for _, n := range p.Nodes {
 		name := n.Node

@@ -67,6 +67,11 @@ func Prepare(ctx context.Context, c *cluster.Client, out Printer, o Options) (*R
 	if r.wave, err = wave.New(targets, o.Spec); err != nil {
 		return nil, err
 	}
+	// Only someone who names a node, to work on it by hand, takes it from the controller without saying so.
+	var underRepair []string
+	if !o.TakeOver && (len(o.Names) == 0 || o.HasCommand) {
+		underRepair = r.wave.LeaveRepairs()
+	}
 	if o.Reason != "" && !o.TakeOver { // a dry run may have no reason
 		if err := r.wave.CheckFree(ctx, r.owners, r.owner); err != nil {
 			return nil, Advise(err)
@@ -81,6 +86,7 @@ func Prepare(ctx context.Context, c *cluster.Client, out Printer, o Options) (*R
 		return nil, err
 	}
 	r.Preflight = newPreflight(inspections, r.wave.Done, o.Timeout)
+	r.Preflight.UnderRepair = underRepair
 	if wait := r.wave.Blocks(census, time.Now()); wait != nil {
 		r.Preflight.Waits = maintenance.DescribeWaits([]maintenance.Wait{*wait})
 	}
@@ -136,6 +142,9 @@ func (r *Rollout) conclude(run *wave.Run) error {
 	var errs []error
 	for _, err := range slices.Concat(run.Failures, run.Lost) {
 		errs = append(errs, Advise(err))
+	}
+	if left := r.Preflight.UnderRepair; len(left) > 0 {
+		errs = append(errs, fmt.Errorf("left out, as they are under repair: %s. Run this again once they are back", words.Names(left, false)))
 	}
 	last := Event{Done: slices.Sorted(slices.Values(run.Finished)), Remain: run.Queued()}
 	switch {

@@ -42,7 +42,7 @@ func (r *retirement) drain(ctx context.Context) error {
 			return err
 		}
 	}
-	pass := &maintenance.Pass{Worker: r.worker, Options: r.Drain, JustCordoned: true}
+	pass := &maintenance.Pass{Worker: r.worker, Options: r.Drain}
 	defer pass.Abort(ctx)
 	err := maintain.UntilDone(ctx, func() (bool, error) { return pass.Advance(ctx) })
 	if refused, ok := errors.AsType[*maintenance.RefusedError](err); ok {

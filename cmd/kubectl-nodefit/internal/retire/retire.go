@@ -120,7 +120,8 @@ func (r *retirement) ownAndRemove(ctx context.Context) error {
 	}
 	defer end()
 	seen, _ := fleet.MaintenanceOf(r.node)
-	if _, err := r.worker.Plan(ctx, fleet.Maintenance{Reason: r.Drain.Reason, By: r.user, Since: time.Now().UTC()}, seen); err != nil {
+	record := fleet.Maintenance{Reason: r.Drain.Reason, By: r.user, Since: time.Now().UTC()}
+	if _, err := r.worker.Plan(ctx, maintenance.Plan{Record: record, Seen: seen}); err != nil {
 		return err
 	}
 	err = r.remove(ctx)

@@ -137,14 +137,15 @@ func (o *Order) retry(t maintenance.Target) func(context.Context, *maintenance.W
 }
 
 func (o *Order) callOff(t maintenance.Target) func(context.Context, *maintenance.Worker) error {
-	if t.Record.Phase != fleet.Planned {
-		if t.Record.Failure != "" {
-			o.StayOut = append(o.StayOut, t.Name)
-		}
-		return nil
+	switch {
+	case t.Record.Phase == fleet.Planned:
+		o.CalledOff = append(o.CalledOff, t.Name)
+		return func(ctx context.Context, w *maintenance.Worker) error { return w.CallOff(ctx) }
+	case t.Record.Failure != "", t.Record.NeedsTurn(t.Cordoned):
+		o.StayOut = append(o.StayOut, t.Name)
+		return func(ctx context.Context, w *maintenance.Worker) error { return w.Disown(ctx) }
 	}
-	o.CalledOff = append(o.CalledOff, t.Name)
-	return func(ctx context.Context, w *maintenance.Worker) error { return w.CallOff(ctx) }
+	return nil
 }
 
 // Print says what the order means.

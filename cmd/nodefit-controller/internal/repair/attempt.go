@@ -18,6 +18,9 @@ import (
 // parallelSteps is how many nodes send their requests at the same time.
 const parallelSteps = 16
 
+// echoes are the warnings by which firmware tells, after the reboot, of the very fault that was repaired.
+var echoes = []string{"HardwareErrorBeforeBoot", "MemoryErrorBeforeBoot"}
+
 // takeUp finds the repairs that an earlier leader began, or that have gone on to their next step.
 func (r *reconciler) takeUp(ctx context.Context, s *survey) {
 	for _, v := range s.nodes {
@@ -50,7 +53,9 @@ func (r *reconciler) newPass(w *maintenance.Worker, step fleet.RepairStep) *main
 			Reason: "repair of " + step.Reason + " (" + step.Probe + ")", Timeout: c.Drain.Timeout, WaitForJobs: c.Drain.WaitForJobs,
 			Force: c.Drain.Force, DeleteEmptyDirData: c.Drain.DeleteEmptyDirData,
 		},
-		Release: maintenance.ReleaseOptions{Timeout: c.ReleaseTimeout, Patience: c.Patience, ChangePatience: c.Patience, AwaitReboot: step.Action == reboot},
+		Release: maintenance.ReleaseOptions{
+			Timeout: c.ReleaseTimeout, Patience: c.Patience, ChangePatience: c.Patience, AwaitReboot: step.Action == reboot, Expect: echoes,
+		},
 	}
 	if step.Action != "" {
 		pass.Command = &repairJob{runner: r.jobRunner(step), worker: w, step: step, patience: c.Patience}
@@ -121,25 +126,22 @@ func (r *reconciler) settle(ctx context.Context, node string, pass *maintenance.
 func (c Config) afterPass(m *fleet.Maintenance, node *corev1.Node, failure error, now time.Time) fleet.Repairs {
 	repairs := fleet.RepairsOf(node)
 	step := repairs.Step
-	ticket := repairs.Ticket
-	switch {
-	case failure != nil && m.Work != "" && len(repairs.Attempts) > 0:
+	if jobRan := m.Work != "" && len(repairs.Attempts) > 0; jobRan && failure != nil {
 		repairs.Attempts[len(repairs.Attempts)-1].Failure = nodeapi.Clean(failure.Error())
-		next := c.decideAfterFailure(fleet.Read(node), repairs, now)
-		if next.ticket == nil && node.Spec.Unschedulable {
+		if next := c.decideAfterFailure(fleet.Read(node), repairs, now); next.ticket == nil && node.Spec.Unschedulable {
 			repairs.Step, m.Phase = next.RepairStep, fleet.Drained
 			m.Retry()
 			return repairs
 		}
 		failure = fmt.Errorf("the %s Job has not mended %s: %w", step.Action, step.Reason, failure)
-		fallthrough
-	case failure != nil, ticket == nil:
-		ticket = &fleet.RepairTicket{Opened: now.UTC(), Probe: step.Probe, Reason: step.Reason, Why: "it needs a person", Drain: true}
-		if failure != nil {
-			ticket.Why, ticket.RepairFailed = nodeapi.Clean(failure.Error()), !errors.Is(failure, maintenance.ErrUncordoned)
-		}
 	}
-	ticket.HandedOver = true
-	repairs.Ticket, m.Failure = ticket, ticket.Why
+	// A node that was only to be drained has its ticket already.
+	if failure != nil || repairs.Ticket == nil {
+		repairs.Ticket = &fleet.RepairTicket{Opened: now.UTC(), Probe: step.Probe, Reason: step.Reason, Why: "it needs a person", Drain: true}
+	}
+	if failure != nil {
+		repairs.Ticket.Why, repairs.Ticket.RepairFailed = nodeapi.Clean(failure.Error()), !errors.Is(failure, maintenance.ErrUncordoned)
+	}
+	repairs.Ticket.HandedOver, m.Failure = true, repairs.Ticket.Why
 	return repairs
 }

@@ -45,7 +45,6 @@ func (r *reconciler) start(ctx context.Context, s *survey, cached nodeView) erro
 	}
 	s.out[cached.Name] = cached.Labels
 	r.passes[cached.Name] = r.newPass(w, d.RepairStep)
-	r.passes[cached.Name].JustCordoned = true
 	events.Normal(ctx, r.live, cached.Name, "RepairStarted", "going to "+d.String())
 	return nil
 }
