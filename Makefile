@@ -63,7 +63,7 @@ chaos: lab ## Cause 3,000 random mishaps among real agents (root; SEED=1)
 	go test -count=1 -v -timeout 1h -run Chaos ./test/fleet -steps 3000 -seed $(or $(SEED),1)
 
 .PHONY: chaos-maintenance
-chaos-maintenance: lab ## Kill the controller and the plugin 70 times or so, in the middle of waves and repairs (SEED=1)
+chaos-maintenance: lab ## Kill the controller and the plugin some 50 times, in the middle of waves and repairs (SEED=1)
 	go test -count=1 -v -timeout 30m -run Chaos ./test/maintenance -kills 60 -seed $(or $(SEED),1)
 
 .PHONY: soak
