@@ -42,6 +42,7 @@ func TestADIMMIsReplaced(t *testing.T) {
 	const node = "db-1"
 	agent := startAgent(t, lab.Node(node, map[string]string{"test": "story"}), server(64), quickConfig+"probes: {memory: {interval: 1s, expect: {gib: 64}}}")
 	add(t, healthy("db-2"))
+	addRoom(t, node)
 	runPod(t, podOn(node, "postgres", "StatefulSet"))
 	setDisruptionBudget(t, "postgres", 1, 1)
 	rebootWith := func(gib int) {

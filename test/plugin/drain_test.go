@@ -24,6 +24,7 @@ func TestPreflightNamesWhatWouldBlockOrHurtAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	const node = "crowded"
 	add(t, healthy(node))
+	addRoom(t, node)
 	apply(t, `
 apiVersion: v1
 kind: PersistentVolume
@@ -127,6 +128,7 @@ func TestEvictionRequestFallsBackOnlyWhereNothingActs(t *testing.T) {
 	t.Parallel()
 	const node = "asked"
 	add(t, healthy(node))
+	addRoom(t, node)
 	answered := runPod(t, podOn(node, "answered", "StatefulSet"))
 	runPod(t, podOn(node, "ignored", "StatefulSet"))
 	setDisruptionBudget(t, "answered", 1, 1) // so that only the responder can remove it

@@ -109,6 +109,9 @@ func withoutAgent(name string, taints ...corev1.Taint) fixture {
 	return fixture{Node: lab.Node(name, nil, taints...)}
 }
 
+// addRoom gives evicted pods somewhere to go, so that a preflight is the same whichever other tests are running.
+func addRoom(t *testing.T, beside string) { add(t, withoutAgent(beside+"-room")) }
+
 func deleteLater(t testing.TB, remove func(context.Context, string, metav1.DeleteOptions) error, name string) {
 	t.Cleanup(func() { _ = remove(context.Background(), name, *metav1.NewDeleteOptions(0)) }) // the test may have
 }

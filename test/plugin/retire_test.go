@@ -203,7 +203,7 @@ func TestRetireNamesWhatItRefusesAndChangesNothing(t *testing.T) {
 	runPod(t, withVolume(podOn(r.node, "only-shipper", "DaemonSet"), claim("only-logs")))
 	runPod(t, withVolume(podOn(r.node, "only-cache", "ReplicaSet"), corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}))
 	runPod(t, withVolume(podOn(r.node, "only-store", "ReplicaSet"), corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/srv/store"}}))
-	add(t, withoutAgent("only-room")) // so that the pods have room, whichever other tests run
+	addRoom(t, r.node)
 	before := getNode(t, r.node)
 	accept := []string{"--reason=x", "--allow-last-node", "--allow-control-plane", "--delete-local-data", "--delete-emptydir-data", "--leave-attached=only-logs"}
 
