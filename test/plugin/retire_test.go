@@ -114,6 +114,9 @@ func addVolume(t *testing.T, name, spec string) {
 	t.Helper()
 	apply(t, fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi},
   accessModes: [ReadWriteOnce], claimRef: {namespace: default, name: %[1]s}, %s}}`, name, spec))
+	// No controller here would lift the finalizer that admission has added.
+	_, err := cluster.Kubectl(t.Context(), "patch", "persistentvolume", name, "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
+	require.NoError(t, err)
 	deleteLater(t, cluster.Client.CoreV1().PersistentVolumes().Delete, name)
 }
 
