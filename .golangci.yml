@@ -50,7 +50,7 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{contain,jsonerr,nodeapi,pool,version,window,words}/**", "!$test"]
+          files: ["**/internal/{bounded,contain,jsonerr,nodeapi,pool,version,window,words}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
@@ -118,6 +118,7 @@ linters:
           files: ["**/internal/{agentrequest,baseline,cluster,fleet,maintenance,nodejob,room,ticket,wave}/**", "!**/cmd/**", "!$test"]
           allow:
             - nodefit.io/nodefit/internal/baseline$
+            - nodefit.io/nodefit/internal/bounded$
             - nodefit.io/nodefit/internal/maintenance$
             - nodefit.io/nodefit/internal/nodejob$
             - nodefit.io/nodefit/internal/room$

@@ -3,9 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
+	"nodefit.io/nodefit/internal/bounded"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
@@ -40,12 +39,7 @@ func (l Loader) Validate() error {
 // Read returns a config file's content. It refuses one that is too large
 // without reading it all.
 func Read(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	data, err := bounded.ReadFile(path, maxSize)
 	if err != nil {
 		return nil, err
 	}

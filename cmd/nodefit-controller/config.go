@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -11,6 +9,7 @@ import (
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/repair"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/slots"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/waves"
+	"nodefit.io/nodefit/internal/bounded"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
@@ -51,12 +50,7 @@ func loadConfig(path string) (Config, error) {
 	if path == "" {
 		return config, nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return Config{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxConfigSize+1))
+	data, err := bounded.ReadFile(path, maxConfigSize)
 	if err != nil {
 		return Config{}, err
 	}

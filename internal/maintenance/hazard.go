@@ -30,6 +30,11 @@ const (
 // effects are in order, worst first.
 var effects = []Effect{Refuses, Blocks, Hurts, Slows}
 
+// Compare puts the worse effect first.
+func (e Effect) Compare(other Effect) int {
+	return slices.Index(effects, e) - slices.Index(effects, other)
+}
+
 // A HazardKind says what a hazard is, and so which fields of the Hazard are set.
 type HazardKind string
 

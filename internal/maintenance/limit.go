@@ -44,12 +44,13 @@ func (c Census) Add(node *corev1.Node) {
 func (c Census) Blocks(node string, limits []Limit) *Wait {
 	for _, limit := range limits {
 		var others []string
-		for _, name := range c.Names() {
-			if name != node && limit.Selector.Matches(c[name]) {
+		for name, nodeLabels := range c {
+			if name != node && limit.Selector.Matches(nodeLabels) {
 				others = append(others, name)
 			}
 		}
 		if len(others) >= limit.Max {
+			slices.Sort(others)
 			return &Wait{For: ForTurn, Limit: limit.Name, Names: others}
 		}
 	}

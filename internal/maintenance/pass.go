@@ -11,8 +11,8 @@ import (
 	"nodefit.io/nodefit/internal/fleet"
 )
 
-// apiPatience is how long the API server may be out of reach before a pass fails.
-const apiPatience = 5 * time.Minute
+// APIPatience is how long the API server may be out of reach before a run fails. The node that is down may be one of its own.
+const APIPatience = 5 * time.Minute
 
 // A Pass takes a node that has had its turn through the steps that remain.
 type Pass struct {
@@ -33,7 +33,7 @@ type step func(context.Context) (done bool, err error)
 func (p *Pass) Advance(ctx context.Context) (done bool, err error) {
 	done, err = p.advance(ctx)
 	stalled := cluster.IsTransient(err) || apierrors.IsConflict(err)
-	if tooLong := lasted(&p.stalledSince, stalled, apiPatience, time.Now()); stalled && !tooLong {
+	if tooLong := lasted(&p.stalledSince, stalled, APIPatience, time.Now()); stalled && !tooLong {
 		if ctx.Err() == nil {
 			p.Worker.waitFor(Wait{For: ForAPIServer})
 		}

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	yamlstream "go.yaml.in/yaml/v3"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"nodefit.io/nodefit/internal/bounded"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -27,12 +27,7 @@ const (
 
 // ReadTemplate reads the manifest of one Job.
 func ReadTemplate(path string) (*batchv1.Job, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxTemplateBytes+1))
+	data, err := bounded.ReadFile(path, maxTemplateBytes)
 	if err != nil {
 		return nil, err
 	}

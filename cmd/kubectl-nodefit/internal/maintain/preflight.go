@@ -1,6 +1,7 @@
 package maintain
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -42,12 +43,19 @@ func newPreflight(inspections []maintenance.Inspection, done []string, timeout t
 	for _, in := range inspections {
 		n := NodePreflight{Node: in.Target.Name, Zone: in.Target.Zone, Pods: in.Pods}
 		for _, h := range in.Hazards {
-			n.Hazards = append(n.Hazards, DescribeHazard(h, timeout))
+			described := DescribeHazard(h, timeout)
+			if h.Kind == maintenance.NoRoom && h.Effect == maintenance.Hurts { // only "maintain" has this flag
+				described.Message += "; --require-room waits for some"
+			}
+			n.Hazards = append(n.Hazards, described)
 		}
 		p.Nodes = append(p.Nodes, n)
 	}
 	return p
 }
+
+// ErrRefused follows a preflight that refuses.
+var ErrRefused = errors.New(`nothing was changed; first deal with what is marked "refuses"`)
 
 // Refused reports whether the user must first accept or remove some hazard.
 func (p *Preflight) Refused() bool {
@@ -126,9 +134,6 @@ func DescribeHazard(h maintenance.Hazard, timeout time.Duration) Hazard {
 		subject, message = "the kubelet", "is not ready, so it may never confirm that the pods have stopped"
 	case maintenance.NoRoom:
 		subject, message = "the cluster", "has no room on other nodes for "+words.Names(h.Names, false)
-		if h.Effect == maintenance.Hurts {
-			message += "; --require-room waits for some"
-		}
 	case maintenance.Unwatched:
 		subject, message = "the node", "is unwatched ("+h.AgentProblem.Message+"), and only its agent can pass it for release"
 	}

@@ -58,8 +58,9 @@ func Prepare(ctx context.Context, c *cluster.Client, out Printer, o Options) (*R
 		return nil, err
 	}
 	var targets []maintenance.Target
+	labelKeys := o.LabelKeys()
 	err = o.EachNode(ctx, c, func(n fleet.Node) {
-		targets = append(targets, maintenance.NewTarget(n, agents.Problem(n, time.Now()), o.LabelKeys()...))
+		targets = append(targets, maintenance.NewTarget(n, agents.Problem(n, time.Now()), labelKeys...))
 	})
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func (r *Rollout) ShowPreflight() error {
 		r.out.Print(Event{Event: say(PreflightMade, "%s to maintain", words.Count(len(r.wave.Targets), "node")), Preflight: &r.Preflight})
 	}
 	if r.Preflight.Refused() {
-		return errors.New(`nothing was changed; first deal with what is marked "refuses"`)
+		return ErrRefused
 	}
 	return nil
 }

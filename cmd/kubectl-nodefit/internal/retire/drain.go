@@ -32,7 +32,7 @@ func (r *retirement) cordon(ctx context.Context) error {
 	if refusal == nil || wasCordoned {
 		return refusal
 	}
-	callOff := maintenance.ReleaseOptions{Force: true, Timeout: apiPatience}
+	callOff := maintenance.ReleaseOptions{Force: true, Timeout: maintenance.APIPatience}
 	return errors.Join(refusal, maintain.UntilDone(ctx, func() (bool, error) { return r.worker.Release(ctx, callOff) }))
 }
 

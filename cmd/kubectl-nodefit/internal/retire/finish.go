@@ -7,7 +7,6 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -81,12 +80,11 @@ func deleteLeases(ctx context.Context, c *cluster.Client, node types.UID) (delet
 		return 0, err
 	}
 	for _, l := range leases {
-		// The garbage collector may have been first, and another node may hold a slot of that name by now.
-		switch err := c.CoordinationV1().Leases(l.Namespace).Delete(ctx, l.Name, *metav1.NewPreconditionDeleteOptions(string(l.UID))); {
-		case err == nil:
+		switch byUs, err := c.DeleteLease(ctx, l); {
+		case err != nil:
+			return deleted, err
+		case byUs: // the garbage collector may have been first
 			deleted++
-		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
-			return deleted, fmt.Errorf("delete Lease %s/%s: %w", l.Namespace, l.Name, err)
 		}
 	}
 	return deleted, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/maintain"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
@@ -49,10 +48,7 @@ func (r *retirement) preflight(ctx context.Context, target maintenance.Target) (
 		}
 		p.Hazards = append(p.Hazards, missing...)
 	}
-	worstFirst := []maintenance.Effect{maintenance.Refuses, maintenance.Blocks, maintenance.Hurts, maintenance.Slows}
-	slices.SortStableFunc(p.Hazards, func(a, b maintain.Hazard) int {
-		return slices.Index(worstFirst, a.Effect) - slices.Index(worstFirst, b.Effect)
-	})
+	slices.SortStableFunc(p.Hazards, func(a, b maintain.Hazard) int { return a.Effect.Compare(b.Effect) })
 	return p, nil
 }
 
@@ -97,10 +93,6 @@ func (r *retirement) drainHazards(all []maintenance.Hazard) (hazards []maintain.
 		case h.Kind == maintenance.HostPath, h.Kind == maintenance.LocalClaim, h.Kind == maintenance.UnreadableClaim:
 		case h.Kind == maintenance.EmptyDir && h.Effect != maintenance.Refuses:
 		case h.Kind == maintenance.KubeletNotReady && isSilent(r.node):
-		case h.Kind == maintenance.NoRoom:
-			described := maintain.DescribeHazard(h, r.Drain.Timeout)
-			described.Message, _, _ = strings.Cut(described.Message, "; --require-room") // only maintain has that flag
-			hazards = append(hazards, described)
 		default:
 			hazards = append(hazards, maintain.DescribeHazard(h, r.Drain.Timeout))
 		}

@@ -105,7 +105,7 @@ func (r *retirement) prepare(ctx context.Context, owners maintenance.Owners) err
 	}
 	r.showPreflight(preflight)
 	if firstRefusal(preflight.Hazards) != nil {
-		return errors.New(`nothing was changed; first deal with what is marked "refuses"`)
+		return maintain.ErrRefused
 	}
 	return nil
 }

@@ -11,16 +11,13 @@ import (
 	"nodefit.io/nodefit/internal/maintenance"
 )
 
-// apiPatience is how long the API server may be out of reach. The machine that is switched off may be one of its own.
-const apiPatience = 5 * time.Minute
-
-// repeat calls a step until it is done. It bears with errors that may pass, for apiPatience.
+// repeat calls a step until it is done. It bears with errors that may pass, for maintenance.APIPatience.
 func (r *retirement) repeat(ctx context.Context, step func() (done bool, err error)) error {
 	lastAnswer := time.Now()
 	return maintain.UntilDone(ctx, func() (bool, error) {
 		done, err := step()
 		switch {
-		case ctx.Err() != nil, time.Since(lastAnswer) > apiPatience:
+		case ctx.Err() != nil, time.Since(lastAnswer) > maintenance.APIPatience:
 		case apierrors.IsConflict(err):
 			return false, nil
 		case cluster.IsTransient(err):

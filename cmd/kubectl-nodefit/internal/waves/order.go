@@ -47,7 +47,7 @@ func (c *Controller) Give(ctx context.Context, o *Order) error {
 	switch o.Wanted {
 	case wave.Running:
 		// The failures go first, or the controller would halt at them again.
-		if err := c.eachNode(ctx, d, o, o.retry); err != nil {
+		if err := c.eachNode(ctx, d, o.retry); err != nil {
 			return err
 		}
 		return c.save(ctx, d, o)
@@ -55,7 +55,7 @@ func (c *Controller) Give(ctx context.Context, o *Order) error {
 		if err := c.save(ctx, d, o); err != nil {
 			return err
 		}
-		return c.eachNode(ctx, d, o, o.callOff)
+		return c.eachNode(ctx, d, o.callOff)
 	}
 	return c.save(ctx, d, o)
 }
@@ -103,47 +103,48 @@ func (c *Controller) save(ctx context.Context, d *wave.Detached, o *Order) error
 	})
 }
 
-// A nodeChange notes what an order does to a node, and returns the function that does it, or nil.
-type nodeChange func(maintenance.Target) func(context.Context, *maintenance.Worker) error
-
-func (c *Controller) eachNode(ctx context.Context, d *wave.Detached, o *Order, choose nodeChange) error {
+// eachNode calls change for each of the wave's own nodes.
+func (c *Controller) eachNode(ctx context.Context, d *wave.Detached, change func(context.Context, *maintenance.Worker, maintenance.Target) error) error {
 	targets, err := d.ReadTargets(ctx, c.client)
 	if err != nil {
 		return err
 	}
 	for _, t := range slices.DeleteFunc(targets, func(t maintenance.Target) bool { return !d.Owns(t) }) {
-		if change := choose(t); change != nil && !o.DryRun {
-			if err := change(ctx, maintenance.NewWorker(c.client, t.Name, t.Record.Owner, nil)); err != nil && !maintenance.IsLost(err) {
-				return &wave.NodeError{Node: t.Name, Err: err}
-			}
+		if err := change(ctx, maintenance.NewWorker(c.client, t.Name, t.Record.Owner, nil), t); err != nil && !maintenance.IsLost(err) {
+			return &wave.NodeError{Node: t.Name, Err: err}
 		}
 	}
 	return nil
 }
 
-func (o *Order) retry(t maintenance.Target) func(context.Context, *maintenance.Worker) error {
+func (o *Order) retry(ctx context.Context, w *maintenance.Worker, t maintenance.Target) error {
 	if t.Record.Failure == "" {
 		return nil
 	}
 	o.Retried = append(o.Retried, t.Name)
-	return func(ctx context.Context, w *maintenance.Worker) error {
-		return w.EditRecord(ctx, func(m *fleet.Maintenance, _ *corev1.Node) error {
-			if m.Failure != "" { // someone else may be resuming too
-				m.Retry()
-			}
-			return nil
-		})
+	if o.DryRun {
+		return nil
 	}
+	return w.EditRecord(ctx, func(m *fleet.Maintenance, _ *corev1.Node) error {
+		if m.Failure != "" { // someone else may be resuming too
+			m.Retry()
+		}
+		return nil
+	})
 }
 
-func (o *Order) callOff(t maintenance.Target) func(context.Context, *maintenance.Worker) error {
+func (o *Order) callOff(ctx context.Context, w *maintenance.Worker, t maintenance.Target) error {
 	switch {
 	case t.Record.Phase == fleet.Planned:
 		o.CalledOff = append(o.CalledOff, t.Name)
-		return func(ctx context.Context, w *maintenance.Worker) error { return w.CallOff(ctx) }
+		if !o.DryRun {
+			return w.CallOff(ctx)
+		}
 	case t.Record.Failure != "", t.Record.NeedsTurn(t.Cordoned):
 		o.StayOut = append(o.StayOut, t.Name)
-		return func(ctx context.Context, w *maintenance.Worker) error { return w.Disown(ctx) }
+		if !o.DryRun {
+			return w.Disown(ctx)
+		}
 	}
 	return nil
 }

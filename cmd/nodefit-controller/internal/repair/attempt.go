@@ -45,12 +45,15 @@ func (r *reconciler) resume(ctx context.Context, name string) error {
 	return nil
 }
 
+// reasonOf is the reason of a repair's maintenance, in its record and its conditions.
+func reasonOf(step fleet.RepairStep) string { return "repair of " + nameFault(step.Reason, step.Probe) }
+
 func (r *reconciler) newPass(w *maintenance.Worker, step fleet.RepairStep) *maintenance.Pass {
 	c := r.config
 	pass := &maintenance.Pass{
 		Worker: w,
 		Options: maintenance.Options{
-			Reason: "repair of " + step.Reason + " (" + step.Probe + ")", Timeout: c.Drain.Timeout, WaitForJobs: c.Drain.WaitForJobs,
+			Reason: reasonOf(step), Timeout: c.Drain.Timeout, WaitForJobs: c.Drain.WaitForJobs,
 			Force: c.Drain.Force, DeleteEmptyDirData: c.Drain.DeleteEmptyDirData,
 		},
 		Release: maintenance.ReleaseOptions{

@@ -55,7 +55,9 @@ type fault struct {
 	tainted bool
 }
 
-func (f fault) String() string { return f.reason + " (" + f.probe + ")" }
+func (f fault) String() string { return nameFault(f.reason, f.probe) }
+
+func nameFault(reason, probe string) string { return reason + " (" + probe + ")" }
 
 // faultOf returns the zero value for a node that has none.
 func faultOf(n fleet.Node) (worst fault) {

@@ -24,7 +24,7 @@ func (d decision) drains() bool { return d.ticket == nil || d.ticket.Drain }
 
 // String completes "it would".
 func (d decision) String() string {
-	fault := d.Reason + " (" + d.Probe + ")"
+	fault := nameFault(d.Reason, d.Probe)
 	switch {
 	case d.ticket == nil:
 		return fmt.Sprintf("drain the node and run the %s Job, for %s", d.Action, fault)

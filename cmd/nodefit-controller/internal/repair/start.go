@@ -90,7 +90,7 @@ func (r *reconciler) plan(ctx context.Context, cached nodeView) (d decision, err
 		if changed = needsTicket(v.repairs, d); changed {
 			return
 		}
-		record := fleet.Maintenance{Reason: "repair of " + v.fault.String(), By: nodeapi.ControllerName, Phase: fleet.Planned, Since: now.UTC(), Owner: owner}
+		record := fleet.Maintenance{Reason: reasonOf(d.RepairStep), By: nodeapi.ControllerName, Phase: fleet.Planned, Since: now.UTC(), Owner: owner}
 		if v.record.Phase == fleet.Released && v.record.Owner != owner {
 			record.Earlier = &v.record
 		}

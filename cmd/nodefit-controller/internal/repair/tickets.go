@@ -36,7 +36,7 @@ func (r *reconciler) openTicket(ctx context.Context, name string) error {
 		}
 	})
 	if err == nil && opened != nil {
-		events.Warning(ctx, r.live, name, "TicketOpened", fmt.Sprintf("%s (%s) needs a person: %s", opened.Reason, opened.Probe, opened.Why))
+		events.Warning(ctx, r.live, name, "TicketOpened", nameFault(opened.Reason, opened.Probe)+" needs a person: "+opened.Why)
 	}
 	return err
 }

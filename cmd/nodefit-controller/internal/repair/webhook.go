@@ -6,13 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
+	"nodefit.io/nodefit/internal/bounded"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
@@ -60,12 +59,7 @@ func (c WebhookConfig) read() (address, token string, err error) {
 }
 
 func readSecret(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSecretBytes+1))
+	data, err := bounded.ReadFile(path, maxSecretBytes)
 	if err != nil {
 		return "", err
 	}

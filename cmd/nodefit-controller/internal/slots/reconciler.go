@@ -13,7 +13,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -129,12 +128,8 @@ func (r *reconciler) fleetCountsUnreachable(ctx context.Context) (bool, error) {
 }
 
 func (r *reconciler) free(ctx context.Context, lease *coordinationv1.Lease, why cause) error {
-	// Check the UID, because by now another node may hold a Lease of this name.
-	err := r.live.CoordinationV1().Leases(lease.Namespace).Delete(ctx, lease.Name, *metav1.NewPreconditionDeleteOptions(string(lease.UID)))
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("delete Lease %s/%s: %w", lease.Namespace, lease.Name, err)
+	if deleted, err := r.live.DeleteLease(ctx, lease); !deleted {
+		return err
 	}
 	slog.Info("freed a Lease of the budget", "lease", lease.Name, "node", holderOf(lease), "cause", why)
 	r.freed.WithLabelValues(string(why)).Inc()
