@@ -62,7 +62,7 @@ linters:
             - {pkg: nodefit.io/nodefit, desc: "the agent and the plugin share this"}
         history:
           list-mode: lax
-          files: ["**/internal/{history,inventory}/**", "!**/cmd/**", "!$test"]
+          files: ["**/internal/{history,inventory,testreport}/**", "!**/cmd/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/nodeapi$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "the agent and the plugin share this"}
