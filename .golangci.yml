@@ -67,6 +67,13 @@ linters:
           deny:
             - {pkg: nodefit.io/nodefit, desc: "the agent and the plugin share this"}
             - {pkg: k8s.io, desc: it needs no cluster}
+        acceptance:
+          list-mode: lax
+          files: ["**/internal/acceptance/**", "!**/cmd/**", "!$test"]
+          allow: [nodefit.io/nodefit/internal/jsonerr$, nodefit.io/nodefit/internal/nodeapi$, nodefit.io/nodefit/internal/testreport$]
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "the agent, the controller and the plugin share this"}
+            - {pkg: k8s.io, desc: it needs no cluster}
         labels:
           list-mode: lax
           files: ["**/internal/labels/**", "!$test"]
@@ -88,6 +95,10 @@ linters:
             - strconv$
             - strings$
             - time$
+            - hash/fnv$
+            - regexp$
+            - nodefit.io/nodefit/internal/acceptance$
+            - nodefit.io/nodefit/internal/testreport$
             - nodefit.io/nodefit/internal/labels$
             - nodefit.io/nodefit/internal/nodeapi$
             - nodefit.io/nodefit/probes$
@@ -117,6 +128,7 @@ linters:
           list-mode: lax
           files: ["**/internal/{agentrequest,baseline,cluster,fleet,maintenance,nodejob,room,ticket,wave}/**", "!**/cmd/**", "!$test"]
           allow:
+            - nodefit.io/nodefit/internal/acceptance$
             - nodefit.io/nodefit/internal/baseline$
             - nodefit.io/nodefit/internal/bounded$
             - nodefit.io/nodefit/internal/maintenance$
@@ -139,7 +151,9 @@ linters:
           files: ["**/cmd/kubectl-nodefit/**", "!**/preview/configfile/**", "!$test"]
           allow:
             - nodefit.io/nodefit/cmd/kubectl-nodefit/
+            - nodefit.io/nodefit/internal/acceptance$
             - nodefit.io/nodefit/internal/agentrequest$
+            - nodefit.io/nodefit/internal/testreport$
             - nodefit.io/nodefit/internal/cluster$
             - nodefit.io/nodefit/internal/devicerule$
             - nodefit.io/nodefit/internal/fleet$

@@ -37,18 +37,19 @@ func (c *Config) Entries() []probeconf.Entry {
 
 // settings are the keys of the file.
 type settings struct {
-	Ruleset   probes.Ruleset            `yaml:"ruleset"`
-	Mode      nodeapi.Mode              `yaml:"mode"`
-	Heartbeat time.Duration             `yaml:"heartbeat"`
-	Damping   verdict.Damping           `yaml:"damping"`
-	Work      workSettings              `yaml:"plannedWork"`
-	Taints    verdict.TaintKeys         `yaml:"taints"`
-	Labels    labelSettings             `yaml:"labels"`
-	Probes    map[string]*yamlconf.Tree `yaml:"probes"`
-	Custom    map[string]*yamlconf.Tree `yaml:"custom"`
-	Gates     map[string]*yamlconf.Tree `yaml:"gates"`
-	Pools     poolSettings              `yaml:"pools"`
-	Overrides []*yamlconf.Tree          `yaml:"overrides"`
+	Ruleset    probes.Ruleset            `yaml:"ruleset"`
+	Mode       nodeapi.Mode              `yaml:"mode"`
+	Heartbeat  time.Duration             `yaml:"heartbeat"`
+	Damping    verdict.Damping           `yaml:"damping"`
+	Work       workSettings              `yaml:"plannedWork"`
+	Taints     verdict.TaintKeys         `yaml:"taints"`
+	Labels     labelSettings             `yaml:"labels"`
+	Probes     map[string]*yamlconf.Tree `yaml:"probes"`
+	Custom     map[string]*yamlconf.Tree `yaml:"custom"`
+	Gates      map[string]*yamlconf.Tree `yaml:"gates"`
+	Acceptance acceptanceSettings        `yaml:"acceptance"`
+	Pools      poolSettings              `yaml:"pools"`
+	Overrides  []*yamlconf.Tree          `yaml:"overrides"`
 }
 
 // workSettings are the keys under "plannedWork".
@@ -123,6 +124,12 @@ func (f *File) resolve(tree *yamlconf.Tree) (*Config, error) {
 			c.Probes = append(c.Probes, p)
 			c.Policy.Probes = append(c.Policy.Probes, p.entry.Policy)
 		}
+	}
+	if s.Acceptance.Enabled {
+		if err := checkAcceptance(tree, c); err != nil {
+			return nil, err
+		}
+		c.Policy.Acceptance, c.Policy.Probes = true, append(c.Policy.Probes, acceptanceProbe())
 	}
 	for _, d := range set.displaced {
 		c.Policy.Displaced = append(c.Policy.Displaced, d.name)

@@ -106,19 +106,27 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, s settings, ruleset pro
 			members[p.gate] = append(members[p.gate], p.Name)
 		}
 	}
+	if s.Acceptance.Enabled {
+		defaultGates = append(defaultGates, nodeapi.AcceptanceName)
+	}
 	gateable := names(slices.DeleteFunc(slices.Clone(set.all), func(p Probe) bool { return !p.HasCondition() }))
 	var gates []verdict.GatePolicy
 	for _, name := range distinct(slices.Concat(defaultGates, entries.Keys())) {
 		tree := entries.Get(name)
 		g := yamlconf.Defaults[gateSettings]()
 		g.Probes = members[name]
+		waitsForTests := s.Acceptance.Enabled && name == nodeapi.AcceptanceName
+		if waitsForTests {
+			g.UnknownTimeout = acceptanceTimeout
+		}
 		if err := yamlconf.Decode(tree, &g); err != nil {
 			return nil, err
 		}
 		if err := checkName(tree, name); err != nil {
 			return nil, err
 		}
-		if !slices.Contains(defaultGates, name) && g.Enabled && len(g.Probes)+len(g.Conditions) == 0 {
+		// The acceptance gate's settings may be there for the nodes on which an override switches it on.
+		if !slices.Contains(defaultGates, name) && name != nodeapi.AcceptanceName && g.Enabled && len(g.Probes)+len(g.Conditions) == 0 {
 			return nil, tree.Errorf("a new gate needs probes or conditions%s", yamlconf.Suggest(name, distinct(defaultGates)))
 		}
 		for _, key := range []string{s.Taints.Pending(name), s.Taints.Failed(name)} {
@@ -129,7 +137,11 @@ func resolveGates(entries *yamlconf.Tree, set *probeSet, s settings, ruleset pro
 		if err := checkMembers(tree.Get("probes"), g.Probes, gateable, set); err != nil {
 			return nil, err
 		}
-		if policy := g.policy(name, set.all, g.budget(s.Pools, ruleset)); g.Enabled && len(policy.Probes)+len(policy.Conditions) > 0 {
+		policy := g.policy(name, set.all, g.budget(s.Pools, ruleset))
+		if waitsForTests {
+			policy.Probes = append(policy.Probes, nodeapi.AcceptanceName)
+		}
+		if g.Enabled && len(policy.Probes)+len(policy.Conditions) > 0 {
 			gates = append(gates, policy)
 		}
 	}

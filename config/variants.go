@@ -73,7 +73,7 @@ func changesGates(base, override *yamlconf.Tree) bool {
 			}
 		}
 	}
-	return override.Get("gates") != nil || override.Get("taints") != nil
+	return override.Get("gates") != nil || override.Get("taints") != nil || override.Get("acceptance") != nil
 }
 
 func (f *File) checkApartFromGates(tree *yamlconf.Tree) error {

@@ -11,6 +11,9 @@ const CheckFailed = "CheckFailed"
 // PlannedWork is the reason that a probe shows while it waits for another tool's work to end.
 const PlannedWork = "PlannedWork"
 
+// TestsDue is the reason that the acceptance probe shows while it waits for its tests.
+const TestsDue = "TestsDue"
+
 // A Finding explains itself: which part, what evidence, what to do, how it clears.
 type Finding struct {
 	Reason string `json:"reason"`
@@ -108,7 +111,12 @@ const (
 	// ByAck is for damage that outlasts reboots: it came back after one, or its part must be
 	// replaced. A new serial number clears it too.
 	ByAck Clears = "acknowledgement"
+	// ByTests is for what an acceptance test has found.
+	ByTests Clears = "tests"
 )
+
+// IsLatch reports whether such a finding is kept after its evidence has gone.
+func (c Clears) IsLatch() bool { return c != ByRecovery && c != ByTests }
 
 // HowItClears completes the sentence "It clears ...".
 func (c Clears) HowItClears(part Part) string {
@@ -122,6 +130,8 @@ func (c Clears) HowItClears(part Part) string {
 			return "once the part is replaced, or on acknowledgement, and not on reboot"
 		}
 		return "only on acknowledgement, and not on reboot"
+	case ByTests:
+		return "once the tests pass again, or on acknowledgement"
 	default:
 		return "by itself once the cause is gone"
 	}

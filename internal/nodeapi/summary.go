@@ -66,7 +66,9 @@ type Summary struct {
 	Parts PartList `json:"parts,omitempty"`
 	// Identify is the agent's answer to IdentifyAnnotation, while that is on the Node.
 	Identify IdentifyAnswer `json:"identify,omitzero"`
-	Owns     Owned          `json:"owns,omitzero"`
+	// Acceptance is set while the acceptance gate is switched on.
+	Acceptance *Acceptance `json:"acceptance,omitempty"`
+	Owns       Owned       `json:"owns,omitzero"`
 }
 
 // A RulesetPreview says what would change on a node under the newest ruleset.

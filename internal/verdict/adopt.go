@@ -52,6 +52,7 @@ func (e *Engine) adoptConditionsAndTaints(now Moment) {
 			}
 		case e.node.hasTaint(e.policy.Taints.Pending(name)):
 			g.makePending(now.Uptime, 0)
+			e.state.Joining = e.state.Joining || e.isAcceptance(name) // nothing says why it waited, so test it
 		}
 	}
 }
@@ -61,6 +62,7 @@ func (e *Engine) merge(now Moment, from State) {
 	// Keep the published boot time. A new calculation could round differently, which would cost a write.
 	e.state.Booted = from.Booted
 	e.state.Recheck = from.Recheck
+	e.mergeAcceptance(from.Acceptance)
 	e.state.Shutdown = max(e.state.Shutdown, min(from.Shutdown, now.Uptime+shutdownWait))
 	for name, published := range from.Probes {
 		if p := e.state.Probes[name]; p != nil {

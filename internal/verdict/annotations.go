@@ -26,6 +26,9 @@ func (e *Engine) applyRecheckAndAcks(now Moment, first bool) {
 			// An acknowledgement that was made while the agent was not running cannot be
 			// about a latch that was never reported, so such a latch is kept.
 			p.acknowledge(now.Uptime, func(l *latch) bool { return first && !l.EventSent })
+			if e.isAcceptance(pp.Name) {
+				e.waiveTests()
+			}
 			e.addEvent(Normal, "Acknowledged", "%s: cleared what was latched or held, and accepted the present inventory", pp.Name)
 			e.addNote(nodeapi.HistoryEntry{Kind: nodeapi.AckEntry, Probe: pp.Name, Message: nodeapi.Requester(*p.Ack)})
 			e.parts.fresh = false

@@ -57,12 +57,13 @@ type Engine struct {
 	held              nodeapi.HeldLabels
 	identify          nodeapi.IdentifyAnswer
 
-	plan     *Plan
-	labels   map[string]string
-	features map[string]string
-	parts    partIndex
-	events   []Event
-	notes    []nodeapi.HistoryEntry
+	plan       *Plan
+	labels     map[string]string
+	features   map[string]string
+	parts      partIndex
+	acceptance acceptanceView
+	events     []Event
+	notes      []nodeapi.HistoryEntry
 	// ignoredAnnotations holds the annotations that have had an AnnotationIgnored Event, with
 	// their values.
 	ignoredAnnotations map[string]string
@@ -123,6 +124,9 @@ func (e *Engine) Configure(now Moment, policy Policy) {
 		if e.state.Probes[name] == nil {
 			e.state.keepSwitchedOff(name, p)
 		}
+	}
+	if !policy.Acceptance {
+		e.state.Acceptance = nil
 	}
 	e.pairEchoes()
 	for _, gp := range policy.Gates {
@@ -223,34 +227,52 @@ func (e *Engine) Step(now Moment) *Plan {
 	e.followParts()
 	e.linkEchoes(now.Uptime)
 	for _, pp := range e.policy.Probes {
-		p := e.state.Probes[pp.Name]
-		e.updateSilence(now, p)
-		e.updateWork(now, p, false)
-		before := p.Damper
-		p.updateVerdict(now.Uptime, e.pendingGateWaitsFor(pp.Name))
-		e.unsaved = e.unsaved || p.Damper != before
-		e.noteStatusAndAddEvents(now, p)
+		if !e.isAcceptance(pp.Name) {
+			e.updateSilence(now, e.state.Probes[pp.Name])
+			e.stepProbe(now, e.state.Probes[pp.Name])
+		}
 	}
 	for _, gp := range e.policy.Gates {
-		g := e.state.Gates[gp.Name]
-		before := g.State
-		e.makePendingForWork(now.Uptime, g)
-		members := e.classifyMembers(g)
-		if !e.shuttingDown(now) {
-			g.step(now.Uptime, members)
-		}
-		e.addGateEvent(g, before)
-		e.updateScope(now.Uptime, g)
-		// The next boot learns from the stored Uptime how long a gate was pending in this one.
-		if g.State == nodeapi.Pending && now.Uptime-e.savedUptime > gp.PendingTimeout/100 {
-			e.unsaved = true
+		if !e.isAcceptance(gp.Name) {
+			e.stepGate(now, e.state.Gates[gp.Name])
 		}
 	}
+	if e.policy.Acceptance { // last, since it goes by the other gates
+		p := e.state.Probes[nodeapi.AcceptanceName]
+		e.updateSilence(now, p)
+		e.updateAcceptance(now)
+		e.stepProbe(now, p)
+		e.stepGate(now, e.state.Gates[nodeapi.AcceptanceName])
+	}
+	e.state.Joining = e.state.Joining && e.anyPending()
 	if plan := e.buildPlan(now); e.plan == nil || !plan.equal(e.plan) {
 		e.plan = plan
 		e.unsaved = true
 	}
 	return e.plan
+}
+
+func (e *Engine) stepProbe(now Moment, p *probe) {
+	e.updateWork(now, p, false)
+	before := p.Damper
+	p.updateVerdict(now.Uptime, e.pendingGateWaitsFor(p.policy.Name))
+	e.unsaved = e.unsaved || p.Damper != before
+	e.noteStatusAndAddEvents(now, p)
+}
+
+func (e *Engine) stepGate(now Moment, g *gate) {
+	before := g.State
+	e.makePendingForWork(now.Uptime, g)
+	members := e.classifyMembers(g)
+	if !e.shuttingDown(now) {
+		g.step(now.Uptime, members)
+	}
+	e.addGateEvent(g, before)
+	e.updateScope(now.Uptime, g)
+	// The next boot learns from the stored Uptime how long a gate was pending in this one.
+	if g.State == nodeapi.Pending && now.Uptime-e.savedUptime > g.policy.PendingTimeout/100 {
+		e.unsaved = true
+	}
 }
 
 // makePendingOnJoinOrShutdown makes a gate pending if the Node has the join taint and the gate

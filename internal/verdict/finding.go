@@ -107,7 +107,7 @@ var statuses = [...]nodeapi.Status{nodeapi.OK, nodeapi.Unknown, nodeapi.Warn, no
 func levelOf(status nodeapi.Status) level { return level(max(0, slices.Index(statuses[:], status))) }
 
 func findingLevel(f nodeapi.Finding) level {
-	if f.Reason == checkFailed.Name || f.Reason == plannedWork.Name {
+	if f.Reason == checkFailed.Name || f.Reason == plannedWork.Name || f.Reason == testsDue.Name {
 		return levelUnknown
 	}
 	return levelOf(nodeapi.Status(f.Severity))

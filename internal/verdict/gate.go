@@ -81,6 +81,13 @@ func (g *gate) timeUnknown(now time.Duration) time.Duration {
 	return g.UnknownBefore + max(0, now-max(g.Since, g.LastFailure))
 }
 
+// restartUnknownTimeout gives a pending gate's unknown members their whole time again.
+func (g *gate) restartUnknownTimeout(now time.Duration) {
+	if g.State == nodeapi.Pending {
+		g.LastFailure, g.UnknownBefore = now, 0
+	}
+}
+
 // closesAt is when a pending gate closes if it still fails.
 func (g *gate) closesAt() time.Duration {
 	return g.Since + max(0, g.policy.PendingTimeout-g.PendingBefore)
@@ -116,7 +123,7 @@ func (g *gate) stepPending(now time.Duration, m members) {
 		g.ForWork = atWork
 	}
 	if len(m.failing) > 0 {
-		g.LastFailure, g.UnknownBefore = now, 0
+		g.restartUnknownTimeout(now)
 	}
 	waited := g.timeUnknown(now)
 	if m.unchecked {
@@ -191,6 +198,9 @@ func (e *Engine) classifyMembers(g *gate) members {
 		}
 		switch {
 		case p.Silence != nil:
+		case e.isAcceptance(name) && e.acceptance.failed: // it stands while the tests are run again
+			m.failing, m.final = append(m.failing, name), m.final || e.acceptance.final
+		case e.isAcceptance(name) && e.acceptance.excused && !g.policy.HoldOnUnknown:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
 			m.final = m.final || p.workWentWrong()

@@ -46,6 +46,7 @@ func (e *Engine) ObserveNode(now Moment, node Node) {
 		e.withdrawUnmeasured()
 		if node.UID != e.state.NodeUID && node.hasTaint(e.policy.Taints.PendingPrefix) {
 			e.makePendingForJoin(now)
+			e.state.Joining = true
 		}
 		e.state.NodeUID = node.UID
 		e.unsaved = true

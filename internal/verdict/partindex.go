@@ -16,6 +16,8 @@ type partIndex struct {
 	// bySubject holds those that have been listed in this boot, the missing ones last.
 	bySubject map[string][]listedPart
 	published nodeapi.PartList
+	// digests is nil until hardwareDigests needs it.
+	digests map[string]string
 	// adopted is published in place of that by an agent with no state file, until every probe
 	// has been checked.
 	adopted nodeapi.PartList

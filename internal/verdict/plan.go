@@ -73,6 +73,9 @@ func (e *Engine) buildPlan(now Moment) *Plan {
 		Parts:        e.publishedParts(),
 		Identify:     e.identify,
 	}
+	if a := e.state.Acceptance; a != nil {
+		summary.Acceptance = new(*a)
+	}
 	if e.shuttingDown(now) {
 		summary.ShutdownUntil = nodeapi.SecondsOf(e.state.Shutdown)
 	}
@@ -176,7 +179,7 @@ func (p *probe) summary() nodeapi.Probe {
 		}
 		// A finding stays published after its latch has gone, until the damper lets the verdict
 		// change. Mark it as not latched, or the next agent would adopt it as a latch.
-		if f.Reason != flapping.Name && p.Evidence.Latches[keyOf(f)] == nil {
+		if f.Clears.IsLatch() && f.Reason != flapping.Name && p.Evidence.Latches[keyOf(f)] == nil {
 			s.Findings[i].Clears, s.Findings[i].Until = nodeapi.ByRecovery, 0
 		}
 	}

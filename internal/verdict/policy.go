@@ -19,6 +19,8 @@ type Policy struct {
 	Probes      []ProbePolicy
 	Gates       []GatePolicy
 	Pools       Pools
+	// Acceptance is set if Probes and Gates each have an entry called nodeapi.AcceptanceName that waits for the controller's tests.
+	Acceptance bool
 	// Ruleset is the one in force. Zero means the first.
 	Ruleset probes.Ruleset
 	// NewestGates are what Gates would be under the newest ruleset.

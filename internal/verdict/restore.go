@@ -8,6 +8,7 @@ import (
 // restore rebuilds as much state as a summary holds.
 func restore(s *nodeapi.Summary) State {
 	state := State{BootID: s.BootID, Booted: s.Booted, Uptime: s.At.Duration(), Recheck: &s.Recheck, Shutdown: s.ShutdownUntil.Duration()}
+	state.Acceptance = s.Acceptance
 	for _, g := range s.Gates {
 		put(&state.Gates, g.Name, &gate{
 			State: g.State, Since: g.Since.Duration(), Tried: !g.Untried, PendingBefore: g.PendingBefore.Duration(), Causes: g.Causes,
@@ -47,7 +48,7 @@ func restoreProbe(published nodeapi.Probe, at nodeapi.Seconds) *probe {
 			continue
 		}
 		p.Findings = append(p.Findings, f)
-		if f.Clears != nodeapi.ByRecovery {
+		if f.Clears.IsLatch() {
 			put(&p.Evidence.Latches, keyOf(f), &latch{Finding: f, Last: at.Duration(), Expires: f.Until.Duration(), EventSent: true, adopted: true})
 		}
 	}

@@ -26,6 +26,10 @@ type State struct {
 	SwitchedOff map[string]*probe `json:"switchedOff,omitempty"`
 	// Retired are the latest parts to have been replaced.
 	Retired []retiredPart `json:"retired,omitempty"`
+	// Joining is set while a new node starts, until the acceptance gate has taken note of it.
+	Joining bool `json:"joining,omitempty"`
+	// Acceptance is nil while that gate is switched off. Its map is replaced and never changed, because summaries share it.
+	Acceptance *nodeapi.Acceptance `json:"acceptance,omitempty"`
 }
 
 // valid drops empty entries from a stored probe, and reports whether the rest is usable.
@@ -40,7 +44,7 @@ func (p *probe) valid() bool {
 // afterReboot returns the part of the state that is kept in a new boot. A reboot is often the
 // repair, so timers, tallies and flap scores start again. A gate keeps only its time pending.
 func (s State) afterReboot(now Moment, bootID string, ruleset probes.Ruleset) State {
-	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck, Retired: s.Retired}
+	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck, Retired: s.Retired, Acceptance: s.acceptanceAfterReboot()}
 	for name, p := range s.Probes {
 		put(&next.Probes, name, p.afterReboot(now, s.Booted, ruleset))
 		next.Probes[name].Work = p.Work.afterReboot(s.Uptime, now.Uptime)

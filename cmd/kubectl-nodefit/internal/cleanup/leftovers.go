@@ -74,6 +74,7 @@ func isOurLabel(key string) bool {
 func isOurAnnotation(key string) bool {
 	switch key {
 	case nodeapi.StateAnnotation, nodeapi.HistoryAnnotation, nodeapi.BaselineAnnotation, nodeapi.RepairAnnotation, nodeapi.RetirementAnnotation,
+		nodeapi.AcceptAnnotation, nodeapi.AcceptanceAnnotation,
 		nodeapi.RecheckAnnotation, nodeapi.ReselectAnnotation, nodeapi.ModeAnnotation, nodeapi.IdentifyAnnotation, fleet.MaintenanceAnnotation:
 		return true
 	}

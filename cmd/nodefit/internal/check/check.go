@@ -72,8 +72,11 @@ type Gate struct {
 
 // Run checks the named probes, or all of them if none is named.
 func Run(ctx context.Context, env probes.Env, cfg *config.Config, only []string) (*Report, error) {
-	chosen := func(name string) bool { return len(only) == 0 || slices.Contains(only, name) }
-	list := slices.DeleteFunc(cfg.Entries(), func(p probeconf.Entry) bool { return !chosen(p.Name) })
+	list := slices.DeleteFunc(cfg.Entries(), func(p probeconf.Entry) bool { return len(only) > 0 && !slices.Contains(only, p.Name) })
+	// This also leaves out the acceptance probe, which has no entry, since it shows what is on the Node.
+	chosen := func(name string) bool {
+		return slices.ContainsFunc(list, func(p probeconf.Entry) bool { return p.Name == name })
+	}
 	j := &judge{host: env.Host, checked: map[string]bool{}}
 	j.engine = verdict.New(j.now(), env.Host.BootID(), undamped(cfg.Policy, chosen), verdict.State{})
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"nodefit.io/nodefit/config"
+	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
@@ -43,6 +44,9 @@ func probeConfigs(c *config.Config) (list []probeConfig) {
 			p.compare(settingsOf(e.Builder), defaultsOf(builtins[i]))
 		}
 		list = append(list, p)
+	}
+	if i := slices.IndexFunc(c.Policy.Probes, func(p verdict.ProbePolicy) bool { return p.Name == nodeapi.AcceptanceName }); c.Policy.Acceptance {
+		list = append(list, probeConfig{ProbePolicy: c.Policy.Probes[i]})
 	}
 	return list
 }
