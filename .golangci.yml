@@ -74,6 +74,16 @@ linters:
           deny:
             - {pkg: nodefit.io/nodefit, desc: "the agent, the controller and the plugin share this"}
             - {pkg: k8s.io, desc: it needs no cluster}
+        testoutput:
+          list-mode: lax
+          files: ["**/internal/testoutput/**", "!$test"]
+          allow:
+            - nodefit.io/nodefit/internal/jsonerr$
+            - nodefit.io/nodefit/internal/nodeapi$
+            - nodefit.io/nodefit/internal/testreport$
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "the agent and the controller share this, and it builds on every OS"}
+            - {pkg: k8s.io, desc: it needs no cluster}
         labels:
           list-mode: lax
           files: ["**/internal/labels/**", "!$test"]
