@@ -116,6 +116,9 @@ func (r *dcgmRun) readTest(test dcgmTest, isDeployment bool) {
 		case status == dcgmFail && isExplained:
 			// One GPU's error can fail the test for all of them.
 			r.add(testreport.CouldNotTest, device, fmt.Sprintf("the %s test failed, with no error of this device's own", test.Name))
+		case status == dcgmFail && result.EntityGroup != "" && test.Summary == nil:
+			// The output broke off before the summary, which may have named a set-up error.
+			r.add(testreport.CouldNotTest, device, fmt.Sprintf("the %s test failed, and its summary is missing", test.Name))
 		case status == dcgmFail:
 			r.add(dcgmError{}.reason(test.Name, isDeployment), device, fmt.Sprintf("the %s test failed, and does not say why", test.Name))
 		}
@@ -125,7 +128,7 @@ func (r *dcgmRun) readTest(test dcgmTest, isDeployment bool) {
 // resultsWithSummary returns the test's results, and what its summary adds to them.
 func (t dcgmTest) resultsWithSummary() []*dcgmResult {
 	var results []*dcgmResult
-	errors, statuses := map[dcgmError]bool{}, map[string]bool{}
+	seen, statuses := map[dcgmError]bool{}, map[string]bool{}
 	for _, result := range t.Results {
 		if result == nil {
 			continue
@@ -133,14 +136,14 @@ func (t dcgmTest) resultsWithSummary() []*dcgmResult {
 		results = append(results, result)
 		statuses[result.Status] = true
 		for _, e := range result.Errors {
-			errors[e] = true
+			seen[e] = true
 		}
 	}
 	if t.Summary == nil {
 		return results
 	}
 	summary := *t.Summary
-	summary.Errors = slices.DeleteFunc(slices.Clone(summary.Errors), func(e dcgmError) bool { return errors[e] })
+	summary.Errors = slices.DeleteFunc(slices.Clone(summary.Errors), func(e dcgmError) bool { return seen[e] })
 	addsStatus := !statuses[summary.Status] && (lower(summary.Status) != dcgmPass || len(results) == 0)
 	if len(summary.Errors) > 0 || addsStatus {
 		results = append(results, &summary)

@@ -3,6 +3,7 @@ package testoutput
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"nodefit.io/nodefit/internal/testreport"
 )
@@ -16,8 +17,11 @@ const (
 	dcgmReset   = 6
 )
 
-// dcgmAborted is the error_id of a test that a signal stopped.
-const dcgmAborted = 47
+// Values of error_id that need more than a row in dcgmReasons.
+const (
+	dcgmAborted = 47  // a signal stopped the test
+	dcgmNCCL    = 129 // anything at all went wrong with nccl-tests, which DCGM can run
+)
 
 // dcgmSoftware has the values of error_category that blame no hardware: configuration, a library,
 // CUDA, running the extended diagnostic, other software, and DCGM itself.
@@ -72,7 +76,11 @@ func (e dcgmError) reason(test string, isDeployment bool) testreport.Reason {
 	switch {
 	case cudaFault.MatchString(e.message):
 		return testreport.ErrorUnderLoad
-	case e.severity == dcgmConfig, slices.Contains(dcgmSoftware, e.category):
+	case e.id == dcgmNCCL && strings.Contains(e.message, "Out of bounds"):
+		return testreport.WrongValues
+	case e.id == dcgmNCCL && strings.Contains(e.message, "Avg bus bandwidth"):
+		return slowCollective
+	case e.id == dcgmNCCL, e.severity == dcgmConfig, slices.Contains(dcgmSoftware, e.category):
 		return testreport.CouldNotTest
 	case e.severity == dcgmReset:
 		return testreport.NeedsReset

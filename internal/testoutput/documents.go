@@ -53,7 +53,7 @@ func readDocuments[D document](log, program string, out *outcome, use func(D)) {
 }
 
 // startOfJSON matches the lines of an indented object, and not a message such as "[2/4] memory".
-var startOfJSON = regexp.MustCompile(`^(?:["{}\]]|\[\s*(?:$|["{\]])|null,?$)`)
+var startOfJSON = regexp.MustCompile(`^(?:["{}\],]|\[\s*(?:$|["{\]])|null,?$)`)
 
 // jsonLines leaves out the lines that are not JSON. A log mixes stdout and stderr line by line,
 // so a message can land in the middle of an object.

@@ -24,11 +24,11 @@ const (
 
 var (
 	// launcherLabel is what mpirun --tag-output, mpiexec -l and srun -l put before each line.
-	launcherLabel = regexp.MustCompile(`^(?:\S*<std(?:out|err)>:|\[\d+\] |\s*\d+: )`)
+	launcherLabel = regexp.MustCompile(`^\s*(?:\S*<std(?:out|err)>:|\[\d+\] |\d+: )`)
 	// ncclDebug is the start of a message of NCCL_DEBUG, just after the host's name.
 	ncclDebug    = regexp.MustCompile(`:\d+:\d+ \[\d+\] (?:\S+ )*?NCCL (INFO|WARN|TRACE) (.*)`)
 	ncclFailure  = regexp.MustCompile(`Test (?:CUDA |NCCL )?failure|Test timeout|^(?:Cuda|NCCL) failure`)
-	ncclRankLine = regexp.MustCompile(`^Rank +\d+ (?:Group +(\d+) )?(?:Pid +\d+ )?on +(\S+) device +\d+ \[\S+\] *(.*)`)
+	ncclRankLine = regexp.MustCompile(`^Rank +(\d+) (?:Group +(\d+) )?(?:Pid +\d+ )?on +(\S+) device +\d+ \[\S+\] *(.*)`)
 	ncclFooter   = regexp.MustCompile(`^(Out of bounds values|Avg bus bandwidth) *: *(\S+) *(\w*)`)
 )
 
@@ -69,9 +69,7 @@ func (r *ncclReader) readLine(line string) {
 	case strings.HasPrefix(line, "nThread "):
 		r.reach(ncclSettings)
 	case strings.HasPrefix(line, "Rank "):
-		if match := ncclRankLine.FindStringSubmatch(line); match != nil {
-			r.run.ranks = append(r.run.ranks, ncclRank{group: match[1], host: match[2], model: match[3]})
-		}
+		r.readRank(line)
 	case strings.Contains(line, " algbw ") && strings.Contains(line, " busbw "):
 		r.reach(ncclHeading)
 		r.run.table = parseNCCLHeading(line)
@@ -81,6 +79,7 @@ func (r *ncclReader) readLine(line string) {
 		if r.run.failure == "" { // the later ones are its consequences
 			r.run.failure = line
 		}
+		r.readRow(line) // the message follows the part of a row that was printed
 	default:
 		r.readRow(line)
 	}
@@ -96,6 +95,18 @@ func (r *ncclReader) reach(stage ncclStage) {
 		r.run = ncclRun{number: r.run.number + 1}
 	}
 	r.run.stage, r.rowStart = stage, ""
+}
+
+func (r *ncclReader) readRank(line string) {
+	match := ncclRankLine.FindStringSubmatch(line)
+	if match == nil {
+		return
+	}
+	if match[1] != strconv.Itoa(len(r.run.ranks)) {
+		r.run.ranks = nil // some are missing, and the rest would describe another machine
+		return
+	}
+	r.run.ranks = append(r.run.ranks, ncclRank{group: match[2], host: match[3], model: match[4]})
 }
 
 // readDebug reports whether the line ends in a debug message.

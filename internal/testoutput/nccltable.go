@@ -71,7 +71,7 @@ func (t ncclTable) parseRow(line string) (row ncclRow, ok bool) {
 		if fields[i] == "N/A" {
 			continue
 		}
-		value, err := strconv.ParseFloat(fields[i], 64)
+		value, err := strconv.ParseFloat(strings.TrimRight(fields[i], "e+"), 64) // the log may end inside 1.2e+06
 		switch {
 		case err != nil:
 			return row, true

@@ -18,59 +18,58 @@ func (r statedReport) isResult() bool {
 }
 
 func readNodefit(log string) []testreport.Test {
+	var tests outcomes
 	whole := &outcome{name: string(Nodefit)} // for what concerns no single test
-	var outcomes []*outcome
-	present := map[*outcome]bool{}
-	var stated []nodeapi.Status
 	readDocuments(log, `"nodefit burn -o json"`, whole, func(report statedReport) {
+		shown := nodeapi.OK
 		for _, test := range report.Tests {
-			out := outcomeNamed(&outcomes, cmp.Or(cleanName(test.Name), "unnamed"))
+			out := tests.named(cmp.Or(cleanName(test.Name), "unnamed"))
 			copyTest(out, test)
-			present[out] = present[out] || lower(test.Status) != nodeapi.Absent
+			if isWorse(out.status(), shown) {
+				shown = out.status()
+			}
 		}
-		if report.Status != "" && !slices.Contains(stated, report.Status) && len(stated) < maxTests {
-			stated = append(stated, report.Status)
+		if report.Status != "" {
+			keepStatedStatus(whole, report.Status, shown)
 		}
 	})
-
-	var tests []testreport.Test
-	worst := whole.status()
-	for _, out := range outcomes {
-		test := out.test()
-		if !present[out] && test.Status == nodeapi.OK {
-			test.Status = nodeapi.Absent
-		}
-		if isWorse(test.Status, worst) {
-			worst = test.Status
-		}
-		tests = append(tests, test)
-	}
-	for _, status := range stated {
-		keepStatedStatus(whole, status, worst)
-	}
 	if len(tests) == 0 && !isWorse(whole.status(), nodeapi.Warn) {
 		whole.couldNotTest("the report has no tests")
 	}
-	if len(whole.findings) > 0 {
-		tests = append(tests, whole.test())
+	for _, f := range whole.findings {
+		if len(tests) == 0 || f.Reason != testreport.CouldNotTest.Name {
+			tests.named(whole.name).add(f)
+			continue
+		}
+		for _, out := range tests { // no test passes in a report that cannot be trusted
+			out.add(f)
+		}
 	}
-	return tests
+	var read []testreport.Test
+	for _, out := range tests {
+		read = append(read, out.test())
+	}
+	return read
 }
 
-// outcomeNamed finds or adds a test's outcome. Past the limit the tests share one, so that none
-// of their faults is lost. One more place is kept for the outcome of the report as a whole.
-func outcomeNamed(outcomes *[]*outcome, name string) *outcome {
-	find := func() int { return slices.IndexFunc(*outcomes, func(o *outcome) bool { return o.name == name }) }
-	if find() < 0 && len(*outcomes) >= maxTests-2 {
-		name = "others"
+type outcomes []*outcome
+
+// named finds or adds a test's outcome. Past the limit the tests share one, so that none of
+// their faults is lost.
+func (list *outcomes) named(name string) *outcome {
+	if i := slices.IndexFunc(*list, func(o *outcome) bool { return o.name == name }); i >= 0 {
+		return (*list)[i]
 	}
-	if find() < 0 {
-		*outcomes = append(*outcomes, &outcome{name: name})
+	if len(*list) >= maxTests-1 && name != "others" {
+		return list.named("others")
 	}
-	return (*outcomes)[find()]
+	out := &outcome{name: name, isAbsent: true}
+	*list = append(*list, out)
+	return out
 }
 
 func copyTest(out *outcome, test testreport.Test) {
+	out.isAbsent = out.isAbsent && lower(test.Status) == nodeapi.Absent
 	for _, f := range test.Findings {
 		out.add(validFinding(f))
 	}

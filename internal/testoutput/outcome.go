@@ -19,6 +19,7 @@ const (
 // through one, so this is the only place that cleans and bounds.
 type outcome struct {
 	name     string
+	isAbsent bool                 // the machine has nothing to test
 	findings []testreport.Finding // the worst first, so that dropping the last never changes the status
 	figures  []testreport.Figure
 }
@@ -30,10 +31,13 @@ func (o *outcome) test() testreport.Test {
 }
 
 func (o *outcome) status() nodeapi.Status {
-	if len(o.findings) == 0 {
-		return nodeapi.OK
+	switch {
+	case len(o.findings) > 0 && statusOf(o.findings[0]) != nodeapi.OK:
+		return statusOf(o.findings[0])
+	case o.isAbsent:
+		return nodeapi.Absent
 	}
-	return statusOf(o.findings[0])
+	return nodeapi.OK
 }
 
 // couldNotTest records a problem with the output as a whole.
