@@ -1,10 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
 
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/accept"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/deadagents"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/repair"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/slots"
@@ -25,6 +27,7 @@ type Config struct {
 	Slots      slots.Config      `yaml:"slots"`
 	Waves      waves.Config      `yaml:"waves"`
 	Repair     repair.Config     `yaml:"repair"`
+	Acceptance accept.Config     `yaml:"acceptance"`
 }
 
 // LeaderConfig is the section on leader election.
@@ -62,7 +65,7 @@ func loadConfig(path string) (Config, error) {
 		err = yamlconf.Decode(tree, &config)
 	}
 	if err == nil {
-		err = config.Repair.ReadFiles(filepath.Dir(path))
+		err = errors.Join(config.Repair.ReadFiles(filepath.Dir(path)), config.Acceptance.ReadFiles(filepath.Dir(path)))
 	}
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)

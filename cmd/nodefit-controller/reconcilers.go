@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/accept"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/deadagents"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/repair"
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/slots"
@@ -21,5 +22,6 @@ func setUpReconcilers(ctx context.Context, mgr manager.Manager, live *cluster.Cl
 		slots.Setup(ctx, mgr, live, config.Slots),
 		waves.Setup(mgr, live, config.Waves),
 		repair.Setup(mgr, live, config.Repair, namespace),
+		accept.Setup(mgr, live, config.Acceptance, namespace),
 	)
 }

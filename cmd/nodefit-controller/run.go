@@ -93,7 +93,7 @@ func (*cacheSignal) NeedLeaderElection() bool { return false }
 func newManager(ctx context.Context, server *rest.Config, config Config, namespace string) (manager.Manager, error) {
 	lease := config.Leader.LeaseDuration
 	mgr, err := manager.New(server, manager.Options{
-		Cache:                   slim.CacheOptions(namespace, config.Repair.NodeLabels()),
+		Cache:                   slim.CacheOptions(namespace, append(config.Repair.NodeLabels(), config.Acceptance.NodeLabels()...)),
 		Controller:              runtimeconfig.Controller{CacheSyncTimeout: cacheLimit},
 		Metrics:                 metricsserver.Options{BindAddress: "0"}, // servePages has them
 		GracefulShutdownTimeout: new(shutdownLimit),

@@ -4,10 +4,10 @@ import "nodefit.io/nodefit/internal/testreport"
 
 // The reasons that the controller gives, beside those that it reads from a test's output.
 var (
-	TestFailed = testreport.Reason{
-		Name: "TestFailed", Severity: testreport.Fail, Action: "inspect",
-		Meaning: "An acceptance test's Job has ended with an exit status that means a failure.",
-		Remedy:  "Read the Job's log. Once the cause is mended, run the tests again with \"kubectl nodefit accept\".",
+	RebootedUnderTest = testreport.Reason{
+		Name: "RebootedUnderTest", Severity: testreport.Fail, Action: "inspect",
+		Meaning: "The node went down twice while one acceptance test ran.",
+		Remedy:  "Read the BMC's event log, and check the power supplies and the cooling.",
 	}
 	SlowAmongPeers = testreport.Reason{
 		Name: "SlowAmongPeers", Severity: testreport.Fail, Action: "inspect",

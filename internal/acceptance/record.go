@@ -17,7 +17,9 @@ package acceptance
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,6 +64,9 @@ type Run struct {
 	// Job is set once this attempt's Job has been made. That is not before NotBefore.
 	Job       string    `json:"job,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
+	// BootID is that of the boot in which the Job was made. Reboots counts the attempts that a reboot has ended.
+	BootID  string `json:"bootID,omitempty"`
+	Reboots int    `json:"reboots,omitempty"`
 	// WasSlow is set if an earlier attempt was slower than the peers, and this one is to confirm that.
 	WasSlow bool `json:"wasSlow,omitempty"`
 	// Trouble is why the pod has not started, or why the attempt before this one came to nothing.
@@ -127,6 +132,22 @@ func (r Result) Status() nodeapi.Status {
 	return nodeapi.OK
 }
 
+// Describe sums up the result in one line, with the worst finding of the worst test.
+func (r Result) Describe() string {
+	var names []string
+	for _, t := range r.Tests {
+		if t.Status == r.Status() && len(t.Findings) > 0 {
+			f := t.Findings[0]
+			return nodeapi.Clean(fmt.Sprintf("%s: %s", t.Name, nodeapi.Finding{Subject: f.Subject, Message: f.Message}.Text()))
+		}
+		names = append(names, t.Name)
+	}
+	if len(names) == 0 {
+		return "none of the controller's tests is for this node"
+	}
+	return nodeapi.Clean(fmt.Sprintf("%s: %s", strings.Join(names, ", "), r.Status()))
+}
+
 // Passed is also true of a test that has warned.
 func (t Test) Passed() bool { return t.Status == nodeapi.OK || t.Status == nodeapi.Warn }
 
@@ -143,3 +164,9 @@ func Request(id string, force bool) string {
 
 // IsForced reports whether a demand's tests may run beside the node's pods.
 func IsForced(demandID string) bool { return strings.HasSuffix(demandID, besidePods) }
+
+// Number writes a figure with three digits or more, and no exponent.
+func Number(value float64) string {
+	decimals := max(0, 2-int(math.Floor(math.Log10(value))))
+	return strconv.FormatFloat(value, 'f', min(decimals, 6), 64)
+}

@@ -19,8 +19,9 @@ type Acceptance struct {
 	Due bool `json:"due,omitempty"`
 	// Held is set while another gate keeps the node from being tested.
 	Held bool `json:"held,omitempty"`
-	// Until is when a pending gate stops waiting for the tests.
-	Until Seconds `json:"until,omitempty"`
+	// Until is when a pending gate stops waiting for the tests. It then opens, unless HoldsAfter is set.
+	Until      Seconds `json:"until,omitempty"`
+	HoldsAfter bool    `json:"holdsAfter,omitempty"`
 	// Hardware has a digest for each kind of part, as it was at the latest demand, or when the gate was switched on.
 	Hardware map[string]string `json:"hardware,omitempty"`
 	// Request is the last value of AcceptAnnotation that was acted on.

@@ -60,7 +60,7 @@ const (
 	TurnLabel = Prefix + "turn"
 	// RunPrefix and a run's id make the label and the annotation by which a command shows that it is alive.
 	RunPrefix = "run." + Prefix
-	// JobLabel is on the Jobs that the controller runs on a node, and on their pods. Its value is "wave" or "repair".
+	// JobLabel is on the Jobs that the controller runs on a node, and on their pods. Its value is "wave", "repair" or "acceptance".
 	JobLabel = Prefix + "job"
 	// WaveLabel is on the ConfigMap of a detached wave.
 	WaveLabel = Prefix + "wave"

@@ -27,22 +27,32 @@ const (
 	minKeepFor = 10 * time.Minute
 )
 
+// An Attempt is what one Job is made for.
+type Attempt struct {
+	// Kind is the value of nodeapi.JobLabel. Key tells the attempt from all others on its node.
+	Kind, Key string
+}
+
+func attemptOf(m fleet.Maintenance) Attempt {
+	return Attempt{Kind: string(m.Owner.Kind), Key: fmt.Sprintln(m.Owner, m.Since.UnixNano(), m.Attempt)}
+}
+
 // jobName is the same each time for one attempt, so that the API server refuses a second Job for it.
-func jobName(node *corev1.Node, m fleet.Maintenance) string {
+func jobName(node *corev1.Node, attempt Attempt) string {
 	host, _, _ := strings.Cut(node.Name, ".")
-	sum := sha256.Sum256(fmt.Appendln(nil, node.UID, m.Owner, m.Since.UnixNano(), m.Attempt))
-	return fmt.Sprintf("nodefit-%s-%.32s-%x", m.Owner.Kind, host, sum[:5])
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s", node.UID, attempt.Key))
+	return fmt.Sprintf("nodefit-%s-%.32s-%x", attempt.Kind, host, sum[:5])
 }
 
 // build makes the Job for an attempt, suspended.
-func (r Runner) build(node *corev1.Node, m fleet.Maintenance) *batchv1.Job {
+func (r Runner) build(node *corev1.Node, attempt Attempt) *batchv1.Job {
 	template := r.Template.DeepCopy()
 	job := &batchv1.Job{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Name: jobName(node, m), Labels: template.Labels, Annotations: template.Annotations,
+		Name: jobName(node, attempt), Labels: template.Labels, Annotations: template.Annotations,
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
 	}}
 	for _, meta := range []*metav1.ObjectMeta{&job.ObjectMeta, &job.Spec.Template.ObjectMeta} {
-		metav1.SetMetaDataLabel(meta, nodeapi.JobLabel, string(m.Owner.Kind))
+		metav1.SetMetaDataLabel(meta, nodeapi.JobLabel, attempt.Kind)
 		metav1.SetMetaDataAnnotation(meta, NodeAnnotation, node.Name)
 	}
 	spec := &job.Spec

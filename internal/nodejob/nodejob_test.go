@@ -68,11 +68,11 @@ func TestEachAttemptHasOneJobThatRunsOnceOnItsNode(t *testing.T) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: strings.Repeat("long-", 20) + "a.example.com", UID: "1"}}
 	record := fleet.Maintenance{Owner: fleet.Owner{Kind: fleet.ByRepair}, Since: time.Now()}
 
-	job := runner.build(node, record)
+	job := runner.build(node, attemptOf(record))
 	assert.Empty(t, validation.IsDNS1123Label(job.Name))
-	assert.Equal(t, job.Name, runner.build(node, record).Name)
+	assert.Equal(t, job.Name, runner.build(node, attemptOf(record)).Name)
 	record.Retry()
-	assert.NotEqual(t, job.Name, runner.build(node, record).Name)
+	assert.NotEqual(t, job.Name, runner.build(node, attemptOf(record)).Name)
 
 	pod := job.Spec.Template.Spec
 	assert.True(t, *job.Spec.Suspend)
@@ -81,5 +81,5 @@ func TestEachAttemptHasOneJobThatRunsOnceOnItsNode(t *testing.T) {
 	assert.Equal(t, []corev1.EnvVar{{Name: "NODE", Value: node.Name}, {Name: "NODEFIT_BOOT_ID"}, {Name: "SUBJECT", Value: "$$(TOKEN)"}}, pod.Containers[0].Env)
 
 	template.Annotations = map[string]string{PlacementAnnotation: "elsewhere"}
-	assert.Empty(t, runner.build(node, record).Spec.Template.Spec.NodeName)
+	assert.Empty(t, runner.build(node, attemptOf(record)).Spec.Template.Spec.NodeName)
 }

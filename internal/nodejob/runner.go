@@ -43,16 +43,21 @@ func (e *FailedError) Error() string {
 
 // Check asks the API server whether it would accept the Job, so that no node is drained for one that it would not.
 func (r Runner) Check(ctx context.Context, kind fleet.OwnerKind) error {
-	example := r.build(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "example", UID: "example"}}, fleet.Maintenance{Owner: fleet.Owner{Kind: kind}})
+	example := r.build(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "example", UID: "example"}}, Attempt{Kind: string(kind)})
 	if _, err := r.jobs().Create(ctx, example, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 		return fmt.Errorf("the Job cannot be made: %w", err)
 	}
 	return nil
 }
 
-// Prepare makes the Job, unless an earlier call has.
+// Prepare is Make for a maintenance's present attempt.
 func (r Runner) Prepare(ctx context.Context, node *corev1.Node, m fleet.Maintenance) (name string, err error) {
-	job := r.build(node, m)
+	return r.Make(ctx, node, attemptOf(m))
+}
+
+// Make makes the Job, unless an earlier call has.
+func (r Runner) Make(ctx context.Context, node *corev1.Node, attempt Attempt) (name string, err error) {
+	job := r.build(node, attempt)
 	if _, err := r.jobs().Create(ctx, job, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return "", fmt.Errorf("the Job cannot be made: %w", err)
 	}

@@ -78,7 +78,7 @@ func (e *Engine) updateAcceptance(now Moment) {
 	view.failed = result.Status() == nodeapi.Fail && result.ID() != a.Waived
 	view.final = view.failed && !comparing
 	view.excused = a.Due && a.Demand.Overdue && !comparing
-	a.Until = 0
+	a.Until, a.HoldsAfter = 0, g.policy.HoldOnUnknown
 	if a.Due && !a.Held && !view.failed && !view.excused && g.State == nodeapi.Pending {
 		a.Until = nodeapi.SecondsOf(max(g.Since, g.LastFailure) + g.policy.UnknownTimeout - g.UnknownBefore)
 	}

@@ -70,7 +70,7 @@ func (e *Engine) describeWaitForTests() string {
 	case run != nil && run.For == a.Demand.ID:
 		progress = strings.TrimSuffix(fmt.Sprintf("%s is under way: %s", run.Test, run.Trouble), ": ")
 	case record.Result.For == a.Demand.ID:
-		progress = "they could not be run: " + whyInconclusive(record.Result)
+		progress = "they could not be run: " + record.Result.Describe()
 	case record.WaitsFor == a.Demand.ID:
 		progress = "they wait for " + record.Waits
 	}
@@ -81,15 +81,6 @@ func (e *Engine) describeWaitForTests() string {
 		return "the gate has opened without them, and " + progress
 	}
 	return progress
-}
-
-func whyInconclusive(result acceptance.Result) string {
-	for _, test := range result.Tests {
-		if i := slices.IndexFunc(test.Findings, func(f testreport.Finding) bool { return f.Reason == testreport.CouldNotTest.Name }); i >= 0 {
-			return test.Name + ": " + test.Findings[i].Message
-		}
-	}
-	return "none of the controller's tests is for this node"
 }
 
 // reasonName is what a condition's reason may be. Anyone who can annotate the Node can write the record.
@@ -104,7 +95,7 @@ func (e *Engine) findingsOfTests(result acceptance.Result) (findings []checkFind
 			}
 		}
 		if test.Status == nodeapi.Fail && !slices.ContainsFunc(test.Findings, func(f testreport.Finding) bool { return f.Severity == testreport.Fail }) {
-			findings = append(findings, e.findingOfTest(test, acceptance.TestFailed.On(test.Name, "it gave no cause")))
+			findings = append(findings, e.findingOfTest(test, testreport.TestFailed.On(test.Name, "it gave no cause")))
 		}
 	}
 	return findings
@@ -113,7 +104,7 @@ func (e *Engine) findingsOfTests(result acceptance.Result) (findings []checkFind
 func (e *Engine) findingOfTest(test acceptance.Test, f testreport.Finding) checkFinding {
 	reason := &probes.Reason{Name: f.Reason, Severity: probes.Severity(f.Severity), Remedy: f.Remedy}
 	if !reasonName.MatchString(f.Reason) || findingLevel(nodeapi.Finding{Reason: f.Reason}) != levelOK || f.Reason == flapping.Name {
-		reason.Name = acceptance.TestFailed.Name
+		reason.Name = testreport.TestFailed.Name
 	}
 	_ = reason.Action.UnmarshalText([]byte(f.Action)) // with none that is known, a person must look
 	finding := toPublished(reason.On(cmp.Or(f.Subject, test.Name), "%s (test %s)", f.Message, test.Name).About(probes.Part(f.Part)))

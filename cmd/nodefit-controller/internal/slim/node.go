@@ -31,6 +31,9 @@ func Node(node *corev1.Node, labels []string) *corev1.Node {
 	if state := stateAnnotation(full); state != "" {
 		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, nodeapi.StateAnnotation, state)
 	}
+	if _, ok := node.Annotations[nodeapi.AcceptanceAnnotation]; ok {
+		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, nodeapi.AcceptanceAnnotation, acceptanceRecord(node.Annotations))
+	}
 	return kept
 }
 

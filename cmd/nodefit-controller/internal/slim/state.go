@@ -29,7 +29,7 @@ func stateAnnotation(n fleet.Node) string {
 func summary(s *nodeapi.Summary) nodeapi.Summary {
 	kept := nodeapi.Summary{
 		Version: s.Version, InPod: s.InPod, BootID: s.BootID, Booted: s.Booted, Mode: s.Mode, Heartbeat: s.Heartbeat,
-		JoinTaint: s.JoinTaint, FailedPrefix: s.FailedPrefix, Ruleset: s.Ruleset,
+		JoinTaint: s.JoinTaint, FailedPrefix: s.FailedPrefix, Ruleset: s.Ruleset, Acceptance: acceptanceState(s.Acceptance),
 	}
 	var causes []string
 	for _, g := range s.Gates {

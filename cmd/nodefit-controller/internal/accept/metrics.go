@@ -1,0 +1,16 @@
+package accept
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/metrics"
+)
+
+var (
+	nodesByState = metrics.New.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "acceptance_nodes", Help: "Nodes that are waiting for their acceptance tests, or testing.",
+	}, []string{"state"})
+	runsByResult = metrics.New.NewCounterVec(prometheus.CounterOpts{
+		Name: "acceptance_runs_total", Help: "Runs of a node's acceptance tests, by result: passed, failed, not_run or called_off.",
+	}, []string{"result"})
+)

@@ -1,0 +1,215 @@
+package accept
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/events"
+	"nodefit.io/nodefit/internal/acceptance"
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/maintenance"
+	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/nodejob"
+	"nodefit.io/nodefit/internal/testoutput"
+	"nodefit.io/nodefit/internal/words"
+)
+
+// A runState is what is known of a run beside its record. A new leader does without it.
+type runState struct {
+	// stepped is when the run was last advanced, and takesPods whether its node then could be sent a pod.
+	stepped   time.Time
+	takesPods bool
+	// logFailsSince is set while the log of a Job that has ended cannot be read.
+	logFailsSince time.Time
+	over          bool
+}
+
+// logPatience is how long a log is asked for. A new node's kubelet may still wait for its serving certificate.
+const logPatience = time.Minute
+
+// advance takes one node's run a step further.
+func (r *reconciler) advance(ctx context.Context, name string, state *runState, peers func() peerIndex) error {
+	node, err := r.live.Node(ctx, name)
+	if err != nil {
+		state.over = apierrors.IsNotFound(err) // the Node owns its Jobs, so they go with it
+		return err
+	}
+	v := viewOf(node)
+	run := v.record.Run
+	if state.over, state.takesPods = run == nil, v.takesPods(); state.over {
+		return nil
+	}
+	if why, err := r.whyCallOff(ctx, v); err != nil {
+		return err
+	} else if why != "" {
+		return r.callOff(ctx, v, why)
+	}
+
+	var outcome *acceptance.Test
+	switch {
+	case run.Test == "": // no test is for this node
+		return r.save(ctx, v, *run, true)
+	case run.Job != "":
+		outcome, err = r.awaitJob(ctx, v, state)
+	case v.obstacle() == "" && !time.Now().Before(run.NotBefore):
+		outcome, err = r.makeJob(ctx, v)
+	}
+	if outcome == nil {
+		return err
+	}
+	next, ended := r.config.afterAttempt(v, *outcome, peers(), time.Now())
+	if err := r.save(ctx, v, next, ended); err != nil {
+		return err
+	}
+	// A Job is kept for its log only if the result has something to explain. One that is given up may still be running.
+	if run.Job != "" && !namesJob(next.Result, r.namespace+"/"+run.Job) {
+		return r.runner(run.Test).Delete(ctx, run.Job)
+	}
+	return nil
+}
+
+// whyCallOff returns "" if the run may go on.
+func (r *reconciler) whyCallOff(ctx context.Context, v view) (string, error) {
+	run, obstacle := v.record.Run, v.obstacle()
+	switch {
+	case !v.gateIsOn:
+		return "the node no longer has the acceptance gate", nil
+	case run.For != v.agent.Demand.ID:
+		return "the tests must start again, because " + v.agent.Demand.Why, nil
+	case run.Test != "" && r.config.templates[run.Test] == nil:
+		return "the config no longer has the test " + run.Test, nil
+	case obstacle == endOfMaintenance:
+		return "the node is in maintenance", nil
+	case obstacle != "" && run.Job == "" && time.Since(cmp.Or(run.NotBefore, run.Started)) > r.config.JobTimeout:
+		return "they have waited too long for " + obstacle, nil
+	case !v.takesPods() || v.mayRunBesidePods():
+		return "", nil
+	}
+	pods, err := fleet.PodsAtWork(ctx, r.live, v.Node)
+	if len(pods) == 0 {
+		return "", err
+	}
+	return "they give way to " + words.Names(pods, false), nil
+}
+
+// callOff leaves the last result as it is.
+func (r *reconciler) callOff(ctx context.Context, v view, why string) error {
+	if run := v.record.Run; run.Job != "" {
+		if err := r.runner(run.Test).Delete(ctx, run.Job); err != nil {
+			return err
+		}
+	}
+	if err := r.editRecord(ctx, v.Name, func(_ view, record *acceptance.Record) { record.Run = nil }); err != nil {
+		return err
+	}
+	runsByResult.WithLabelValues("called_off").Inc()
+	events.Normal(ctx, r.live, v.Name, "TestsCalledOff", why)
+	return nil
+}
+
+func (r *reconciler) runner(test string) nodejob.Runner {
+	return nodejob.Runner{
+		Client: r.live, Namespace: r.namespace, Template: r.config.templates[test], Timeout: r.config.JobTimeout,
+		Env: map[string]string{"NODEFIT_TEST": test},
+	}
+}
+
+// makeJob returns an outcome only if the API server refuses the Job.
+func (r *reconciler) makeJob(ctx context.Context, v view) (*acceptance.Test, error) {
+	run := *v.record.Run
+	attempt := nodejob.Attempt{Kind: nodeapi.AcceptanceName, Key: fmt.Sprintln(run.Started.UnixNano(), run.Test, run.Attempt)}
+	job, err := r.runner(run.Test).Make(ctx, v.Node.Node, attempt)
+	switch {
+	case err == nil:
+		run.Job, run.BootID, run.Trouble = job, maintenance.BootID(v.Node.Node), ""
+		return nil, r.save(ctx, v, run, false)
+	case cluster.IsTransient(err), ctx.Err() != nil:
+		return nil, err
+	}
+	return new(couldNotTest(run.Test, "%v", err)), nil
+}
+
+// awaitJob returns no outcome while the Job runs.
+func (r *reconciler) awaitJob(ctx context.Context, v view, state *runState) (*acceptance.Test, error) {
+	run := *v.record.Run
+	runner, test := r.runner(run.Test), r.config.Tests[run.Test]
+	if v.hasRebootedUnderTest() {
+		return new(couldNotTest(run.Test, "the node rebooted while it ran")), nil
+	}
+	done, err := runner.Run(ctx, v.Name, run.Job)
+	failure, failed := errors.AsType[*nodejob.FailedError](err)
+	if err != nil && !failed {
+		return nil, err
+	}
+	pod, err := runner.Pod(ctx, run.Job)
+	if err != nil {
+		return nil, err
+	}
+	// The pod of a Job that runs out of time is deleted, so its trouble is kept while it can be seen.
+	run.Trouble = cmp.Or(troubleOf(pod), run.Trouble)
+	ended := endOf(pod)
+	switch {
+	case !done && !failed:
+		return nil, r.save(ctx, v, run, false)
+	case ended == nil && failed:
+		return new(couldNotTest(run.Test, "%s", strings.TrimSuffix(fmt.Sprintf("its Job %s: %s", failure.Why, run.Trouble), ": "))), nil
+	case ended == nil:
+		return new(couldNotTest(run.Test, "its pod is gone, so its result is not known")), nil
+	}
+
+	options := corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, LimitBytes: new(int64(testoutput.MaxBytes + 1))}
+	if test.Output == "" {
+		options.TailLines = new(int64(1))
+	}
+	log, err := runner.Log(ctx, pod.Name, options)
+	switch {
+	case err == nil:
+	case test.Output == "": // the exit status decides, and the log would only have explained it
+		log = nil
+	default:
+		if state.logFailsSince = cmp.Or(state.logFailsSince, time.Now()); time.Since(state.logFailsSince) < min(logPatience, r.config.JobTimeout) {
+			return nil, fmt.Errorf("read the log of pod %s: %w", pod.Name, err)
+		}
+		state.logFailsSince = time.Time{}
+		return new(couldNotTest(run.Test, "its log cannot be read: %v", err)), nil
+	}
+	state.logFailsSince = time.Time{}
+	outcome := test.outcome(run.Test, *ended, log)
+	outcome.Job = r.namespace + "/" + run.Job
+	return &outcome, nil
+}
+
+// save writes a run's progress, or its result if it has ended.
+func (r *reconciler) save(ctx context.Context, v view, run acceptance.Run, ended bool) error {
+	next := v.record
+	next.Run = &run
+	if ended {
+		next = finish(v, run, time.Now())
+	}
+	if next.Encode() == v.record.Encode() {
+		return nil
+	}
+	if err := r.editRecord(ctx, v.Name, func(_ view, record *acceptance.Record) { *record = next }); err != nil || !ended {
+		return err
+	}
+	switch status := run.Status(); status {
+	case nodeapi.Fail:
+		runsByResult.WithLabelValues("failed").Inc()
+		events.Warning(ctx, r.live, v.Name, "TestsFailed", run.Describe())
+	case nodeapi.Unknown:
+		runsByResult.WithLabelValues("not_run").Inc()
+		events.Warning(ctx, r.live, v.Name, "TestsNotRun", run.Describe())
+	default:
+		runsByResult.WithLabelValues("passed").Inc()
+		events.Normal(ctx, r.live, v.Name, "TestsPassed", run.Describe())
+	}
+	return nil
+}

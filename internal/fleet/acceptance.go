@@ -1,0 +1,48 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/nodeapi"
+)
+
+// Acceptance returns the agent's side of the acceptance tests, and whether that gate is switched on.
+func (n Node) Acceptance() (a nodeapi.Acceptance, on bool) {
+	if n.Summary == nil || n.Summary.Acceptance == nil {
+		return nodeapi.Acceptance{}, false
+	}
+	return *n.Summary.Acceptance, true
+}
+
+// AcceptanceTaint returns the acceptance gate's pending or failed taint, if one is on the Node.
+func (n Node) AcceptanceTaint() (taint corev1.Taint, found bool) {
+	keys := []string{n.JoinTaint() + "-" + nodeapi.AcceptanceName, n.FailedPrefix() + nodeapi.AcceptanceName}
+	if i := slices.IndexFunc(n.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(keys, t.Key) }); i >= 0 {
+		return n.Spec.Taints[i], true
+	}
+	return corev1.Taint{}, false
+}
+
+// PodsAtWork names the pods that a test would disturb. It leaves out those that every node has,
+// and while the acceptance gate's taint is on, those that have chosen to tolerate it.
+func PodsAtWork(ctx context.Context, c *cluster.Client, n Node) (names []string, err error) {
+	taint, tainted := n.AcceptanceTaint()
+	tolerates := func(t corev1.Toleration) bool { return tainted && t.ToleratesTaint(klog.Background(), &taint, false) }
+	_, err = cluster.Each(ctx, c.CoreV1().Pods("").List, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name}, func(pod *corev1.Pod) {
+		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		switch owner := metav1.GetControllerOf(pod); {
+		case static, owner != nil && owner.Kind == "DaemonSet":
+		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
+		case pod.Labels[nodeapi.JobLabel] == nodeapi.AcceptanceName, slices.ContainsFunc(pod.Spec.Tolerations, tolerates):
+		default:
+			names = append(names, pod.Namespace+"/"+pod.Name)
+		}
+	})
+	return names, err
+}
