@@ -51,6 +51,7 @@ func (f *maintainFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.Again, "again", false, "run the command even on nodes that were maintained for this reason before")
 
 	flags.BoolVar(&f.Release.AwaitReboot, "await-reboot", false, "after the command, wait for the node to come back from a reboot")
+	flags.BoolVar(&f.Release.RequireTests, "require-tests", false, "after the command, run the acceptance tests, within --release-timeout")
 	flags.DurationVar(&f.Release.Timeout, "release-timeout", 20*time.Minute, "how long after the command a node has to pass its checks")
 	flags.DurationVar(&f.Release.ChangePatience, "patience", 20*time.Second, "how long a node may be worse than before, until the wave halts")
 	flags.IntVar(&f.Canary, "canary", 0, "finish this `number` of nodes before any other starts")
@@ -81,6 +82,8 @@ func (f *maintainFlags) resolve(cmd *cobra.Command) error {
 		return errors.New("--detach and --job go together")
 	case f.Release.AwaitReboot && !f.HasCommand:
 		return errors.New("--await-reboot goes with --run or --detach")
+	case f.Release.RequireTests && !f.HasCommand:
+		return errors.New("--require-tests goes with --run or --detach; after work by hand, give it to release")
 	case (f.Canary > 0 || f.Release.Soak > 0) && !f.HasCommand:
 		return errors.New("--canary and --soak go with --run or --detach")
 	}

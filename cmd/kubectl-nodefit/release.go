@@ -40,7 +40,9 @@ drained; a faulty node that is half drained needs --force.`,
 	flags.DurationVar(&release.Timeout, "timeout", 10*time.Minute, "how long each node has to come up and pass")
 	flags.DurationVar(&release.Patience, "patience", 10*time.Second, "how long a probe may fail, or the node be worse than before, until it is refused")
 	flags.BoolVar(&release.AwaitReboot, "await-reboot", false, "first wait for a reboot, if there has been none since the drain")
+	flags.BoolVar(&release.RequireTests, "require-tests", false, "also run the acceptance tests, within --timeout")
 	flags.BoolVar(&release.TakeOver, "take-over", false, "release a node even if another run is at work on it")
 	flags.BoolVar(&release.Force, "force", false, "skip the checks, and take the node over")
+	cmd.MarkFlagsMutuallyExclusive("require-tests", "force")
 	return cmd
 }

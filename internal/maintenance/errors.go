@@ -21,6 +21,8 @@ var (
 	ErrUncordoned = errors.New("someone has uncordoned the node meanwhile")
 	// ErrNoAgent means that Release cannot check the node.
 	ErrNoAgent = errors.New("no agent has reported on this node, so nothing can check it")
+	// ErrCannotTest means that ReleaseOptions.RequireTests cannot be met.
+	ErrCannotTest = errors.New("its tests are required, and its acceptance gate is switched off or silenced")
 	// ErrRebooted ends a soak.
 	ErrRebooted = errors.New("it has rebooted since it was put back in service")
 )

@@ -104,6 +104,8 @@ const (
 	// ForVerdict has the Names of the probes that have neither passed nor failed,
 	// and the Gates that are not open although no probe holds them.
 	ForVerdict WaitKind = "Verdict"
+	// ForTests has the Problems that say how far the acceptance tests have come.
+	ForTests WaitKind = "Tests"
 	// ForBaseline has the Changes for the worse.
 	ForBaseline WaitKind = "Baseline"
 	// ForSoak and ForWindow have Until.

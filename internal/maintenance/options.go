@@ -36,6 +36,8 @@ type ReleaseOptions struct {
 	Expect []string `json:"expect,omitempty"`
 	// AwaitReboot waits for a boot after the one in the node's record.
 	AwaitReboot bool `json:"awaitReboot,omitempty"`
+	// RequireTests runs the acceptance tests even if nothing else calls for them.
+	RequireTests bool `json:"requireTests,omitempty"`
 	// Soak is how long the node is watched once it is back in service.
 	Soak time.Duration `json:"soak,omitempty"`
 	// Force skips the checks.

@@ -106,8 +106,13 @@ func ForecastRelease(n fleet.Node, agents *fleet.Agents, o ReleaseOptions, now t
 		if !n.Reported() && !agents.HasPodOn(n.Name) {
 			return Event{}, ErrNoAgent
 		}
+		if err := CheckCanBeTested(n, o); err != nil {
+			return Event{}, err
+		}
 		wait := v.waitBeforeRecheck(n, agents.Problem(n, now))
-		if wait == nil {
+		if wait == nil && v.needsTests(n) {
+			wait = &Wait{For: ForTests}
+		} else if wait == nil {
 			wait, err = v.judge(n, now)
 			event.Changes = v.changes(n)
 		}
@@ -142,6 +147,9 @@ func (w *Worker) verify(ctx context.Context, n fleet.Node) (passed bool, err err
 	if !n.Reported() && !agents.HasPodOn(w.node) {
 		return false, ErrNoAgent
 	}
+	if err := CheckCanBeTested(n, v.options); err != nil {
+		return false, err
+	}
 	if wait := v.waitBeforeRecheck(n, agents.Problem(n, time.Now())); wait != nil {
 		w.waitFor(*wait)
 		return false, nil
@@ -154,6 +162,9 @@ func (w *Worker) verify(ctx context.Context, n fleet.Node) (passed bool, err err
 	}
 	if n.Summary.Recheck != v.recheck {
 		return false, nil
+	}
+	if shown, err := w.askForTests(ctx, n); err != nil || !shown {
+		return false, err
 	}
 	switch wait, err := v.judge(n, time.Now()); {
 	case err != nil:

@@ -23,6 +23,7 @@ type verification struct {
 	skip bool
 	// recheck is the value of the recheck annotation, once it has been set.
 	recheck                  string
+	askedForTests            bool
 	failingSince, worseSince time.Time
 }
 
@@ -94,6 +95,8 @@ func (v *verification) obstacle(n fleet.Node) *Wait {
 	switch worse := baseline.Unexpected(v.changes(n)); {
 	case len(failing) > 0:
 		return &Wait{For: ForPass, Names: failing, Problems: problemsOf(n, failing)}
+	case slices.Equal(undecided, []string{nodeapi.AcceptanceName}) && waitForTests(n) != nil:
+		return waitForTests(n)
 	case len(undecided)+len(gates) > 0:
 		return &Wait{For: ForVerdict, Names: undecided, Gates: gates}
 	case len(worse) > 0:
@@ -104,7 +107,7 @@ func (v *verification) obstacle(n fleet.Node) *Wait {
 
 // stillPasses is the last look at a node that has passed.
 func (v *verification) stillPasses(n fleet.Node) bool {
-	return v.skip || n.Summary != nil && n.Summary.Recheck == v.recheck && v.waitBeforeRecheck(n, nil) == nil && v.obstacle(n) == nil
+	return v.skip || n.Summary != nil && n.Summary.Recheck == v.recheck && v.waitBeforeRecheck(n, nil) == nil && !v.needsTests(n) && v.obstacle(n) == nil
 }
 
 // compares is false for a node that is only half drained, unless a reboot shows that someone has done the work all the same.

@@ -119,6 +119,11 @@ func describeWait(w Wait) string {
 		}
 		slices.Sort(undecided)
 		return nodeapi.Clean("a verdict from " + strings.Join(undecided, ", "))
+	case ForTests:
+		if len(w.Problems) == 0 {
+			return "the acceptance tests"
+		}
+		return nodeapi.Clean("the acceptance tests (" + w.Problems[0].Message + ")")
 	case ForBaseline:
 		return "it to be as good as before: " + baseline.Describe(w.Changes)
 	case ForSoak:

@@ -15,6 +15,7 @@ import (
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
+	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -33,6 +34,8 @@ type Report struct {
 	Maintenance *fleet.Maintenance `json:"maintenance,omitempty"`
 	// Repairs is what the controller has tried.
 	Repairs fleet.Repairs `json:"repairs,omitzero"`
+	// Acceptance is the controller's record of the node's tests.
+	Acceptance acceptance.Record `json:"acceptance,omitzero"`
 	// Ruleset is the one in force, as the agent last reported it.
 	Ruleset int `json:"ruleset,omitempty"`
 	// NewerRuleset is set only if the node is watched, and its agent knows a newer ruleset.
@@ -92,6 +95,7 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 	}
 	r.State, r.Problems = fleet.Assess(n, agentProblem)
 	r.Repairs = fleet.RepairsOf(node)
+	r.Acceptance, _ = acceptance.Read(node.Annotations) // the agent reports one that cannot be read
 	if m, ok := fleet.MaintenanceOf(node); ok {
 		r.Maintenance = &m
 	}

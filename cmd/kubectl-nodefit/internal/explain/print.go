@@ -32,6 +32,7 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	p.gates()
 	p.ungatedProbes()
 	p.newerRuleset()
+	p.figures()
 	p.features()
 	p.events()
 	for _, note := range r.Notes {
@@ -83,6 +84,7 @@ func (p page) heading() {
 		}
 	}
 	p.repairs()
+	p.tests()
 	switch {
 	case p.Unwatched == nil:
 	case p.Unwatched.Stale != "":
@@ -137,7 +139,7 @@ func (p page) gate(g nodeapi.Gate) {
 	}
 	switch {
 	case g.State != nodeapi.Pending || len(g.Causes) == 0:
-	case g.ClosesAt == 0:
+	case g.ClosesAt == 0, g.Name == nodeapi.AcceptanceName && p.verdicts.Acceptance != nil: // its tests have a deadline of their own
 		p.field(1, "Waits for", "%s", strings.Join(g.Causes, ", "))
 	default:
 		p.field(1, "Waits for", "%s; if that still fails, it closes at %s", strings.Join(g.Causes, ", "), p.time(g.ClosesAt))

@@ -58,12 +58,19 @@ func Prepare(ctx context.Context, c *cluster.Client, out Printer, o Options) (*R
 		return nil, err
 	}
 	var targets []maintenance.Target
+	var untestable []string
 	labelKeys := o.LabelKeys()
 	err = o.EachNode(ctx, c, func(n fleet.Node) {
+		if maintenance.CheckCanBeTested(n, o.Release) != nil {
+			untestable = append(untestable, n.Name)
+		}
 		targets = append(targets, maintenance.NewTarget(n, agents.Problem(n, time.Now()), labelKeys...))
 	})
 	if err != nil {
 		return nil, err
+	}
+	if len(untestable) > 0 {
+		return nil, fmt.Errorf("%s: %w", words.Names(untestable, false), maintenance.ErrCannotTest)
 	}
 	if r.wave, err = wave.New(targets, o.Spec); err != nil {
 		return nil, err
