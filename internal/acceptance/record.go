@@ -137,8 +137,7 @@ func (r Result) Describe() string {
 	var names []string
 	for _, t := range r.Tests {
 		if t.Status == r.Status() && len(t.Findings) > 0 {
-			f := t.Findings[0]
-			return nodeapi.Clean(fmt.Sprintf("%s: %s", t.Name, nodeapi.Finding{Subject: f.Subject, Message: f.Message}.Text()))
+			return nodeapi.Clean(nodeapi.Finding{Subject: t.Name, Message: t.Findings[0].Text()}.Text())
 		}
 		names = append(names, t.Name)
 	}

@@ -78,7 +78,7 @@ func shownStatus(c corev1.NodeCondition) nodeapi.Status {
 	switch {
 	case c.Status == corev1.ConditionUnknown:
 		return nodeapi.Unknown
-	case c.Message == healthyMessage, c.Reason == "Healthy":
+	case c.Message == healthyMessage, c.Reason == "Healthy", c.Type == nodeapi.AcceptanceCondition && c.Reason == nodeapi.NotTested:
 		return nodeapi.OK
 	case (c.Status == corev1.ConditionTrue) != trueIsHealthy:
 		return nodeapi.Fail

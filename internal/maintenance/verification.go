@@ -63,6 +63,8 @@ func (v *verification) waitBeforeRecheck(n fleet.Node, agentProblem *fleet.Agent
 func (v *verification) judge(n fleet.Node, now time.Time) (*Wait, error) {
 	wait := v.obstacle(n)
 	failing := lasted(&v.failingSince, wait != nil && wait.For == ForPass, v.options.Patience, now)
+	// Patience is for a probe that may still come up. A test that has failed stays failed.
+	failing = failing || v.askedForTests && wait != nil && wait.For == ForPass && slices.Contains(wait.Names, nodeapi.AcceptanceName)
 	// A slow change is given the whole timeout.
 	isWorse := wait != nil && slices.ContainsFunc(wait.Changes, func(c baseline.Change) bool { return !c.Slow })
 	worse := lasted(&v.worseSince, isWorse, v.options.ChangePatience, now)

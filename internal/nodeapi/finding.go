@@ -11,8 +11,11 @@ const CheckFailed = "CheckFailed"
 // PlannedWork is the reason that a probe shows while it waits for another tool's work to end.
 const PlannedWork = "PlannedWork"
 
-// TestsDue is the reason that the acceptance probe shows while it waits for its tests.
-const TestsDue = "TestsDue"
+// The acceptance probe shows TestsDue while it waits for its tests, and NotTested if it is ok without them.
+const (
+	TestsDue  = "TestsDue"
+	NotTested = "NotTested"
+)
 
 // A Finding explains itself: which part, what evidence, what to do, how it clears.
 type Finding struct {

@@ -84,6 +84,9 @@ type Finding struct {
 	Action  string `json:"action"`
 }
 
+// Text is the message, after the subject unless it starts with that.
+func (f Finding) Text() string { return nodeapi.Finding{Subject: f.Subject, Message: f.Message}.Text() }
+
 // About returns f with its physical part.
 func (f Finding) About(part nodeapi.Part) Finding {
 	f.Part = part

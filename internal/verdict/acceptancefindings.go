@@ -23,7 +23,7 @@ var (
 		Remedy:   "Wait. If it lasts, see that the controller runs with acceptance switched on. To take the node untested, acknowledge the probe.",
 	}
 	notTested = &probes.Reason{
-		Name:     "NotTested",
+		Name:     nodeapi.NotTested,
 		Severity: probes.Info,
 		Action:   probes.ActionNone,
 		Meaning:  "The node is let through with no pass: it was already at work, or a person has accepted it.",

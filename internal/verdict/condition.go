@@ -27,7 +27,7 @@ func (p *probe) condition() Condition {
 		c.Reason, c.Message = "Silenced", "silenced until "+p.Silence.String()
 	case status == "":
 		c.Reason, c.Message = "NotMeasured", "the first check has not finished"
-	case status == nodeapi.OK && len(findings) > 0 && findings[0].Reason == notTested.Name:
+	case status == nodeapi.OK && c.Type == nodeapi.AcceptanceCondition && len(findings) > 0 && findings[0].Reason == notTested.Name:
 		c.Reason, c.Message = notTested.Name, findings[0].Message
 	case status == nodeapi.OK, len(findings) == 0:
 		c.Reason, c.Message = cmp.Or(p.policy.Condition.HealthyReason, "Healthy"), "no fault found"

@@ -14,7 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/testreport"
 	"nodefit.io/nodefit/test/hosts"
 	"nodefit.io/nodefit/test/lab"
 )
@@ -46,17 +48,31 @@ func modelNode(b *testing.B) *corev1.Node {
 	require.NoError(b, hosts.NVIDIA().Write(dir))
 	host, err := lab.CreateHost(dir)
 	require.NoError(b, err)
-	agent := cluster.NewAgent(b, lab.AgentOptions{Node: n.name, Host: host})
+	agent := cluster.NewAgent(b, lab.AgentOptions{Node: n.name, Host: host, Config: "acceptance: {enabled: true}"})
 	model := n.await(hasCondition(nodeapi.ReadyCondition, corev1.ConditionTrue), func(node *corev1.Node) bool {
 		summary, _ := nodeapi.ReadSummary(node.Annotations)
 		return !slices.ContainsFunc(summary.Probes, func(p nodeapi.Probe) bool { return p.Status == nodeapi.Unknown })
 	})
 	agent.Kill()
+	model.Annotations[nodeapi.AcceptanceAnnotation] = passedTests().Encode()
+	b.Logf("its tests take %d bytes", len(model.Annotations[nodeapi.AcceptanceAnnotation]))
 	for i := range 50 {
 		name := fmt.Sprint("registry.example/team/service-", i)
 		model.Status.Images = append(model.Status.Images, corev1.ContainerImage{Names: []string{name + ":1.2.3", name + "@sha256:" + strings.Repeat("ab", 32)}})
 	}
 	return model
+}
+
+// passedTests has as many figures as "nodefit burn" gives on a GPU host.
+func passedTests() acceptance.Record {
+	test := acceptance.Test{Name: "burn", Status: nodeapi.OK}
+	for i := range 9 {
+		test.Figures = append(test.Figures, acceptance.Figure{Peers: fleetSize - 1, Median: 1234.56, Figure: testreport.Figure{
+			Name: fmt.Sprint("gpu-memory-bandwidth-", i), Subject: "0000:4a:00.0", Model: "NVIDIA H100 80GB HBM3, 132 SMs", Value: 1234.56, Unit: "GB/s",
+			Part: nodeapi.Part{Kind: "gpu", Location: "SXM 3", Serial: "1654123456789", Model: "NVIDIA H100 80GB HBM3"},
+		}})
+	}
+	return acceptance.Record{Tried: time.Now(), Result: acceptance.Result{Finished: time.Now(), Model: "Dell Inc. PowerEdge XE9680", Tests: []acceptance.Test{test}}}
 }
 
 // addCopies returns the agents' pods, which are all ready.
@@ -87,7 +103,10 @@ func addCopies(b *testing.B, large *lab.Cluster, model *corev1.Node) []*corev1.P
 // measure starts a controller, leaves it idle, and then has it find that the last deadPerRun of the pods have died.
 func measure(b *testing.B, large *lab.Cluster, dead []*corev1.Pod, wantPages bool) {
 	started := time.Now()
-	c := large.NewController(b, lab.ControllerOptions{Config: shortDelay + "\nrepair: {enabled: true, mode: enforce}"})
+	c := large.NewController(b, lab.ControllerOptions{
+		Config: shortDelay + "\nrepair: {enabled: true, mode: enforce}\nacceptance: {enabled: true, tests: {burn: {job: job.yaml}}, retest: {every: 168h}}",
+		Files:  map[string]string{"job.yaml": "{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: [{name: burn, image: localhost/burn}]}}}}"},
+	})
 	b.ReportMetric(time.Since(started).Seconds(), "s-to-ready")
 	require.NoError(b, c.AwaitLeading(b.Context()))
 

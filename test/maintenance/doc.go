@@ -1,3 +1,3 @@
-// Package maintenance tests waves and repairs as their users run them: the real plugin, controller
+// Package maintenance tests waves, repairs and acceptance as their users run them: the real plugin, controller
 // and agents, on a real API server and Job controller. The test stands in for the kubelets.
 package maintenance

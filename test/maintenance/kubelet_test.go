@@ -48,6 +48,10 @@ func (s *site) runJob(t *testing.T, pod *corev1.Pod) {
 	for _, variable := range pod.Spec.Containers[0].Env {
 		env[variable.Name] = variable.Value
 	}
+	if name, isTest := env["NODEFIT_TEST"]; isTest {
+		s.runTest(t, m, pod, name)
+		return
+	}
 	m.mu.Lock()
 	assert.NotContains(t, m.jobs, job, "a Job has run twice")
 	m.jobs, m.envs = append(m.jobs, job), append(m.envs, env)

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,6 +49,9 @@ type site struct {
 
 	mu       sync.Mutex
 	machines map[string]*machine
+	// logs has what each pod has printed, by its name. The API server finds them at the address kubelet.
+	logs    map[string]string
+	kubelet netip.AddrPort
 }
 
 func newSite(t *testing.T) *site {
@@ -55,6 +59,7 @@ func newSite(t *testing.T) *site {
 		NoScheduler: true, Audit: true, ControllerManager: true, Controllers: "job-controller,disruption-controller,serviceaccount-controller",
 	})}
 	s.witness = newWitness(t, s)
+	s.serveLogs(t)
 	s.playKubelets(t)
 	return s
 }
@@ -76,6 +81,9 @@ type machine struct {
 	work func(env map[string]string) error
 	jobs []string
 	envs []map[string]string
+	// test is what an acceptance test does on it, and tests names those that have run.
+	test  func(name string) testRun
+	tests []string
 }
 
 const agentConfig = `ruleset: 2
@@ -100,21 +108,30 @@ func (s *site) add(t *testing.T, spec hosts.Spec, names []string, labels ...stri
 			key, value, _ := strings.Cut(label, "=")
 			node.Labels[key] = value
 		}
-		require.NoError(t, s.AddNode(t.Context(), node))
-		dir := t.TempDir()
-		require.NoError(t, spec.Write(dir))
-		host, err := lab.CreateHost(dir)
-		require.NoError(t, err)
-		m := &machine{site: s, t: t, Agent: s.NewAgent(t, lab.AgentOptions{Node: name, Host: host, Config: agentConfig})}
-		s.mu.Lock()
-		s.machines[name] = m
-		s.mu.Unlock()
-		added = append(added, m)
+		added = append(added, s.boot(t, spec, node, agentConfig, passes))
 	}
 	for _, m := range added {
 		m.await(isFit)
 	}
 	return added
+}
+
+// boot registers a Node, and starts its agent.
+func (s *site) boot(t *testing.T, spec hosts.Spec, node *corev1.Node, config string, test func(name string) testRun) *machine {
+	t.Helper()
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: s.kubelet.Addr().String()}}
+	node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(s.kubelet.Port())
+	require.NoError(t, s.AddNode(t.Context(), node))
+	dir := t.TempDir()
+	require.NoError(t, spec.Write(dir))
+	host, err := lab.CreateHost(dir)
+	require.NoError(t, err)
+	m := &machine{site: s, t: t, test: test}
+	s.mu.Lock()
+	s.machines[node.Name] = m // first, since a test may come as soon as the agent has reported
+	s.mu.Unlock()
+	m.Agent = s.NewAgent(t, lab.AgentOptions{Node: node.Name, Host: host, Config: config})
+	return m
 }
 
 func numbered(prefix string, count int) (names []string) {

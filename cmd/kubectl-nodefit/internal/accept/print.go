@@ -27,7 +27,7 @@ func (r *Report) Print(s *screen.Screen, _ bool) {
 	for _, test := range r.Result.Tests {
 		s.Line("Test %s: %s", test.Name, DescribeStatus(test))
 		for _, f := range test.Findings {
-			s.Line("  %s: %s", f.Reason, nodeapi.Finding{Subject: f.Subject, Message: f.Message}.Text())
+			s.Line("  %s: %s", f.Reason, f.Text())
 			if part := f.Part.String(); part != "" {
 				s.Line("    Part: %s", part)
 			}
