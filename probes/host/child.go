@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -40,6 +41,9 @@ type Command struct {
 	Chroot string
 	// MaxStdout and MaxStderr are how many bytes to keep of each stream. The rest is dropped.
 	MaxStdout, MaxStderr int
+	// Watcher, if set, is given all of the standard output as it arrives, even that of a process
+	// that is killed later. It is called from another goroutine, and must not block or fail.
+	Watcher io.Writer
 }
 
 // An Exit describes a process that ended before its context did.
@@ -103,12 +107,12 @@ func runProcess(ctx context.Context, command Command) (Exit, error) {
 	if ctx.Err() != nil {
 		return Exit{}, ErrKilled
 	}
-	stdout, err := newOutputPipe(command.MaxStdout)
+	stdout, err := newOutputPipe(command.MaxStdout, command.Watcher)
 	if err != nil {
 		return Exit{}, err
 	}
 	defer stdout.close()
-	stderr, err := newOutputPipe(command.MaxStderr)
+	stderr, err := newOutputPipe(command.MaxStderr, nil)
 	if err != nil {
 		return Exit{}, err
 	}
