@@ -19,7 +19,7 @@ type device struct {
 }
 
 // readGPU leaves the address empty if NVML cannot say which GPU the handle is.
-func readGPU(lib library, handle nvml.Device) nvreport.GPU {
+func readGPU(lib library, handle nvml.Device, withWorkload bool) nvreport.GPU {
 	d := &device{lib: lib, handle: handle}
 	d.readIdentity()
 	d.readRecovery()
@@ -29,6 +29,9 @@ func readGPU(lib library, handle nvml.Device) nvreport.GPU {
 	d.readTemperatureAndPower()
 	d.optionally(d.readSettings)
 	d.optionally(d.readWear)
+	if withWorkload {
+		d.optionally(d.readWorkload)
+	}
 	return d.GPU
 }
 
@@ -98,6 +101,15 @@ func (d *device) readSettings() {
 	} else {
 		d.PCIe.Lanes, _ = get(d, "nvmlDeviceGetCurrPcieLinkWidth", d.handle.GetCurrPcieLinkWidth)
 	}
+}
+
+// readWorkload reads the memory in use as well, since NVML may hide the processes of other containers.
+func (d *device) readWorkload() {
+	// go-nvml calls the newest version of this function. Every driver keeps the oldest.
+	processes, _ := get(d, "nvmlDeviceGetComputeRunningProcesses", d.handle.GetComputeRunningProcesses)
+	// Only this version says what the driver keeps for itself. Its Used is documented to include that.
+	memory, _ := get(d, "nvmlDeviceGetMemoryInfo_v2", d.handle.GetMemoryInfo_v2)
+	d.Workload = nvreport.Workload{Processes: len(processes), MemoryBytes: memory.Total - min(memory.Total, memory.Free+memory.Reserved)}
 }
 
 func (d *device) readIdentity() {

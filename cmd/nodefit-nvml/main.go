@@ -4,8 +4,9 @@
 // library and prints what it learned as JSON. The agent runs it as a child, so
 // that a hang or crash in the driver ends with it and no GPU stays open.
 //
-//	nodefit-nvml LIBRARY [NVIDIACTL]
+//	nodefit-nvml [--workload] LIBRARY [NVIDIACTL]
 //
+// With --workload it also asks whether each GPU is in use.
 // It exits 0 whenever it has printed a report, even one of a failure.
 package main
 
@@ -21,17 +22,22 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"nodefit.io/nodefit/probes/gpu/nvdev"
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 )
 
 const (
-	usage     = "usage: nodefit-nvml LIBRARY [NVIDIACTL]\nfor example: nodefit-nvml libnvidia-ml.so.1"
+	usage     = "usage: nodefit-nvml [--workload] LIBRARY [NVIDIACTL]\nfor example: nodefit-nvml libnvidia-ml.so.1"
 	exitUsage = 64
 	maxGPUs   = 256
 )
 
 func main() {
 	args := os.Args[1:]
+	withWorkload := len(args) > 0 && args[0] == "--workload"
+	if withWorkload {
+		args = args[1:]
+	}
 	if len(args) < 1 || len(args) > 2 || strings.HasPrefix(args[0], "-") {
 		fmt.Fprintln(os.Stderr, usage)
 		os.Exit(exitUsage)
@@ -40,7 +46,7 @@ func main() {
 	if len(args) == 2 {
 		control = args[1]
 	}
-	if err := json.NewEncoder(os.Stdout).Encode(queryNVML(args[0], control)); err != nil {
+	if err := json.NewEncoder(os.Stdout).Encode(queryNVML(args[0], control, withWorkload)); err != nil {
 		fmt.Fprintln(os.Stderr, "nodefit-nvml:", err)
 		os.Exit(1)
 	}
@@ -59,7 +65,7 @@ var requiredSymbols = []string{
 }
 
 // queryNVML loads the library at path and reads every GPU.
-func queryNVML(path, control string) nvreport.Report {
+func queryNVML(path, control string, withWorkload bool) nvreport.Report {
 	failed := func(cause nvreport.Cause, text string) nvreport.Report {
 		return nvreport.Report{Failure: &nvreport.Failure{Cause: cause, Text: text}}
 	}
@@ -74,7 +80,7 @@ func queryNVML(path, control string) nvreport.Report {
 		}
 	}
 
-	hidden := showHostDevices(filepath.Dir(control))
+	hidden := nvdev.Show(filepath.Dir(control))
 	session := nvml.New(nvml.WithLibraryPath(path))
 	if ret := session.Init(); ret != nvml.SUCCESS {
 		if cause := failureCause(ret, control); cause != nvreport.NotReady || hidden == nil {
@@ -103,7 +109,7 @@ func queryNVML(path, control string) nvreport.Report {
 		if ret != nvml.SUCCESS {
 			continue
 		}
-		if g := readGPU(lib, handle); g.Address != "" {
+		if g := readGPU(lib, handle, withWorkload); g.Address != "" {
 			report.GPUs = append(report.GPUs, g)
 		}
 	}

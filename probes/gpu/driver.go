@@ -31,7 +31,7 @@ const (
 
 var deviceDirs = []string{"/dev", operatorRoot + "/dev"}
 
-// libraryDirs lists the places where installers put NVML.
+// libraryDirs lists the places where installers put the driver's libraries.
 func libraryDirs() []string {
 	var dirs []string
 	for _, root := range []string{operatorRoot, "/"} {
@@ -68,7 +68,7 @@ type deviceNodes struct {
 	unrecorded bool
 }
 
-// A library is a copy of NVML. Its version is empty if its name has none.
+// A library is a copy of one of the driver's libraries. Its version is empty if its name has none.
 type library struct{ path, version string }
 
 // gpus are those that NVML has described.
@@ -91,7 +91,7 @@ func (p *probe) readNVIDIA(ctx context.Context, cards []card, hangs int) nvidia 
 	n.moduleVersion = readModuleVersion(p.host)
 	n.nodes = findDeviceNodes(p.host)
 	n.nodes.unrecorded = p.host.Replayed() && n.moduleVersion == ""
-	n.library = findLibrary(p.host, p.config.NVML.Library, n.moduleVersion)
+	n.library = findLibrary(p.host, libraryName, p.config.NVML.Library, n.moduleVersion)
 	if n.mismatched() || n.nodes.control == "" && !n.nodes.unrecorded {
 		return n
 	}
@@ -139,12 +139,12 @@ func findDeviceNodes(h *host.Host) (best deviceNodes) {
 
 // findLibrary prefers the copy that goes with the loaded module, since a node
 // that changed installers may have a stale one too.
-func findLibrary(h *host.Host, configured, moduleVersion string) (first library) {
+func findLibrary(h *host.Host, name, configured, moduleVersion string) (first library) {
 	candidates := []string{configured}
 	if configured == "" {
 		candidates = nil
 		for _, dir := range libraryDirs() {
-			candidates = append(candidates, dir+"/"+libraryName+"1")
+			candidates = append(candidates, dir+"/"+name+"1")
 		}
 	}
 	for _, candidate := range candidates {
@@ -152,7 +152,7 @@ func findLibrary(h *host.Host, configured, moduleVersion string) (first library)
 		if err != nil {
 			continue
 		}
-		lib := library{resolved, parseVersion(strings.TrimPrefix(path.Base(resolved), libraryName))}
+		lib := library{resolved, parseVersion(strings.TrimPrefix(path.Base(resolved), name))}
 		if lib.version == moduleVersion {
 			return lib
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,6 +50,8 @@ type helper struct {
 	host      *host.Host
 	config    Config
 	allowExec bool
+	// flags go before the program's other arguments.
+	flags []string
 
 	child host.Child
 
@@ -102,14 +105,19 @@ func (h *helper) find() (string, error) {
 	if configured := h.config.NVML.Helper; configured != "" {
 		return exec.LookPath(configured)
 	}
+	return FindProgram(helperName)
+}
+
+// FindProgram returns the path of one of nodefit's own children, such as nodefit-nvml.
+func FindProgram(name string) (string, error) {
 	if agent, err := os.Executable(); err == nil {
-		if program, err := exec.LookPath(filepath.Join(filepath.Dir(agent), helperName)); err == nil {
+		if program, err := exec.LookPath(filepath.Join(filepath.Dir(agent), name)); err == nil {
 			return program, nil
 		}
 	}
-	program, err := exec.LookPath(helperName)
+	program, err := exec.LookPath(name)
 	if err != nil {
-		return "", errors.New(helperName + " is neither beside the agent nor on PATH")
+		return "", errors.New(name + " is neither beside the agent nor on PATH")
 	}
 	return program, nil
 }
@@ -139,7 +147,7 @@ func (h *helper) run(ctx context.Context, program string, target sessionTarget) 
 
 	exit, err := h.child.Run(ctx, host.Command{
 		Path:      program,
-		Args:      []string{program, library, control},
+		Args:      slices.Concat([]string{program}, h.flags, []string{library, control}),
 		Env:       os.Environ(),
 		MaxStdout: maxReport,
 		MaxStderr: maxStderr,

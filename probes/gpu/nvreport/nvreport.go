@@ -82,6 +82,16 @@ type GPU struct {
 	SlowedSeconds *uint64 `json:"slowedSeconds,omitempty"`
 	Celsius       *int    `json:"celsius,omitempty"`
 	Milliwatts    *int    `json:"milliwatts,omitempty"`
+
+	// Workload is read only on request.
+	Workload Workload `json:"workload,omitzero"`
+}
+
+// A Workload is what is using a GPU.
+type Workload struct {
+	// Processes counts those that compute, and not those that only draw.
+	Processes   int    `json:"processes,omitempty"`
+	MemoryBytes uint64 `json:"memoryBytes,omitempty"`
 }
 
 // PCIe describes a GPU's link to the host.

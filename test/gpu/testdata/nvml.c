@@ -292,6 +292,22 @@ nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t d, nvmlEccSramErrorSta
 	return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *memory) {
+	MAY_BE_LOST(d);
+	memory->total = of(d, "memoryMiB", 81559) << 20;
+	memory->reserved = 551 << 20;
+	memory->used = memory->reserved + (of(d, "workloadMiB", 4) << 20);
+	memory->free = memory->total - memory->used;
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_v1_t *processes) {
+	MAY_BE_LOST(d);
+	unsigned room = *count;
+	*count = of(d, "processes", 0);
+	return room < *count ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t d, nvmlRepairStatus_t *status) {
 	MAY_BE_LOST(d);
 	if (status->version != nvmlRepairStatus_v1)
