@@ -50,7 +50,7 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{bounded,contain,jsonerr,nodeapi,pool,version,window,words}/**", "!$test"]
+          files: ["**/internal/{bounded,contain,cudatask,jsonerr,nodeapi,pool,version,window,words}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
@@ -131,9 +131,15 @@ linters:
         nvml:
           list-mode: lax
           files: ["**/cmd/nodefit-nvml/**", "!$test"]
-          allow: [nodefit.io/nodefit/probes/gpu/nvreport$]
+          allow: [nodefit.io/nodefit/probes/gpu/nvdev$, nodefit.io/nodefit/probes/gpu/nvreport$]
           deny:
-            - {pkg: nodefit.io/nodefit, desc: the child shares only the types of its JSON}
+            - {pkg: nodefit.io/nodefit, desc: &child "the child shares only the types of its JSON, and the way to the device nodes"}
+        cuda:
+          list-mode: lax
+          files: ["**/cmd/nodefit-cuda/**", "!$test"]
+          allow: [nodefit.io/nodefit/internal/cudatask$, nodefit.io/nodefit/probes/gpu/nvdev$]
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: *child}
         fleet:
           list-mode: lax
           files: ["**/internal/{agentrequest,baseline,cluster,fleet,maintenance,nodejob,room,ticket,wave}/**", "!**/cmd/**", "!$test"]
