@@ -1,5 +1,5 @@
 # Targets: "minimal" (the default) and "shell", for script probes and the shipped Jobs.
-# The runtime images need a glibc no older than the Go image's, for nodefit-nvml.
+# The runtime images need a glibc no older than the Go image's, for nodefit-nvml and nodefit-cuda.
 ARG GO_IMAGE=docker.io/library/golang:1.26-bookworm
 ARG BASE_IMAGE=gcr.io/distroless/base-nossl-debian12
 ARG SHELL_IMAGE=docker.io/library/debian:bookworm-slim
@@ -15,7 +15,7 @@ COPY . .
 ARG VERSION=devel
 ARG GOFLAGS=-trimpath
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    deploy/build.sh "$VERSION" "$TARGETARCH" /out nodefit nodefit-nvml nodefit-controller
+    deploy/build.sh "$VERSION" "$TARGETARCH" /out nodefit nodefit-nvml nodefit-cuda nodefit-controller
 
 FROM ${SHELL_IMAGE} AS shell
 COPY --from=build /out/ /usr/local/bin/

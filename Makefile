@@ -15,9 +15,9 @@ help: ## List the targets
 build: ## Build the programs into bin/
 	go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o bin/ ./cmd/nodefit ./cmd/kubectl-nodefit ./cmd/nodefit-controller
 	@if command -v "$$(go env CC)" >/dev/null; then \
-		CGO_ENABLED=1 go build -ldflags '-s -w' -o bin/ ./cmd/nodefit-nvml; \
+		CGO_ENABLED=1 go build -ldflags '-s -w' -o bin/ ./cmd/nodefit-nvml ./cmd/nodefit-cuda; \
 	else \
-		echo 'No C compiler, so bin/nodefit-nvml is left out. Only NVIDIA GPUs need it.' >&2; \
+		echo 'No C compiler, so bin/nodefit-nvml and bin/nodefit-cuda are left out. Only NVIDIA GPUs need them.' >&2; \
 	fi
 
 .PHONY: lab

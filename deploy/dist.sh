@@ -10,7 +10,7 @@ trap 'rm -rf "$stage"' EXIT
 mkdir -p "$out"
 for arch; do
 	name=nodefit_${version}_linux_$arch
-	deploy/build.sh "$version" "$arch" "$stage/$name" nodefit nodefit-nvml nodefit-controller kubectl-nodefit
+	deploy/build.sh "$version" "$arch" "$stage/$name" nodefit nodefit-nvml nodefit-cuda nodefit-controller kubectl-nodefit
 	cp LICENSE deploy/nodefit.service "$stage/$name"
 	# No names or times of this machine, so that the same source gives the same archive.
 	tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX \

@@ -35,6 +35,7 @@ func TestAnArchiveWorksOutsideTheCheckout(t *testing.T) {
 	assert.Contains(t, there(bin+"/nodefit", "version"), "nodefit v9.9.9 ")
 	assert.Contains(t, there(bin+"/nodefit", "check", "--replay", lab.NewHost(t, nil).Dir, "--probe=kernel"), "kernel")
 	assert.Contains(t, there(bin+"/nodefit-nvml", "/no/such/library"), "cannot open shared object file")
+	assert.Contains(t, there(bin+"/nodefit-cuda", `{"library": "/no/such/library"}`), "cannot open shared object file")
 	assert.Contains(t, there(bin+"/nodefit-controller", "--version"), "v9.9.9")
 	assert.Contains(t, there(bin+"/kubectl-nodefit", "--help"), "explain")
 
@@ -58,6 +59,7 @@ func TestGoInstallGivesProgramsThatWorkOutsideTheCheckout(t *testing.T) {
 	t.Chdir(bin)
 	assert.Regexp(t, `^nodefit \S+ go1\.`, run(t, "./nodefit", "version"))
 	assert.Contains(t, run(t, "./nodefit-nvml", "/no/such/library"), "cannot open shared object file")
+	assert.Contains(t, run(t, "./nodefit-cuda", `{"library": "/no/such/library"}`), "cannot open shared object file")
 	assert.Contains(t, run(t, "./nodefit-controller", "--help"), "--kubeconfig")
 	assert.Contains(t, run(t, "./kubectl-nodefit", "--help"), "explain")
 }

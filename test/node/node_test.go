@@ -62,6 +62,11 @@ func (c *cluster) full(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, out, "cannot open shared object file")
 	})
+	step(t, "the CUDA child finds its glibc", func(t *testing.T) {
+		out, err := n.exec(t, "nodefit-cuda", `{"library": "/no/such/library"}`)
+		require.NoError(t, err)
+		assert.Contains(t, out, "cannot open shared object file")
+	})
 	step(t, "the kubelet's token for the agent cannot touch another Node", func(t *testing.T) {
 		config := rest.AnonymousClientConfig(c.Config)
 		tokens, err := filepath.Glob(filepath.Join(n.inside, "var/lib/kubelet/pods", string(n.agent(t).UID), "volumes/*projected/*/token"))
