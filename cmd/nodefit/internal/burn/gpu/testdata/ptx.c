@@ -19,7 +19,8 @@ enum { LANES = 32, MAX_NAMES = 128, MAX_CODE = 128, MAX_OPERANDS = 11, MAX_PARAM
 	X(ADD32, "add.u32") X(ADD64, "add.u64") X(SUB, "sub.u32") X(MUL, "mul.lo.u32") X(MAD, "mad.lo.u32") X(MAD_WIDE, "mad.wide.u32") \
 	X(SHR, "shr.u32") X(AND, "and.b32") X(OR, "or.b32") X(XOR, "xor.b32") \
 	X(SET_GE, "setp.ge.u32") X(SET_NE, "setp.ne.u32") X(SET_NEU, "setp.neu.f32") X(SET_NEU_OR, "setp.neu.or.f32") \
-	X(LOAD_HALF, "ld.global.b16") X(LOAD2, "ld.global.v2.f32") X(LOAD4, "ld.global.v4.b32") X(STORE4, "st.global.v4.b32") \
+	X(LOAD_HALF, "ld.global.b16") X(LOAD, "ld.global.b32") \
+	X(LOAD2, "ld.global.v2.f32") X(LOAD4, "ld.global.v4.b32") X(STORE4, "st.global.v4.b32") \
 	X(RED_ADD, "red.global.add.u64") X(RED_OR, "red.global.or.b32") X(RED_MIN, "red.global.min.u32") X(RED_MAX, "red.global.max.u32") \
 	X(CVT, "cvt.f32.f16") X(FMA, "fma.rn.f32") X(MMA, "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32") \
 	X(BRA, "bra bra.uni") X(RET, "ret")
@@ -186,6 +187,7 @@ static int runWarp(const struct kernel *k, struct launch *l, lanes *values) {
 		case SET_NEU: EACH(D = F(1) != F(2)) break;
 		case SET_NEU_OR: EACH(D = F(1) != F(2) || U(3)) break;
 		case LOAD_HALF: AT(1, uint16_t, 1, D = *p) break;
+		case LOAD: AT(1, uint32_t, 1, D = *p) break;
 		case LOAD2: AT(2, uint32_t, 2, D = p[0], o[1][i] = p[1]) break;
 		case LOAD4: AT(4, uint32_t, 4, D = p[0], o[1][i] = p[1], o[2][i] = p[2], o[3][i] = p[3], l->bytes += 16) break;
 		case STORE4: AT(0, uint32_t, 4, p[0] = U(1), p[1] = U(2), p[2] = U(3), p[3] = U(4), l->bytes += 16) break;
