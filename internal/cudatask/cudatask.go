@@ -73,7 +73,7 @@ type Device struct {
 type Route struct {
 	// AnyNUMANode says that the host's buffer could not be put on the GPU's NUMA node.
 	AnyNUMANode bool `json:"anyNUMANode,omitempty"`
-	// NVLink says that two GPUs have atomic operations between them, which PCIe does not give.
+	// NVLink says that two GPUs have atomic operations between them, which is taken as the sign of NVLink.
 	NVLink bool `json:"nvlink,omitempty"`
 	// Rank is CUDA's own grade for the speed between two GPUs.
 	Rank int `json:"rank,omitempty"`

@@ -25,10 +25,20 @@ func (g gap) isWide() bool {
 	return len(g.slow) > 0 && len(g.others) > 0 && g.rate() < kinds[g.slow[0].task.Kind].limit.warnBelow*g.usual()
 }
 
-// isCertain needs two other GPUs or pairs, since just one may be the odd one itself.
-func (g gap) isCertain() bool {
-	return g.slow[0].predictable() && len(groupBy(g.others, pairOf)) >= 2
+// isCertain needs the slow GPUs or pairs to be fewer than half. Otherwise the others may be the odd
+// ones, or the cause may be one that they share, such as a NUMA node that a virtual machine hides.
+func (g gap) isCertain(all []gap) bool {
+	alike := 0
+	for _, other := range all {
+		if classOf(other.slow[0]) == classOf(g.slow[0]) {
+			alike++
+		}
+	}
+	return g.slow[0].predictable() && 2*alike <= len(groupBy(g.others, pairOf))
 }
+
+// classOf is the same for speeds that should be about equal.
+func classOf(s speed) [2]string { return [2]string{string(s.task.Kind), s.model} }
 
 // pairOf is the same for both directions between two GPUs.
 func pairOf(s speed) [2]string {
@@ -37,14 +47,15 @@ func pairOf(s speed) [2]string {
 
 // judgeSpeeds reports the gaps that a second measurement has confirmed.
 func judgeSpeeds(m machine, speeds []speed) (findings []testreport.Finding) {
-	for _, g := range findGaps(speeds) {
+	gaps := findGaps(speeds)
+	for _, g := range gaps {
 		if slices.ContainsFunc(g.slow, func(s speed) bool { return !s.confirmed }) {
 			continue
 		}
 		kind, fraction := kinds[g.slow[0].task.Kind], g.rate()/g.usual()
 		f := m.on(kind.limit.reason, g.gpu, "%s ran at %s at best in two tries, which is %.0f%% of the %s that the others reach",
 			g.work, kind.unit.format(g.rate()), 100*fraction, kind.unit.format(g.usual()))
-		if fraction >= kind.limit.failBelow || !g.isCertain() {
+		if fraction >= kind.limit.failBelow || !g.isCertain(gaps) {
 			f.Severity = testreport.Warn
 		}
 		findings = append(findings, f)
@@ -53,7 +64,7 @@ func judgeSpeeds(m machine, speeds []speed) (findings []testreport.Finding) {
 }
 
 func findGaps(speeds []speed) (gaps []gap) {
-	for _, alike := range groupBy(speeds, func(s speed) [2]string { return [2]string{string(s.task.Kind), s.model} }) {
+	for _, alike := range groupBy(speeds, classOf) {
 		if alike[0].task.Kind == cudatask.ToPeer {
 			ofGPUs, rest := findSlowPeers(alike)
 			gaps = slices.Concat(gaps, ofGPUs, findSlowPairs(rest))

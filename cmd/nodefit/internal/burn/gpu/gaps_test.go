@@ -101,6 +101,7 @@ func TestAGPUIsJudgedByTheMedianOfTheOthers(t *testing.T) {
 		"one that is faster":  {[]float64{100, 100, 150, 100}, nil},
 		"somewhat slow":       {[]float64{100, 84, 100}, []string{"warn SlowPart 1:"}},
 		"two slow among five": {[]float64{69, 100, 40, 100, 100}, []string{"fail SlowPart 0:", "fail SlowPart 2:"}},
+		"half of them":        {[]float64{50, 50, 100, 100}, []string{"warn SlowPart 0:", "warn SlowPart 1:"}},
 		"one of just two":     {[]float64{100, 10}, []string{"warn SlowPart 1:"}},
 	} {
 		t.Run(name, func(t *testing.T) {
