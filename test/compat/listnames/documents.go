@@ -46,6 +46,9 @@ var documents = map[string][]string{
 	"retirement-annotation":        {"wasSchedulable", "deleting"},
 	"retired-file":                 {"version", "stage", "localData"},
 	"detached-wave":                {"version", "spec", "wanted"},
+	"acceptance-annotation":        {"result", "run", "waitsFor"},
+	"kubectl-nodefit-accept":       {"node", "dryRun", "result"},
+	"nodefit-burn":                 {"apiVersion", "kind", "tests"},
 	"ticket-webhook":               {"id", "outOfService", "markdown"},
 }
 
