@@ -19,12 +19,17 @@ type probeFlags struct {
 }
 
 func (f *probeFlags) register(cmd *cobra.Command) {
+	f.registerLive(cmd)
+	cmd.Flags().StringVar(&f.replay, "replay", "", "`path` of a captured host (a folder or an archive) to judge instead of the live one")
+	cmd.MarkFlagsMutuallyExclusive("host-root", "replay")
+}
+
+// registerLive is for a command that has no use for a captured host.
+func (f *probeFlags) registerLive(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.config, "config", "", "config `file`; without one the defaults apply")
 	flags.StringVar(&f.hostRoot, "host-root", "/", "`folder` where the live host is mounted")
-	flags.StringVar(&f.replay, "replay", "", "`path` of a captured host (a folder or an archive) to judge instead of the live one")
 	flags.BoolVar(&f.allowExec, "allow-exec", false, "let the config run commands")
-	cmd.MarkFlagsMutuallyExclusive("host-root", "replay")
 	must(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
 	must(cmd.MarkFlagDirname("host-root"))
 	cmd.PersistentPreRunE = func(*cobra.Command, []string) error {
