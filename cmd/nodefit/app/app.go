@@ -105,6 +105,7 @@ Start with "nodefit check", which judges this machine and changes nothing.`,
 	root.AddCommand(
 		runCommand(loader),
 		checkCommand(loader),
+		burnCommand(loader),
 		inventoryCommand(loader),
 		historyCommand(),
 		captureCommand(loader),
