@@ -44,7 +44,7 @@ could not be run or finished is unknown. Bad usage or a bad config exits 64.`,
 	set, o := cmd.Flags(), &flags.options
 	set.DurationVar(&o.Duration, "duration", o.Duration, "`time` for the whole run, which the tests share")
 	set.StringSliceVar(&o.Tests, "test", nil, "run only the test of this `name` (repeatable): "+strings.Join(burn.Names(), ", "))
-	set.StringArrayVar(&o.DiskDirs, "disk-dir", nil, "`folder` on a drive to test (repeatable), not taken from --host-root; without one no drive is tested")
+	set.StringArrayVar(&o.DiskDirs, "disk-dir", nil, "`folder` on a drive to test (repeatable), as this process sees it; without one no drive is tested")
 	set.Var(&o.DiskSize, "disk-size", "the most to write in each folder")
 	set.Var(&o.MemorySize, "memory-size", "the most memory to test, such as 4Gi (default half of what is free)")
 	must(cmd.MarkFlagDirname("disk-dir"))

@@ -17,8 +17,13 @@ import (
 	"nodefit.io/nodefit/probes"
 )
 
-// lastLookGrace is how long the probes still get once the run has been interrupted.
-const lastLookGrace = 700 * time.Millisecond
+const (
+	// maxSettle is the pause before the last look, if the run is long enough to afford it. ECC
+	// counters are polled each second, and a spell of throttling is counted only once it is over.
+	maxSettle = 2 * time.Second
+	// lastLookGrace is how long the probes still get once the run has been interrupted.
+	lastLookGrace = 700 * time.Millisecond
+)
 
 // Run runs the chosen tests one after another, with the probes watching. If ctx ends it returns
 // soon, with what was found so far. It writes no progress after it has returned.
@@ -44,6 +49,10 @@ func run(ctx context.Context, env probes.Env, cfg *config.Config, opts Options, 
 		stop := progress.show(fmt.Sprintf("Testing %s (%d of %d)", t.name, i+1, len(chosen)), in.share)
 		results = append(results, runOne(ctx, t, in))
 		stop()
+	}
+	select {
+	case <-time.After(min(maxSettle, opts.Duration/10)):
+	case <-ctx.Done():
 	}
 	endLoad()
 	following.Wait()

@@ -32,7 +32,7 @@ func statuses(ctx context.Context, t *testing.T, n *probetest.Node, named []stri
 	require.NoError(t, err)
 	cfg, err := file.For(nil)
 	require.NoError(t, err)
-	opts := Options{Duration: time.Minute, Tests: named}
+	opts := Options{Duration: time.Second, Tests: named}
 	for _, test := range run(ctx, n.Env(), cfg, opts, Progress{To: t.Output()}, opts.choose(all)).Tests {
 		got = append(got, test.Name+" "+string(test.Status))
 	}

@@ -32,9 +32,10 @@ type volume struct {
 // findVolume follows a device number down to the drives. The inventory adds their bays.
 func findVolume(h *host.Host, device uint64, inventory nodeapi.PartList) (v volume) {
 	const maxDevices = 256
-	dirs := []string{fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(device), unix.Minor(device))}
-	for i := 0; i < min(len(dirs), maxDevices); i++ {
-		dir, err := h.Resolve(dirs[i])
+	queue := []string{fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(device), unix.Minor(device))}
+	for visited := 0; len(queue) > 0 && visited < maxDevices; visited++ {
+		dir, err := h.Resolve(queue[0])
+		queue = queue[1:]
 		if err != nil {
 			continue
 		}
@@ -43,7 +44,7 @@ func findVolume(h *host.Host, device uint64, inventory nodeapi.PartList) (v volu
 		}
 		members, _ := h.List(dir + "/slaves")
 		for _, member := range members {
-			dirs = append(dirs, dir+"/slaves/"+member)
+			queue = append(queue, dir+"/slaves/"+member)
 		}
 		switch {
 		case len(members) > 0:
