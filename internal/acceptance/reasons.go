@@ -15,3 +15,8 @@ var (
 		Remedy:  "Compare the node's cooling, power limits, firmware settings, DIMMs and cables with those of its peers.",
 	}
 )
+
+// Reasons lists all that a test's finding may have, but for those of probes and of other people's reports.
+func Reasons() []testreport.Reason {
+	return append([]testreport.Reason{SlowAmongPeers, RebootedUnderTest}, testreport.Reasons()...)
+}

@@ -60,3 +60,12 @@ var (
 		Remedy:  `Run "nodefit check" for the details.`,
 	}
 )
+
+// Reasons lists those of this package, for the manual and for the list of public names.
+func Reasons() []Reason {
+	return []Reason{
+		WrongResult, DataCorrupted, PeerCopyCorrupted, ErrorUnderLoad, SlowPart, SlowLink, FaultBeforeTests,
+		TestFailed, TestWarned, NeedsReset, NeedsReboot, MemoryWornOut, WrongValues,
+		CouldNotTest, Covered, SpeedNotMeasured, NotWatched, GPUOutsideContainer, TestNote,
+	}
+}

@@ -14,6 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodefit.io/nodefit/config"
+	"nodefit.io/nodefit/internal/acceptance"
+	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/testreport"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
@@ -35,6 +38,13 @@ func runbooks(t *testing.T) string {
 	add("A [custom probe](probes/custom.md)", custom.Reasons)
 	for _, d := range config.Builtins() {
 		add(fmt.Sprintf("[`%s`](probes/%[1]s.md)", d.Name), d.Reasons)
+	}
+	const tests = "An [active test](acceptance.md)"
+	add(tests, verdict.AcceptanceReasons())
+	for _, r := range acceptance.Reasons() {
+		if r.Severity != testreport.Info {
+			sections[r.Name] += fmt.Sprintf("\n%s: %s\n\n- **Action:** `%s`. %s\n- **Clears** %s.\n", tests, r.Meaning, r.Action, r.Remedy, nodeapi.ByTests.HowItClears(nodeapi.Part{}))
+		}
 	}
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(sections)) {

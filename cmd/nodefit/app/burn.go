@@ -11,6 +11,7 @@ import (
 	"nodefit.io/nodefit/cmd/nodefit/internal/burn"
 	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/testreport"
 	"nodefit.io/nodefit/probes"
 )
 
@@ -47,6 +48,7 @@ could not be run or finished is unknown. Bad usage or a bad config exits 64.`,
 	set.StringArrayVar(&o.DiskDirs, "disk-dir", nil, "`folder` on a drive to test (repeatable), as this process sees it; without one no drive is tested")
 	set.Var(&o.DiskSize, "disk-size", "the most to write in each folder")
 	set.Var(&o.MemorySize, "memory-size", "the most memory to test, such as 4Gi (default half of what is free)")
+	set.BoolVar(&o.GPUStrict, "gpu-strict", false, "let the gpu test fail; without this, what it finds only warns")
 	must(cmd.MarkFlagDirname("disk-dir"))
 	must(cmd.RegisterFlagCompletionFunc("test", cobra.FixedCompletions(burn.Names(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
@@ -69,8 +71,12 @@ func (f *burnFlags) run(cmd *cobra.Command) error {
 	}
 	defer h.Close()
 	progress := burn.Progress{To: cmd.ErrOrStderr(), Live: canRedraw(cmd.ErrOrStderr())}
-	report := burn.Run(cmd.Context(), probes.Env{Host: h, AllowExec: f.allowExec}, cfg, f.options, progress)
-	if err := printAs(cmd.OutOrStdout(), f.format, report, func() string { return burn.Table(report, styleFor(cmd.OutOrStdout())) }); err != nil {
+	return printTests(cmd, f.format, burn.Run(cmd.Context(), probes.Env{Host: h, AllowExec: f.allowExec}, cfg, f.options, progress))
+}
+
+// printTests returns the error that gives the report's exit code.
+func printTests(cmd *cobra.Command, format outputFormat, report testreport.Report) error {
+	if err := printAs(cmd.OutOrStdout(), format, report, func() string { return burn.Table(report, styleFor(cmd.OutOrStdout())) }); err != nil {
 		return exitError{nagiosCodes[nodeapi.Unknown], err}
 	}
 	if code := nagiosCodes[report.Status]; code != 0 {

@@ -5,7 +5,9 @@ import (
 	"os/exec"
 
 	"nodefit.io/nodefit/config"
+	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/labels"
+	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/probes/custom"
@@ -17,6 +19,10 @@ import (
 func addDeclared(found names, agent string) error {
 	addFindings(found, "agent", verdict.Reasons())
 	addFindings(found, "custom", custom.Reasons)
+	addFindings(found, nodeapi.AcceptanceName, verdict.AcceptanceReasons())
+	for _, reason := range acceptance.Reasons() {
+		found.add("finding", nodeapi.AcceptanceName, reason.Name)
+	}
 	addMetrics(found, reporter.Series())
 
 	// The printed defaults may switch on more than an empty file does.
@@ -24,7 +30,7 @@ func addDeclared(found names, agent string) error {
 	if err != nil {
 		return fmt.Errorf("nodefit config default: %w", err)
 	}
-	for _, text := range []string{"", string(printed), "labels: {featureFiles: {enabled: true}}"} {
+	for _, text := range []string{"", string(printed), "labels: {featureFiles: {enabled: true}}", "acceptance: {enabled: true}"} {
 		c, err := parseConfig(text)
 		if err != nil {
 			return err

@@ -27,6 +27,8 @@ type Options struct {
 	DiskDirs []string
 	// MemorySize is zero for half of what is free. DiskSize is for each folder.
 	MemorySize, DiskSize size.Bytes
+	// GPUStrict lets the GPU test fail. It has never run on a real GPU, so it only warns otherwise.
+	GPUStrict bool
 }
 
 // DefaultOptions returns what applies without flags.

@@ -6,6 +6,7 @@ import (
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/burn/cpu"
 	"nodefit.io/nodefit/cmd/nodefit/internal/burn/disk"
+	"nodefit.io/nodefit/cmd/nodefit/internal/burn/gpu"
 	"nodefit.io/nodefit/cmd/nodefit/internal/burn/machine"
 	"nodefit.io/nodefit/cmd/nodefit/internal/burn/memory"
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -16,6 +17,7 @@ import (
 // tests lists every test, in the order in which they run. Time that one leaves unused goes to
 // those after it, so a test of something that many machines lack belongs at the top.
 var tests = []test{
+	{gpu.Name, testGPUs},
 	{cpu.Name, testCPUs},
 	{memory.Name, testMemory},
 	{disk.Name, testDisks},
@@ -35,6 +37,10 @@ type input struct {
 	host      *host.Host
 	machine   machine.Machine
 	inventory nodeapi.PartList
+}
+
+func testGPUs(ctx context.Context, in input) testreport.Test {
+	return gpu.Options{Strict: in.GPUStrict, MemoryBytes: uint64(max(1, in.machine.Limits.Memory))}.Run(ctx, in.host, in.share)
 }
 
 func testCPUs(ctx context.Context, in input) testreport.Test {

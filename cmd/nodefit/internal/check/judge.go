@@ -21,7 +21,9 @@ type Judge struct {
 // NewJudge returns a Judge of the named probes, or of all of them if none is named.
 func NewJudge(h *host.Host, cfg *config.Config, only []string) *Judge {
 	j := &Judge{host: h}
-	policy := undamped(cfg.Policy, func(probe string) bool { return isChosen(only, probe) })
+	policy := undamped(cfg.Policy, func(probe string) bool {
+		return isChosen(only, probe) && (!cfg.Policy.Acceptance || probe != nodeapi.AcceptanceName) // which shows what is on the Node
+	})
 	j.engine = verdict.New(j.now(), h.BootID(), policy, verdict.State{})
 	return j
 }

@@ -57,11 +57,6 @@ type Options struct {
 	patience time.Duration
 }
 
-// Run tests the host's GPUs with the default options.
-func Run(ctx context.Context, h *host.Host, duration time.Duration) testreport.Test {
-	return Options{}.Run(ctx, h, duration)
-}
-
 // Run tests the host's GPUs for about the given duration. It returns soon after ctx ends.
 func (o Options) Run(ctx context.Context, h *host.Host, duration time.Duration) testreport.Test {
 	ctx, cancel := context.WithTimeoutCause(ctx, duration+maxOvertime, errOvertime)

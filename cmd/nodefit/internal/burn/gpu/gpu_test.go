@@ -250,7 +250,7 @@ func TestOnlyGPUsThatAreMeantForWorkCount(t *testing.T) {
 	} {
 		b := emptyBoard(t)
 		b.plug(c.address, c.vendor, c.class, c.driver)
-		test := Run(t.Context(), b.host(), 0)
+		test := Options{}.Run(t.Context(), b.host(), 0)
 		if c.want == "" {
 			assert.Equal(t, testreport.Test{Name: "gpu", Status: nodeapi.Absent}, test, name)
 		} else {
