@@ -49,7 +49,7 @@ func (fs *faults) gather(s *sorter) {
 func (fs *faults) severity(probe string, state *probeState, f check.Finding) testreport.Severity {
 	_, userChose := fs.chosen[probe][f.Reason]
 	mayBeOld := state.firstErr != nil && f.Clears == nodeapi.ByRecovery
-	mayBeNormal := rules[probe].keepSeverity || slices.Contains(rules[probe].onlyWarn, f.Reason) || state.mild[findingKey{f.Reason, f.Subject}]
+	mayBeNormal := ruleOf(probe).keepSeverity || slices.Contains(ruleOf(probe).onlyWarn, f.Reason) || state.mild[findingKey{f.Reason, f.Subject}]
 	if userChose || mayBeOld || mayBeNormal {
 		return testreport.Severity(f.Severity)
 	}

@@ -186,7 +186,8 @@ func TestResultsOfGPUsAndBMCs(t *testing.T) {
 }
 
 func TestTheRulesNameRealWarnings(t *testing.T) {
-	for probe, rule := range rules {
+	for _, rule := range rules {
+		probe := rule.probe
 		assert.True(t, slices.ContainsFunc(config.Builtins(), func(d probes.Definition) bool { return d.Name == probe }), probe)
 		for _, name := range rule.onlyWarn {
 			assert.Equal(t, probes.Warn, reasonOf(t, probe, name).Severity, name)

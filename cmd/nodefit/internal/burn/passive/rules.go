@@ -1,13 +1,11 @@
 package passive
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // A rule says how a probe's news is judged. By default anything new that the probe would warn of
 // fails the test, and a single error counts where the agent would wait for many.
 type rule struct {
+	probe string
 	// keepThresholds is for links on which a few errors are normal whenever they are busy.
 	keepThresholds bool
 	// keepSeverity is for parts on which the tests put no load.
@@ -16,22 +14,33 @@ type rule struct {
 	onlyWarn []string
 }
 
-var rules = map[string]rule{
-	"bmc":        {onlyWarn: []string{"EventLogFull"}},
-	"cpu":        {onlyWarn: []string{"SlowClocksource"}},
-	"disk":       {onlyWarn: []string{"DiskWornOut", "PathLost"}},
-	"gpu":        {keepThresholds: true, onlyWarn: []string{"SlowerPCIeLink", "LowerPowerLimit", "MIGChangeFailed"}},
-	"infiniband": {keepThresholds: true, keepSeverity: true},
-	"kernel":     {onlyWarn: []string{"SoftLockup", "RCUStall", "TaskHung", "NodeOutOfMemory", "NetdevStuck", "TransmitTimeout"}},
-	"memory":     {},
-	"nic":        {keepThresholds: true, keepSeverity: true},
-	"numa":       {onlyWarn: []string{"TopologyPolicyUnmet"}},
-	"nvme":       {onlyWarn: []string{"DriveSlow", "DriveWorn"}},
-	"pcie":       {},
+// rules is an array and not a map, which the agent would have to build each time it starts.
+var rules = [...]rule{
+	{probe: "bmc", onlyWarn: []string{"EventLogFull"}},
+	{probe: "cpu", onlyWarn: []string{"SlowClocksource"}},
+	{probe: "disk", onlyWarn: []string{"DiskWornOut", "PathLost"}},
+	{probe: "gpu", keepThresholds: true, onlyWarn: []string{"SlowerPCIeLink", "LowerPowerLimit", "MIGChangeFailed"}},
+	{probe: "infiniband", keepThresholds: true, keepSeverity: true},
+	{probe: "kernel", onlyWarn: []string{"SoftLockup", "RCUStall", "TaskHung", "NodeOutOfMemory", "NetdevStuck", "TransmitTimeout"}},
+	{probe: "memory"},
+	{probe: "nic", keepThresholds: true, keepSeverity: true},
+	{probe: "numa", onlyWarn: []string{"TopologyPolicyUnmet"}},
+	{probe: "nvme", onlyWarn: []string{"DriveSlow", "DriveWorn"}},
+	{probe: "pcie"},
 }
 
 // gpuSlowedByHeat is marked NoEscalation where it is mild. Many small GPUs run so under any steady load.
 const gpuSlowedByHeat = "ThermalSlowdown"
 
 // watched names the probes that run.
-func watched() []string { return slices.Sorted(maps.Keys(rules)) }
+func watched() (names []string) {
+	for _, r := range rules {
+		names = append(names, r.probe)
+	}
+	return names
+}
+
+// ruleOf takes the name of a watched probe.
+func ruleOf(probe string) rule {
+	return rules[slices.IndexFunc(rules[:], func(r rule) bool { return r.probe == probe })]
+}

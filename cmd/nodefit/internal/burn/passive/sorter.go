@@ -88,7 +88,7 @@ func (s *sorter) isNew(p *probeState, f probes.Finding) bool {
 
 // countOnce takes away a finding's threshold, unless the probe's rule keeps it.
 func countOnce(probe string, f probes.Finding) probes.Finding {
-	if f.Threshold.Count > 1 && !rules[probe].keepThresholds {
+	if f.Threshold.Count > 1 && !ruleOf(probe).keepThresholds {
 		f.Threshold = probes.Rate{}
 		f.Message += " (in a test, once is enough)"
 	}
