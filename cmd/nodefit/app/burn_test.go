@@ -83,6 +83,18 @@ func TestBurnFailsForAnErrorUnderLoad(t *testing.T) {
 	assert.Equal(t, "CorrectedMemoryErrors", report.Tests[1].Findings[0].Reason)
 }
 
+func TestBurnFindsNoWrongResultOnThisMachine(t *testing.T) {
+	_, report := burnInPod(t.Context(), t, "--duration 1s --test cpu,memory,disk --disk-size 8Mi --disk-dir "+t.TempDir(), func(*probetest.Node) {})
+	require.Len(t, report.Tests, 4)
+	for _, test := range report.Tests {
+		for _, f := range test.Findings {
+			// Speeds depend on other work, and the temporary folder may be in memory.
+			mayHappen := f.Reason == testreport.SlowPart.Name || test.Name == "disk" && f.Reason == testreport.CouldNotTest.Name
+			assert.True(t, mayHappen || f.Severity == testreport.Info && f.Reason != testreport.CouldNotTest.Name, f)
+		}
+	}
+}
+
 func TestBurnReportsWhenInterrupted(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	code, report := burnInPod(ctx, t, "--duration 1h --test cpu,memory", func(*probetest.Node) { interrupt() })

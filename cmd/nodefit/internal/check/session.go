@@ -33,11 +33,13 @@ func Start(ctx context.Context, env probes.Env, cfg *config.Config, only []strin
 func (s *Session) Look(ctx context.Context, judge runner.Judge) error {
 	l := look{Judge: judge, began: s.host.Uptime(), checked: map[string]bool{}}
 	for s.runner.Poll(l); len(l.checked) < s.probes; s.runner.Poll(l) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		select {
 		case <-time.After(s.runner.Launch(l)):
 		case <-s.runner.Ready():
 		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
 	}
 	return nil
