@@ -136,7 +136,7 @@ controller:
     urlKey: url
     # The key of a bearer token, if the webhook wants one.
     tokenKey: ""
-  # The peak with 5,000 Nodes is 108 MiB.
+  # The peak with 5,000 Nodes is 122 MiB.
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 256Mi}

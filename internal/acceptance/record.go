@@ -10,7 +10,7 @@
 //   - A demand is the agent's need for tests: see nodeapi.Demand.
 //   - A test is one of the Jobs in the controller's config.
 //   - A run is one pass through a node's tests. One that no demand waits for is a retest.
-//   - A result is what a run has found. It is conclusive if it passes or fails.
+//   - A result is what a run has found. It is conclusive if it passes or fails, or no test is for the node.
 //   - A node's peers are the other nodes of its model.
 package acceptance
 
@@ -41,6 +41,9 @@ type Record struct {
 	Tried time.Time `json:"tried,omitzero"`
 }
 
+// WaitsForPods is the one value of Record.Waits that the agent acts on.
+const WaitsForPods = "its pods to leave"
+
 // A Result is what one run has found.
 type Result struct {
 	// For is the id of the node's latest demand when the run began.
@@ -49,8 +52,10 @@ type Result struct {
 	// Model is the same for the node and its peers.
 	Model string `json:"model,omitempty"`
 	// BesidePods is set if the node was not idle, so that its speeds say little.
-	BesidePods bool   `json:"besidePods,omitempty"`
-	Tests      []Test `json:"tests,omitempty"`
+	BesidePods bool `json:"besidePods,omitempty"`
+	// Exempt is set if the controller's config has no test for the node.
+	Exempt bool   `json:"exempt,omitempty"`
+	Tests  []Test `json:"tests,omitempty"`
 }
 
 // A Run is a pass through the tests that has not ended.
@@ -116,7 +121,10 @@ func (r Result) ID() string {
 	return r.Finished.UTC().Format(time.RFC3339Nano)
 }
 
-// Status is unknown unless the result is conclusive. So a pass needs at least one test, and all of them.
+// IsConclusive reports whether another run is needless.
+func (r Result) IsConclusive() bool { return r.Exempt || r.Status() != nodeapi.Unknown }
+
+// Status is unknown unless the tests have passed or failed. A pass needs at least one test, and all of them.
 func (r Result) Status() nodeapi.Status {
 	has := func(status nodeapi.Status) bool {
 		return slices.ContainsFunc(r.Tests, func(t Test) bool { return t.Status == status })

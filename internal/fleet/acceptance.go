@@ -20,6 +20,17 @@ func (n Node) Acceptance() (a nodeapi.Acceptance, on bool) {
 	return *n.Summary.Acceptance, true
 }
 
+// TestsDue returns the finding that says why the tests are due, and how far they have come.
+func (n Node) TestsDue() (due nodeapi.Finding, found bool) {
+	if n.Summary != nil {
+		probe, _ := n.Summary.Probe(nodeapi.AcceptanceName)
+		if i := slices.IndexFunc(probe.Findings, func(f nodeapi.Finding) bool { return f.Reason == nodeapi.TestsDue }); i >= 0 {
+			return probe.Findings[i], true
+		}
+	}
+	return nodeapi.Finding{}, false
+}
+
 // AcceptanceTaint returns the acceptance gate's pending or failed taint, if one is on the Node.
 func (n Node) AcceptanceTaint() (taint corev1.Taint, found bool) {
 	keys := []string{n.JoinTaint() + "-" + nodeapi.AcceptanceName, n.FailedPrefix() + nodeapi.AcceptanceName}

@@ -98,8 +98,16 @@ func timeoutError(timeout time.Duration, waits []Wait) error {
 	if i := slices.IndexFunc(waits, func(w Wait) bool { return w.For == ForBaseline }); i >= 0 {
 		return &RegressionError{Changes: waits[i].Changes}
 	}
+	if slices.ContainsFunc(waits, func(w Wait) bool { return w.For == ForTests }) {
+		return &UntestedError{Why: fmt.Sprintf("after %s, still waiting for %s", timeout, DescribeWaits(waits))}
+	}
 	return &ReleaseTimeoutError{Timeout: timeout, Waits: waits}
 }
+
+// An UntestedError means that the node's acceptance tests have neither passed nor failed. It is no sign of a fault.
+type UntestedError struct{ Why string }
+
+func (e *UntestedError) Error() string { return "not released, as it has not been tested: " + e.Why }
 
 // A StillFailingError means that probes have failed for longer than ReleaseOptions.Patience.
 type StillFailingError struct {

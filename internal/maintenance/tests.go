@@ -3,6 +3,7 @@ package maintenance
 import (
 	"context"
 
+	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
@@ -14,6 +15,9 @@ func (w *Worker) askForTests(ctx context.Context, n fleet.Node) (shown bool, err
 	switch a, gateIsOn := n.Acceptance(); {
 	case gateIsOn && a.Request != n.Annotations[nodeapi.AcceptAnnotation]:
 		return false, nil
+	case a.Due && a.Requested() && testsOf(n).For != a.Demand.ID: // under way, as after an earlier release that timed out
+		v.askedForTests = true
+		return true, nil
 	case !v.needsTests(n):
 		return true, nil
 	}
@@ -50,10 +54,30 @@ func CheckCanBeTested(n fleet.Node, o ReleaseOptions) error {
 	return nil
 }
 
-// waitForTests returns nil unless the node's acceptance tests are due.
-func waitForTests(n fleet.Node) *Wait {
-	if a, _ := n.Acceptance(); !a.Due || a.Held {
-		return nil
+func testsOf(n fleet.Node) acceptance.Result {
+	record, _ := acceptance.Read(n.Annotations) // the controller replaces one that cannot be read
+	return record.Result
+}
+
+// judgeTests has a Wait while the tests that were asked for have no result. It has an error at once
+// for any result but a pass, since no patience would change that.
+func (v *verification) judgeTests(n fleet.Node) (*Wait, error) {
+	a, _ := n.Acceptance()
+	probe, _ := n.Summary.Probe(nodeapi.AcceptanceName)
+	result, names := testsOf(n), []string{nodeapi.AcceptanceName}
+	switch answered := result.For == a.Demand.ID; {
+	case !v.askedForTests, a.Held, a.Demand.Waived, probe.Silence != nil:
+		return nil, nil
+	case answered && !result.IsConclusive(), answered && result.Exempt && v.options.RequireTests:
+		return nil, &UntestedError{Why: result.Describe()}
+	case a.Due:
+		wait := &Wait{For: ForTests}
+		if due, found := n.TestsDue(); found {
+			wait.Problems = []fleet.Problem{{State: fleet.Pending, Probe: nodeapi.AcceptanceName, Reason: due.Reason, Message: due.Message}}
+		}
+		return wait, nil
+	case probe.Status == nodeapi.Fail:
+		return nil, &StillFailingError{Probes: names, Problems: problemsOf(n, names)}
 	}
-	return &Wait{For: ForTests, Problems: problemsOf(n, []string{nodeapi.AcceptanceName})}
+	return nil, nil
 }

@@ -61,10 +61,12 @@ func (v *verification) waitBeforeRecheck(n fleet.Node, agentProblem *fleet.Agent
 
 // judge reads a report that was made after the recheck. It returns neither a Wait nor an error if the node passes.
 func (v *verification) judge(n fleet.Node, now time.Time) (*Wait, error) {
+	if wait, err := v.judgeTests(n); wait != nil || err != nil {
+		v.failingSince, v.worseSince = time.Time{}, time.Time{}
+		return wait, err
+	}
 	wait := v.obstacle(n)
 	failing := lasted(&v.failingSince, wait != nil && wait.For == ForPass, v.options.Patience, now)
-	// Patience is for a probe that may still come up. A test that has failed stays failed.
-	failing = failing || v.askedForTests && wait != nil && wait.For == ForPass && slices.Contains(wait.Names, nodeapi.AcceptanceName)
 	// A slow change is given the whole timeout.
 	isWorse := wait != nil && slices.ContainsFunc(wait.Changes, func(c baseline.Change) bool { return !c.Slow })
 	worse := lasted(&v.worseSince, isWorse, v.options.ChangePatience, now)
@@ -97,8 +99,6 @@ func (v *verification) obstacle(n fleet.Node) *Wait {
 	switch worse := baseline.Unexpected(v.changes(n)); {
 	case len(failing) > 0:
 		return &Wait{For: ForPass, Names: failing, Problems: problemsOf(n, failing)}
-	case slices.Equal(undecided, []string{nodeapi.AcceptanceName}) && waitForTests(n) != nil:
-		return waitForTests(n)
 	case len(undecided)+len(gates) > 0:
 		return &Wait{For: ForVerdict, Names: undecided, Gates: gates}
 	case len(worse) > 0:

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/nodeapi"
 )
 
 // LocalWork is the name of work that a process of the plugin does, and that ends with it.
@@ -55,6 +56,7 @@ func (w *Worker) beginWork(ctx context.Context, command Command) (name string, e
 	err = w.EditRecord(ctx, func(m *fleet.Maintenance, node *corev1.Node) error {
 		// Record the present boot, so that a reboot from an earlier attempt does not count for this one.
 		m.Work, m.BootID = name, BootID(node)
+		delete(node.Annotations, nodeapi.AcceptAnnotation) // which calls off any tests that are still under way
 		return requireCordon(node)
 	})
 	if err != nil {

@@ -37,8 +37,8 @@ func attemptOf(m fleet.Maintenance) Attempt {
 	return Attempt{Kind: string(m.Owner.Kind), Key: fmt.Sprintln(m.Owner, m.Since.UnixNano(), m.Attempt)}
 }
 
-// jobName is the same each time for one attempt, so that the API server refuses a second Job for it.
-func jobName(node *corev1.Node, attempt Attempt) string {
+// Name is the same each time for one attempt, so that the API server refuses a second Job for it.
+func Name(node *corev1.Node, attempt Attempt) string {
 	host, _, _ := strings.Cut(node.Name, ".")
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s", node.UID, attempt.Key))
 	return fmt.Sprintf("nodefit-%s-%.32s-%x", attempt.Kind, host, sum[:5])
@@ -48,7 +48,7 @@ func jobName(node *corev1.Node, attempt Attempt) string {
 func (r Runner) build(node *corev1.Node, attempt Attempt) *batchv1.Job {
 	template := r.Template.DeepCopy()
 	job := &batchv1.Job{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Name: jobName(node, attempt), Labels: template.Labels, Annotations: template.Annotations,
+		Name: Name(node, attempt), Labels: template.Labels, Annotations: template.Annotations,
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
 	}}
 	for _, meta := range []*metav1.ObjectMeta{&job.ObjectMeta, &job.Spec.Template.ObjectMeta} {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -20,7 +21,11 @@ import (
 //	       └────────── a pass, a failure or a waiver ──────────┴──────────────────────────────┘
 //
 // The probe is unknown while tests are due. Only a request takes a node that is at work out of
-// service: the other causes are looked at while the gate is not open anyway.
+// service: the other causes are looked at while it is out anyway.
+
+// podsPatience is the longest that a node stays pending for its own pods to leave. Nothing evicts
+// them, and pending taints are outside the budget: a fleet may be rebooted with new firmware and no drain.
+const podsPatience = 5 * time.Minute
 
 // acceptanceView is what the engine has worked out for the acceptance gate, and does not store.
 type acceptanceView struct {
@@ -28,10 +33,8 @@ type acceptanceView struct {
 	text       string
 	record     acceptance.Record
 	unreadable error
-	// failed is set while a failure stands, and final once the gate need not wait to close for it.
-	failed, final bool
-	// excused is set if a pending gate is not to wait for tests that it has waited for before.
-	excused bool
+	// comparing is set while the node starts, and its parts have yet to be compared with the tested ones.
+	comparing bool
 }
 
 // isAcceptance reports whether a name is that of the acceptance gate and its probe. With the gate
@@ -46,54 +49,86 @@ func (e *Engine) updateAcceptance(now Moment) {
 		return
 	}
 	if e.state.Acceptance == nil {
-		e.state.Acceptance = &nodeapi.Acceptance{Request: e.node.Annotations[nodeapi.AcceptAnnotation]}
+		e.state.Acceptance = &nodeapi.Acceptance{Request: e.node.Annotations[nodeapi.AcceptAnnotation], Waived: e.state.WaivedTests}
 	}
 	a, g, p := e.state.Acceptance, e.state.Gates[nodeapi.AcceptanceName], e.state.Probes[nodeapi.AcceptanceName]
-	view := e.readAcceptanceRecord()
-	if a.Due && g.State == nodeapi.Open {
-		a.Demand.Overdue = true
-	}
 	starting := e.isAnotherGatePending() || e.shuttingDown(now)
 	settled := !starting && e.havePartsBeenListed()
-	if demand := e.nextDemand(now, settled); demand.ID != "" && demand.ID != a.Demand.ID {
-		a.Demand = demand
+	if demand := e.takeDemand(now, settled); demand.ID != "" && demand.ID != a.Demand.ID {
+		a.Demand, a.Until, a.Left = demand, 0, nodeapi.SecondsOf(g.policy.UnknownTimeout)
 		if g.State == nodeapi.Open {
 			g.makePending(now.Uptime, 0)
 		}
-		g.restartUnknownTimeout(now.Uptime)
 	}
+	result := e.acceptanceRecord().Result
+	if result.IsConclusive() {
+		a.Failed = result.Status() == nodeapi.Fail && result.ID() != a.Waived
+	}
+	a.Due = a.Demand.ID != "" && !a.Demand.Waived && (result.For != a.Demand.ID || !result.IsConclusive())
+	a.Held = starting || a.Due && e.isKeptOutByAnotherGate()
+	a.HoldsAfter = g.policy.HoldOnUnknown || a.Failed
+	e.updateTestsDeadline(now, g)
 
-	result, wasHeld := view.record.Result, a.Held
-	answered := result.For == a.Demand.ID && result.Status() != nodeapi.Unknown
-	a.Due = a.Demand.ID != "" && !a.Demand.Waived && !answered
-	a.Held = a.Due && (starting || e.isTaintedByAnotherGate())
-	begins := a.Due && !a.Demand.Begun && view.record.Run != nil && view.record.Run.For == a.Demand.ID
-	a.Demand.Begun = a.Demand.Begun || begins
-	// The timeout is for the wait until the tests begin, and then once more for the tests themselves.
-	if a.Held || wasHeld || begins || starting {
-		g.restartUnknownTimeout(now.Uptime)
-	}
-
-	comparing := !settled && g.State == nodeapi.Pending
-	view.failed = result.Status() == nodeapi.Fail && result.ID() != a.Waived
-	view.final = view.failed && !comparing
-	view.excused = a.Due && a.Demand.Overdue && !comparing
-	a.Until, a.HoldsAfter = 0, g.policy.HoldOnUnknown
-	if a.Due && !a.Held && !view.failed && !view.excused && g.State == nodeapi.Pending {
-		a.Until = nodeapi.SecondsOf(max(g.Since, g.LastFailure) + g.policy.UnknownTimeout - g.UnknownBefore)
-	}
+	e.acceptance.comparing = !settled && g.State == nodeapi.Pending
 	if !p.paused() {
-		p.last = &check{started: now.Uptime, ended: now.Uptime, findings: e.acceptanceFindings(comparing)}
+		p.last = &check{started: now.Uptime, ended: now.Uptime, findings: e.acceptanceFindings()}
 	}
 }
 
-func (e *Engine) readAcceptanceRecord() *acceptanceView {
+func (e *Engine) acceptanceRecord() acceptance.Record {
 	view := &e.acceptance
 	if text := e.node.Annotations[nodeapi.AcceptanceAnnotation]; text != view.text {
 		view.text = text
 		view.record, view.unreadable = acceptance.Read(e.node.Annotations)
 	}
-	return view
+	return view.record
+}
+
+// updateTestsDeadline runs the gate's unknownTimeout: once for the wait until the tests begin, and
+// once more for the tests themselves. It stands still while the node is held.
+func (e *Engine) updateTestsDeadline(now Moment, g *gate) {
+	a, record, uptime := e.state.Acceptance, e.acceptanceRecord(), nodeapi.SecondsOf(now.Uptime)
+	if a.Until != 0 {
+		a.Left = a.Until - uptime
+	}
+	if a.Due && !a.Demand.Begun && record.Run != nil && record.Run.For == a.Demand.ID {
+		a.Demand.Begun, a.Left = true, nodeapi.SecondsOf(g.policy.UnknownTimeout)
+	}
+	if record.WaitsFor == a.Demand.ID && record.Waits == acceptance.WaitsForPods && !a.Requested() {
+		a.Left = min(a.Left, nodeapi.SecondsOf(podsPatience))
+	}
+	// A gate may also be open because it was silenced, or because the Node has lost its record.
+	if a.Due && (a.Left <= 0 || g.State == nodeapi.Open) {
+		a.Demand.Overdue = true
+	}
+	switch {
+	case !a.Due || a.Demand.Overdue:
+		a.Until, a.Left = 0, 0
+	case a.Held:
+		a.Until = 0
+	default:
+		a.Until, a.Left = uptime+a.Left, 0
+	}
+}
+
+// classifyAcceptance is classifyMembers for the acceptance gate's one probe, which has timers of its own.
+func (e *Engine) classifyAcceptance(p *probe) members {
+	a, name := e.state.Acceptance, []string{nodeapi.AcceptanceName}
+	switch {
+	case p.Silence != nil:
+		return members{}
+	case a == nil, e.node.UID == "", e.acceptance.comparing:
+		return members{unknown: name, awaited: true}
+	case p.status() == nodeapi.Fail, p.status() == nodeapi.Warn && e.state.Gates[nodeapi.AcceptanceName].policy.FailOnWarn:
+		return members{failing: name, final: true}
+	case a.Due && !a.Demand.Overdue:
+		return members{unknown: name, awaited: true}
+	case a.Due && a.HoldsAfter && e.state.Gates[nodeapi.AcceptanceName].State != nodeapi.Open:
+		return members{failing: name, final: true}
+	case !a.Due && p.status() == nodeapi.Unknown: // the record cannot be read
+		return members{unknown: name}
+	}
+	return members{}
 }
 
 func (e *Engine) isAnotherGatePending() bool {
@@ -115,18 +150,17 @@ func (e *Engine) havePartsBeenListed() bool {
 	return true
 }
 
-// isTaintedByAnotherGate goes by the Node. A gate whose taint the budget withholds does not count,
+// isKeptOutByAnotherGate goes by the Node. A gate whose taint the budget withholds does not count,
 // or a fault across the fleet would keep every new node pending.
-func (e *Engine) isTaintedByAnotherGate() bool {
+func (e *Engine) isKeptOutByAnotherGate() bool {
 	return slices.ContainsFunc(e.policy.Gates, func(g GatePolicy) bool {
-		return !e.isAcceptance(g.Name) && e.node.hasTaint(e.policy.Taints.Failed(g.Name))
+		return !e.isAcceptance(g.Name) && g.Effect != "PreferNoSchedule" && e.node.hasTaint(e.policy.Taints.Failed(g.Name))
 	})
 }
 
-// nextDemand returns the zero value unless tests have just become needed.
-func (e *Engine) nextDemand(now Moment, settled bool) (demand nodeapi.Demand) {
-	a, inService := e.state.Acceptance, e.state.Gates[nodeapi.AcceptanceName].State == nodeapi.Open
-	request := e.node.Annotations[nodeapi.AcceptAnnotation]
+// takeDemand returns the zero value unless tests have just become needed. It notes each cause as dealt with.
+func (e *Engine) takeDemand(now Moment, settled bool) (demand nodeapi.Demand) {
+	a, request := e.state.Acceptance, e.node.Annotations[nodeapi.AcceptAnnotation]
 	switch {
 	case request != a.Request && request != "":
 		demand = nodeapi.Demand{ID: request, Why: strings.TrimSpace("they were asked for " + nodeapi.Requester(request))}
@@ -138,46 +172,53 @@ func (e *Engine) nextDemand(now Moment, settled bool) (demand nodeapi.Demand) {
 		return demand
 	}
 
-	hardware := e.hardwareDigests()
-	changed := changedKinds(a.Hardware, hardware)
-	if inService && demand.ID == "" {
-		a.Hardware, a.Repaired = overlay(hardware, a.Hardware), false // a change waits for the next reboot or release
+	hardware, repaired := e.hardwareDigests(), a.Repaired
+	a.Repaired = false
+	if demand.ID == "" && e.state.Gates[nodeapi.AcceptanceName].State == nodeapi.Open && !e.isKeptOutByAnotherGate() {
+		a.Hardware = a.Hardware.Or(hardware) // the node is at work, so a change waits for its next reboot or release
 		return demand
 	}
-	// Tests that are due, and that have not begun, will be of the node as it is now.
-	covered := demand.ID != "" || a.Due && !a.Demand.Begun && !a.Demand.Overdue
-	id := fmt.Sprint(e.state.BootID, " ", now.Uptime.Milliseconds())
-	switch {
-	case covered:
+	changed := a.Hardware.ChangedIn(hardware)
+	a.Hardware = hardware.Or(a.Hardware)
+	switch id := fmt.Sprint(e.state.BootID, " ", now.Uptime.Milliseconds()); {
+	case demand.ID != "", a.Due && !a.Demand.Begun && !a.Demand.Overdue: // those tests will be of the node as it is now
 	case len(changed) > 0:
 		demand = nodeapi.Demand{ID: id, Why: "its parts or their firmware have changed (" + strings.Join(changed, ", ") + ")"}
-	case a.Repaired:
+	case repaired:
 		demand = nodeapi.Demand{ID: id, Why: "it was rebooted to mend a fault"}
 	}
-	a.Hardware, a.Repaired = overlay(a.Hardware, hardware), false
 	return demand
 }
 
 // waiveTests accepts the node as it is: without the tests that are due, and in spite of any that have failed.
 func (e *Engine) waiveTests() {
 	if a := e.state.Acceptance; a != nil {
-		a.Demand.Waived = a.Demand.Waived || a.Due
-		if result := e.readAcceptanceRecord().record.Result; result.Status() != nodeapi.OK {
+		a.Demand.Waived, a.Failed = a.Demand.Waived || a.Due, false
+		if result := e.acceptanceRecord().Result; result.Status() != nodeapi.OK {
 			a.Waived = result.ID()
 		}
 	}
 }
 
-// acceptanceAfterReboot notes whether the reboot was a repair.
+// forgetAcceptance is for a gate that is switched off. Switching it on again must not undo an acknowledgement.
+func (s *State) forgetAcceptance() {
+	if s.Acceptance != nil {
+		s.WaivedTests, s.Acceptance = s.Acceptance.Waived, nil
+	}
+}
+
+// acceptanceAfterReboot keeps the time that is left, and notes whether the reboot was a repair.
 func (s State) acceptanceAfterReboot() *nodeapi.Acceptance {
 	if s.Acceptance == nil {
 		return nil
 	}
 	next := *s.Acceptance
-	next.Until = 0
+	if next.Until != 0 {
+		next.Until, next.Left = 0, next.Until-nodeapi.SecondsOf(s.Uptime)
+	}
 	for name, p := range s.Probes {
 		next.Repaired = next.Repaired || slices.ContainsFunc(p.Findings, func(f nodeapi.Finding) bool {
-			// A test that has found a part to replace is not given another chance by a reboot.
+			// A part that a test has found to need replacing is not given another chance by a reboot.
 			replaced := f.Action == string(probes.ActionReplace) && name != nodeapi.AcceptanceName
 			return findingLevel(f) == levelFail && (replaced || f.Action == string(probes.ActionReset) || f.Action == string(probes.ActionReboot))
 		})
@@ -190,10 +231,10 @@ func (e *Engine) mergeAcceptance(published *nodeapi.Acceptance) {
 	if published == nil || !e.policy.Acceptance {
 		return
 	}
-	next := *published
-	next.Repaired = next.Repaired || cmp.Or(e.state.Acceptance, published).Repaired
-	e.state.Acceptance = &next
-	if g := e.state.Gates[nodeapi.AcceptanceName]; next.Until != 0 && g.LastFailure == 0 {
-		g.LastFailure = next.Until.Duration() - g.policy.UnknownTimeout // so that the deadline stays where it was
+	next, local := *published, cmp.Or(e.state.Acceptance, published)
+	next.Repaired = next.Repaired || local.Repaired
+	if local.Demand == next.Demand && local.Left > 0 && next.Left > 0 {
+		next.Left = min(next.Left, local.Left) // only the state file knows how long the last boot went on
 	}
+	e.state.Acceptance = &next
 }

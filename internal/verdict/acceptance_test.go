@@ -165,7 +165,7 @@ func TestOnlyAPassOrAPersonClearsAFailedTest(t *testing.T) {
 			s.annotate(nodeapi.RecheckAnnotation, "1")
 			s.run(3 * time.Hour)
 			assert.Equal(t, []string{acceptanceFailed}, s.taints(), "tests that never come do not open the gate")
-			assert.Equal(t, "Unknown TestsDue", s.condition(nodeapi.AcceptanceCondition))
+			assert.Equal(t, "True WrongResult", s.condition(nodeapi.ReplacementCondition), "and are no cure")
 			s.answer(testPassed)
 			assert.Empty(t, s.taints())
 
@@ -212,6 +212,107 @@ func TestTheTimeoutStandsStillWhileAnotherGateKeepsTheNodeOut(t *testing.T) {
 	assert.Equal(t, []string{acceptancePending}, s.taints(), "tests that begin late still get their whole time")
 	s.run(2 * time.Minute)
 	assert.Empty(t, s.taints())
+}
+
+func TestTheTimeoutAddsUpAcrossReboots(t *testing.T) {
+	s := newSim(t, withAcceptance, joining)
+	s.run(40 * time.Minute)
+	s.reboot(s.stored())
+	s.run(19 * time.Minute)
+	assert.Equal(t, "pending", s.acceptanceGate())
+	s.run(2 * time.Minute)
+	assert.Equal(t, "open", s.acceptanceGate())
+}
+
+func TestATaintThatKeepsNoPodOutDoesNotStopTheTimeout(t *testing.T) {
+	s := newSim(t, withAcceptance, joining, reporting("a", failing), gateWith(func(g *GatePolicy) { g.Effect = "PreferNoSchedule" }))
+	s.run(80 * time.Minute)
+	assert.Equal(t, []string{failedKey}, s.taints())
+}
+
+func TestANodeThatWasNotDrainedIsPendingOnlyBriefly(t *testing.T) {
+	s := newTestedSim(t, testPassed)
+	s.results["a"] = withGPU("S1", "97.00")
+	s.reboot(s.stored())
+	s.annotate(nodeapi.AcceptanceAnnotation, acceptance.Record{Waits: acceptance.WaitsForPods, WaitsFor: s.tests().Demand.ID}.Encode())
+	s.run(4 * time.Minute)
+	assert.Equal(t, []string{acceptancePending}, s.taints())
+	s.run(2 * time.Minute)
+	assert.Empty(t, s.taints())
+	assert.True(t, s.tests().Due)
+}
+
+func TestAPartThatIsSwappedWhileItsGateIsClosedIsTested(t *testing.T) {
+	s := newTestedSim(t, testPassed)
+	broken := withGPU("S1", "96.00")
+	broken.Result.Add(linkDown.On("0000:18:00.0", "is dead"))
+	s.set("a", broken)
+	s.run(time.Minute)
+	require.Equal(t, []string{failedKey}, s.taints())
+	s.set("a", withGPU("S2", "96.00"))
+	for range 120 {
+		s.run(time.Second)
+		require.NotEmpty(t, s.taints())
+	}
+	assert.Equal(t, []string{acceptancePending}, s.taints())
+}
+
+func TestWhatLooksLikeAChangeOfHardwareAndIsNone(t *testing.T) {
+	otherGPUs := func(serials ...string) (r Report) {
+		var parts []probes.Installed
+		for _, serial := range serials {
+			parts = append(parts, probes.Installed{ID: "bay " + serial, Part: probes.Part{Serial: serial}})
+		}
+		r.Result.ListParts(probes.PartGPU, parts...)
+		return r
+	}
+	for name, happen := range map[string]func(*sim){
+		"a part has come and gone": func(s *sim) { s.set("b", otherGPUs("X", "Y")); s.set("b", otherGPUs("X")) },
+		"one of two probes that list a kind is switched off": func(s *sim) {
+			s.policy.Probes, s.policy.Gates[0].Probes = slices.Delete(s.policy.Probes, 1, 2), []string{"a"}
+		},
+		"a driver is not up": func(s *sim) { s.results["a"] = withGPU("", "") },
+	} {
+		for how, state := range restarts {
+			s := newSim(t, withAcceptance, joining, reporting("a", withGPU("S1", "96.00")), reporting("b", otherGPUs("X")))
+			s.answer(testPassed)
+			happen(s)
+			s.reboot(state(s))
+			assert.False(t, s.tests().Due, "%s, %s", name, how)
+		}
+	}
+}
+
+func TestACleanRebootRetestsANodeWhoseTestAskedForOne(t *testing.T) {
+	s := newTestedSim(t, acceptance.Test{Name: "dcgm", Status: nodeapi.Fail, Findings: []testreport.Finding{testreport.NeedsReboot.On("GPU 0", "has left the bus")}})
+	s.engine.SetHostShuttingDown(true)
+	s.run(5 * time.Second)
+	s.reboot(s.stored())
+	assert.Contains(t, s.tests().Demand.Why, "mend a fault")
+}
+
+func TestAFailureOutlivesItsNodeAndAWaiverOutlivesTheSwitch(t *testing.T) {
+	s := newTestedSim(t, testFailed)
+	s.node = Node{UID: "registered again", Annotations: map[string]string{}, Conditions: map[string]Condition{}}
+	s.edit(addJoinTaint)
+	s.run(61 * time.Minute)
+	assert.Equal(t, []string{acceptanceFailed}, s.taints())
+
+	s = newTestedSim(t, testFailed)
+	s.annotate("nodefit.io/ack.acceptance", "1")
+	on, off := s.policy, newSim(t).policy
+	for _, s.policy = range []Policy{off, on} {
+		s.engine.Configure(s.now, s.policy)
+		s.run(time.Minute)
+	}
+	assert.Empty(t, s.taints())
+}
+
+func TestANodeThatNoTestIsForIsLetInAndSaysSo(t *testing.T) {
+	s := newSim(t, withAcceptance, joining)
+	s.annotate(nodeapi.AcceptanceAnnotation, acceptance.Record{Result: acceptance.Result{For: s.tests().Demand.ID, Finished: s.now.Wall, Exempt: true}}.Encode())
+	assert.Empty(t, s.taints())
+	assert.Equal(t, "True NotTested", s.condition(nodeapi.AcceptanceCondition))
 }
 
 func TestARecordThatMakesNoSenseIsNoPass(t *testing.T) {

@@ -26,36 +26,42 @@ var (
 		Name:     nodeapi.NotTested,
 		Severity: probes.Info,
 		Action:   probes.ActionNone,
-		Meaning:  "The node is let through with no pass: it was already at work, or a person has accepted it.",
+		Meaning:  "The node is let through with no pass: it was already at work, no test is for it, or a person has accepted it.",
 	}
 )
 
 // AcceptanceReasons lists the reasons that the acceptance probe has beside those of the tests.
 func AcceptanceReasons() []*probes.Reason { return []*probes.Reason{testsDue, notTested} }
 
-// acceptanceFindings explains the state that updateAcceptance has reached. comparing says
-// that the node is starting, and that its parts have yet to be compared with the tested ones.
-func (e *Engine) acceptanceFindings(comparing bool) (findings []checkFinding) {
+// acceptanceFindings explains the state that updateAcceptance has reached.
+func (e *Engine) acceptanceFindings() (findings []checkFinding) {
 	a, view := e.state.Acceptance, e.acceptance
 	result := view.record.Result
 	add := func(reason *probes.Reason, format string, args ...any) {
 		findings = append(findings, checkFinding{toPublished(reason.On("", format, args...)), reason})
+	}
+	// A failure stands while the tests are run again. Repair tools would take its absence for a cure.
+	if a.Failed && result.Status() == nodeapi.Fail {
+		findings = e.findingsOfTests(result)
 	}
 	switch {
 	case view.unreadable != nil && !a.Demand.Waived:
 		add(checkFailed, "%v", view.unreadable)
 	case a.Due:
 		add(testsDue, "the tests are due because %s; %s", a.Demand.Why, e.describeWaitForTests())
-	case comparing:
+	case len(findings) > 0:
+	case view.comparing:
 		add(testsDue, "waiting for the other gates, to see whether the node needs tests")
 	case a.Demand.Waived && result.For != a.Demand.ID, a.Waived != "" && a.Waived == result.ID():
 		add(notTested, "a person has accepted the node as it is")
+	case result.Exempt:
+		add(notTested, "%s", result.Describe())
 	case result.Status() == nodeapi.Unknown:
 		add(notTested, "the node was at work when the gate was switched on")
 	default:
 		findings = e.findingsOfTests(result)
 	}
-	if changed := changedKinds(a.Hardware, e.hardwareDigests()); len(changed) > 0 && len(findings) == 0 {
+	if changed := a.Hardware.ChangedIn(e.hardwareDigests()); len(changed) > 0 && len(findings) == 0 {
 		add(notTested, "its parts or their firmware have changed (%s), so the tests will run at its next reboot or release", strings.Join(changed, ", "))
 	}
 	return findings
@@ -68,23 +74,27 @@ func (e *Engine) describeWaitForTests() string {
 	case a.Held:
 		progress = "they wait for the other gates"
 	case run != nil && run.For == a.Demand.ID:
-		progress = strings.TrimSuffix(fmt.Sprintf("%s is under way: %s", run.Test, run.Trouble), ": ")
+		progress = strings.TrimSuffix(fmt.Sprintf("%s is under way: %s", cmp.Or(run.Test, "a run"), run.Trouble), ": ")
 	case record.Result.For == a.Demand.ID:
 		progress = "they could not be run: " + record.Result.Describe()
 	case record.WaitsFor == a.Demand.ID:
 		progress = "they wait for " + record.Waits
 	}
-	switch {
-	case e.acceptance.failed:
-		return "the last ones failed, and " + progress
-	case a.Demand.Overdue:
-		return "the gate has opened without them, and " + progress
+	if a.Demand.Overdue {
+		return "the gate has stopped waiting, and " + progress
 	}
 	return progress
 }
 
-// reasonName is what a condition's reason may be. Anyone who can annotate the Node can write the record.
-var reasonName = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,63}$`)
+var camelCase = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+
+// isReasonOfATest is false for text that no condition may have, and for the reasons that mean
+// something else to the engine. Anyone who can annotate the Node can write the record.
+func isReasonOfATest(name string) bool {
+	const maxLength = 64
+	isIt := func(r *probes.Reason) bool { return r.Name == name }
+	return len(name) <= maxLength && camelCase.MatchString(name) && !slices.ContainsFunc(slices.Concat(Reasons(), AcceptanceReasons()), isIt)
+}
 
 // findingsOfTests has a failure if and only if a test has failed.
 func (e *Engine) findingsOfTests(result acceptance.Result) (findings []checkFinding) {
@@ -103,7 +113,7 @@ func (e *Engine) findingsOfTests(result acceptance.Result) (findings []checkFind
 
 func (e *Engine) findingOfTest(test acceptance.Test, f testreport.Finding) checkFinding {
 	reason := &probes.Reason{Name: f.Reason, Severity: probes.Severity(f.Severity), Remedy: f.Remedy}
-	if !reasonName.MatchString(f.Reason) || findingLevel(nodeapi.Finding{Reason: f.Reason}) != levelOK || f.Reason == flapping.Name {
+	if !isReasonOfATest(f.Reason) {
 		reason.Name = testreport.TestFailed.Name
 	}
 	_ = reason.Action.UnmarshalText([]byte(f.Action)) // with none that is known, a person must look

@@ -126,7 +126,7 @@ func (e *Engine) Configure(now Moment, policy Policy) {
 		}
 	}
 	if !policy.Acceptance {
-		e.state.Acceptance = nil
+		e.state.forgetAcceptance()
 	}
 	e.pairEchoes()
 	for _, gp := range policy.Gates {

@@ -47,6 +47,8 @@ type members struct {
 	atWork []string
 	// final is set if waiting for the failing members would gain nothing.
 	final bool
+	// awaited is set if the unknown members have a deadline of their own, in place of the gate's.
+	awaited bool
 }
 
 // waitOnlyForWork reports whether work is under way, and nothing fails that it does not cover.
@@ -79,13 +81,6 @@ func (g *gate) timeUnknown(now time.Duration) time.Duration {
 		return 0
 	}
 	return g.UnknownBefore + max(0, now-max(g.Since, g.LastFailure))
-}
-
-// restartUnknownTimeout gives a pending gate's unknown members their whole time again.
-func (g *gate) restartUnknownTimeout(now time.Duration) {
-	if g.State == nodeapi.Pending {
-		g.LastFailure, g.UnknownBefore = now, 0
-	}
 }
 
 // closesAt is when a pending gate closes if it still fails.
@@ -123,7 +118,7 @@ func (g *gate) stepPending(now time.Duration, m members) {
 		g.ForWork = atWork
 	}
 	if len(m.failing) > 0 {
-		g.restartUnknownTimeout(now)
+		g.LastFailure, g.UnknownBefore = now, 0
 	}
 	waited := g.timeUnknown(now)
 	if m.unchecked {
@@ -138,7 +133,7 @@ func (g *gate) stepPending(now time.Duration, m members) {
 	case m.final:
 		g.setCauses(m.failing)
 		g.setState(now, nodeapi.Closed)
-	case m.waitOnlyForWork():
+	case m.waitOnlyForWork(), m.awaited:
 		g.setCauses(m.failing, m.unknown)
 	case len(m.failing)+len(blocking) == 0 && (len(m.unknown) == 0 || unknownTimedOut):
 		g.setCauses()
@@ -183,6 +178,9 @@ func (g *gate) taint(keys TaintKeys) *nodeapi.Taint {
 // classifyMembers finds which of a gate's members fail and which are unknown. It also sets
 // g.empty.
 func (e *Engine) classifyMembers(g *gate) members {
+	if e.isAcceptance(g.policy.Name) {
+		return e.classifyAcceptance(e.state.Probes[nodeapi.AcceptanceName])
+	}
 	var m members
 	pending := g.State == nodeapi.Pending
 	g.empty = len(g.policy.Conditions) == 0
@@ -198,9 +196,6 @@ func (e *Engine) classifyMembers(g *gate) members {
 		}
 		switch {
 		case p.Silence != nil:
-		case e.isAcceptance(name) && e.acceptance.failed: // it stands while the tests are run again
-			m.failing, m.final = append(m.failing, name), m.final || e.acceptance.final
-		case e.isAcceptance(name) && e.acceptance.excused && !g.policy.HoldOnUnknown:
 		case status == nodeapi.Fail, status == nodeapi.Warn && g.policy.FailOnWarn:
 			m.failing = append(m.failing, name)
 			m.final = m.final || p.workWentWrong()

@@ -17,7 +17,7 @@ type partIndex struct {
 	bySubject map[string][]listedPart
 	published nodeapi.PartList
 	// digests is nil until hardwareDigests needs it.
-	digests map[string]string
+	digests nodeapi.Hardware
 	// adopted is published in place of that by an agent with no state file, until every probe
 	// has been checked.
 	adopted nodeapi.PartList

@@ -30,6 +30,8 @@ type State struct {
 	Joining bool `json:"joining,omitempty"`
 	// Acceptance is nil while that gate is switched off. Its map is replaced and never changed, because summaries share it.
 	Acceptance *nodeapi.Acceptance `json:"acceptance,omitempty"`
+	// WaivedTests is what Acceptance.Waived was when the gate was last switched off.
+	WaivedTests string `json:"waivedTests,omitempty"`
 }
 
 // valid drops empty entries from a stored probe, and reports whether the rest is usable.
@@ -44,7 +46,7 @@ func (p *probe) valid() bool {
 // afterReboot returns the part of the state that is kept in a new boot. A reboot is often the
 // repair, so timers, tallies and flap scores start again. A gate keeps only its time pending.
 func (s State) afterReboot(now Moment, bootID string, ruleset probes.Ruleset) State {
-	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck, Retired: s.Retired, Acceptance: s.acceptanceAfterReboot()}
+	next := State{BootID: bootID, NodeUID: s.NodeUID, Recheck: s.Recheck, Retired: s.Retired, Acceptance: s.acceptanceAfterReboot(), WaivedTests: s.WaivedTests}
 	for name, p := range s.Probes {
 		put(&next.Probes, name, p.afterReboot(now, s.Booted, ruleset))
 		next.Probes[name].Work = p.Work.afterReboot(s.Uptime, now.Uptime)

@@ -44,7 +44,7 @@ func TestAcceptance(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.NewController(t, acceptanceOptions("maxAtOnce: 100%",
-		"repair: {enabled: true, mode: enforce, after: 0s, patience: 3s, selector: node.kubernetes.io/instance-type=repaired, maxUnavailable: 9, pools: {maxUnavailable: 100%}, jobs: {reboot: job.yaml}}"))
+		"repair: {enabled: true, mode: enforce, after: 0s, patience: 3s, selector: node.kubernetes.io/instance-type=repaired, stop: {alike: 9}, maxUnavailable: 9, pools: {maxUnavailable: 100%}, jobs: {reboot: job.yaml}}"))
 	config := acceptingConfig("maxTainted: 100%")
 
 	t.Run("a new node, a plain reboot, and new firmware", func(t *testing.T) {
@@ -100,7 +100,7 @@ func TestAcceptance(t *testing.T) {
 		t.Parallel()
 		hasty := acceptingConfig("unknownTimeout: 15s")
 		m := s.join(t, "untestable", "untestable", hasty, func(string) testRun { return testRun{log: "Killed\n", exit: 137} })
-		m.await(acceptanceIs(nodeapi.Open), acceptanceSays("Unknown TestsDue: .*the gate has opened without them, and they could not be run: burn: "))
+		m.await(acceptanceIs(nodeapi.Open), acceptanceSays("Unknown TestsDue: .*the gate has stopped waiting, and they could not be run: burn: "))
 		assert.Len(t, m.testsRun(), 2)
 		assert.Equal(t, corev1.ConditionFalse, lab.Condition(m.node(), nodeapi.ReplacementCondition).Status)
 		s.succeeds(t, "ack", m.Node, "acceptance")
@@ -162,6 +162,46 @@ func TestAcceptance(t *testing.T) {
 		m.awaitRepairs(1)
 		assert.Len(t, m.testsRun(), 2)
 		assert.True(t, wasOut.Load())
+	})
+
+	t.Run("tests that cannot be run do not count against a repair", func(t *testing.T) {
+		t.Parallel()
+		m := s.join(t, "unproven", "repaired", config, passes)
+		m.await(isInService)
+		m.rebootsWhenAsked(nothing)
+		m.onTest(func(string) testRun { return testRun{exit: 127} })
+		require.NoError(t, m.breakMemory())
+		ticket := fleet.RepairsOf(m.await(isCordoned, hasFailed)).Ticket
+		assert.Contains(t, ticket.Why, "it has not been tested")
+		assert.False(t, ticket.RepairFailed)
+
+		t.Log("A release that is interrupted leaves its test running, and the next one waits for that.")
+		mayEnd := make(chan struct{})
+		m.onTest(func(string) testRun {
+			select {
+			case <-mayEnd:
+			case <-t.Context().Done():
+			}
+			return burnRun(190)
+		})
+		before := len(m.testsRun())
+		first := s.start(t, "release", m.Node)
+		m.await(func(*corev1.Node) bool { return len(m.testsRun()) > before })
+		first.interrupt()
+		second := s.start(t, "release", m.Node)
+		second.prints("burn is under way")
+		close(mayEnd)
+		second.exits(0)
+		assert.Len(t, m.testsRun(), before+1)
+	})
+
+	t.Run("no test is for a control-plane node", func(t *testing.T) {
+		t.Parallel()
+		m := s.boot(t, server(64), lab.Node("exempt", map[string]string{"node-role.kubernetes.io/control-plane": ""}, lab.JoinTaint), config, passes)
+		m.await(isInService, acceptanceSays("True NotTested: none of the controller's tests"))
+		s.succeeds(t, "release", m.Node)
+		assert.Contains(t, s.fails(t, "release", m.Node, "--require-tests"), "it has not been tested")
+		assert.Empty(t, m.testsRun())
 	})
 
 	t.Run("a slow link among like nodes", func(t *testing.T) {

@@ -59,6 +59,8 @@ func Run(ctx context.Context, c *cluster.Client, name string, o Options, progres
 		return report, fmt.Errorf("%s: %w", node.Name, err)
 	case report.Status == nodeapi.Fail:
 		return report, fmt.Errorf("%s has failed its tests", node.Name)
+	case report.Result.Exempt:
+		return report, fmt.Errorf("%s has not been tested", node.Name)
 	case report.Status == nodeapi.Unknown:
 		return report, fmt.Errorf(`%s could not be tested. Its gate waits until its timeout, or for "kubectl nodefit ack %[1]s acceptance"`, node.Name)
 	}
@@ -106,12 +108,12 @@ func (r *Report) await(ctx context.Context, c *cluster.Client, request string, l
 			return false, nil
 		case record.Result.For == a.Demand.ID:
 			r.Result, r.Status = record.Result, record.Result.Status()
-			return !a.Due || r.Status == nodeapi.Unknown, nil
+			return !a.Due || !r.Result.IsConclusive(), nil
 		case !a.Due:
 			return false, errors.New("someone has accepted the node without its tests")
 		}
-		if probe, _ := n.Summary.Probe(nodeapi.AcceptanceName); len(probe.Findings) > 0 && probe.Findings[0].Message != told {
-			told = probe.Findings[0].Message
+		if due, found := n.TestsDue(); found && due.Message != told {
+			told = due.Message
 			progress.Line("%s: %s", r.Node, told)
 		}
 		return false, nil

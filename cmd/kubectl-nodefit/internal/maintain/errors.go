@@ -39,6 +39,9 @@ func adviseOnNode(node string, err error) error {
 	if _, ok := errors.AsType[*maintenance.ReleaseTimeoutError](err); ok {
 		return fmt.Errorf(`%s: %w. See "kubectl nodefit explain %[1]s"; "kubectl nodefit release --force" skips the checks`, node, err)
 	}
+	if _, ok := errors.AsType[*maintenance.UntestedError](err); ok {
+		return fmt.Errorf(`%s: %w. Run this again, or take the node untested with "kubectl nodefit ack %[1]s acceptance"`, node, err)
+	}
 	if _, ok := errors.AsType[*maintenance.StillFailingError](err); ok {
 		return fmt.Errorf(`%s: %w. See "kubectl nodefit explain %[1]s"`, node, err)
 	}

@@ -133,6 +133,8 @@ func (r *reconciler) updateEntries(nodes []corev1.Node, now time.Time) {
 		}
 		if old != nil && old.need == e.need && old.demand == e.demand {
 			e.since, e.nextLook = old.since, old.nextLook
+		} else if old != nil && e.need == retestNeed { // it may just have given way to a pod
+			e.nextLook = now.Add(min(r.config.Retest.Every/10, lookAgainAtMost))
 		}
 		if v.record.Run != nil && r.runs[node.Name] == nil {
 			r.runs[node.Name] = &runState{}

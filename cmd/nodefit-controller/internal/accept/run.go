@@ -55,7 +55,7 @@ func (r *reconciler) advance(ctx context.Context, name string, state *runState, 
 
 	var outcome *acceptance.Test
 	switch {
-	case run.Test == "": // no test is for this node
+	case run.Exempt:
 		return r.save(ctx, v, *run, true)
 	case run.Job != "":
 		outcome, err = r.awaitJob(ctx, v, state)
@@ -78,19 +78,19 @@ func (r *reconciler) advance(ctx context.Context, name string, state *runState, 
 
 // whyCallOff returns "" if the run may go on.
 func (r *reconciler) whyCallOff(ctx context.Context, v view) (string, error) {
-	run, obstacle := v.record.Run, v.obstacle()
-	switch {
-	case !v.gateIsOn:
+	if !v.gateIsOn {
 		return "the node no longer has the acceptance gate", nil
+	}
+	switch run, obstacle := v.record.Run, v.obstacle(); {
 	case run.For != v.agent.Demand.ID:
 		return "the tests must start again, because " + v.agent.Demand.Why, nil
-	case run.Test != "" && r.config.templates[run.Test] == nil:
+	case !run.Exempt && r.config.templates[run.Test] == nil:
 		return "the config no longer has the test " + run.Test, nil
-	case obstacle == endOfMaintenance:
-		return "the node is in maintenance", nil
+	case v.isOutForWork():
+		return "work on the node has begun", nil
 	case obstacle != "" && run.Job == "" && time.Since(cmp.Or(run.NotBefore, run.Started)) > r.config.JobTimeout:
 		return "they have waited too long for " + obstacle, nil
-	case !v.takesPods() || v.mayRunBesidePods():
+	case run.Exempt, !v.takesPods(), v.mayRunBesidePods():
 		return "", nil
 	}
 	pods, err := fleet.PodsAtWork(ctx, r.live, v.Node)
@@ -102,10 +102,9 @@ func (r *reconciler) whyCallOff(ctx context.Context, v view) (string, error) {
 
 // callOff leaves the last result as it is.
 func (r *reconciler) callOff(ctx context.Context, v view, why string) error {
-	if run := v.record.Run; run.Job != "" {
-		if err := r.runner(run.Test).Delete(ctx, run.Job); err != nil {
-			return err
-		}
+	// The Job may have been made, and its name never saved.
+	if err := r.runner(v.record.Run.Test).Delete(ctx, nodejob.Name(v.Node.Node, attemptOf(*v.record.Run))); err != nil {
+		return err
 	}
 	if err := r.editRecord(ctx, v.Name, func(_ view, record *acceptance.Record) { record.Run = nil }); err != nil {
 		return err
@@ -122,11 +121,14 @@ func (r *reconciler) runner(test string) nodejob.Runner {
 	}
 }
 
+func attemptOf(run acceptance.Run) nodejob.Attempt {
+	return nodejob.Attempt{Kind: nodeapi.AcceptanceName, Key: fmt.Sprintln(run.Started.UnixNano(), run.Test, run.Attempt)}
+}
+
 // makeJob returns an outcome only if the API server refuses the Job.
 func (r *reconciler) makeJob(ctx context.Context, v view) (*acceptance.Test, error) {
 	run := *v.record.Run
-	attempt := nodejob.Attempt{Kind: nodeapi.AcceptanceName, Key: fmt.Sprintln(run.Started.UnixNano(), run.Test, run.Attempt)}
-	job, err := r.runner(run.Test).Make(ctx, v.Node.Node, attempt)
+	job, err := r.runner(run.Test).Make(ctx, v.Node.Node, attemptOf(run))
 	switch {
 	case err == nil:
 		run.Job, run.BootID, run.Trouble = job, maintenance.BootID(v.Node.Node), ""
@@ -200,11 +202,13 @@ func (r *reconciler) save(ctx context.Context, v view, run acceptance.Run, ended
 	if err := r.editRecord(ctx, v.Name, func(_ view, record *acceptance.Record) { *record = next }); err != nil || !ended {
 		return err
 	}
-	switch status := run.Status(); status {
-	case nodeapi.Fail:
+	switch status := run.Status(); {
+	case run.Exempt:
+		events.Normal(ctx, r.live, v.Name, "TestsNotRun", run.Describe())
+	case status == nodeapi.Fail:
 		runsByResult.WithLabelValues("failed").Inc()
 		events.Warning(ctx, r.live, v.Name, "TestsFailed", run.Describe())
-	case nodeapi.Unknown:
+	case status == nodeapi.Unknown:
 		runsByResult.WithLabelValues("not_run").Inc()
 		events.Warning(ctx, r.live, v.Name, "TestsNotRun", run.Describe())
 	default:

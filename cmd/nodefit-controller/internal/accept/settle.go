@@ -52,17 +52,25 @@ func finish(v view, run acceptance.Run, now time.Time) acceptance.Record {
 	if result.Status() == nodeapi.Unknown && !v.agent.Due {
 		return acceptance.Record{Result: last, Tried: result.Finished} // a retest that says nothing changes nothing
 	}
-	// Only a pass of that very test, or a person, clears a failure.
-	for _, old := range last.Tests {
-		i := slices.IndexFunc(result.Tests, func(t acceptance.Test) bool { return t.Name == old.Name })
-		switch stands := old.Status == nodeapi.Fail && v.agent.Waived != last.ID(); {
-		case stands && i >= 0 && result.Tests[i].Status == nodeapi.Unknown:
-			result.Tests = slices.Replace(slices.Clone(result.Tests), i, i+1, old)
-		case stands && i < 0 && result.Status() == nodeapi.Unknown:
-			result.Tests = append(slices.Clone(result.Tests), old)
-		}
+	if v.agent.Waived != last.ID() {
+		result.Tests = withStandingFailures(result, last)
 	}
 	return acceptance.Record{Result: result, Tried: result.Finished}
+}
+
+// withStandingFailures returns a result's tests, and the last failure of each test that could not be run again.
+func withStandingFailures(result, last acceptance.Result) []acceptance.Test {
+	tests := slices.Clone(result.Tests)
+	for _, old := range last.Tests {
+		switch i := slices.IndexFunc(tests, func(t acceptance.Test) bool { return t.Name == old.Name }); {
+		case old.Status != nodeapi.Fail:
+		case i >= 0 && tests[i].Status == nodeapi.Unknown:
+			tests[i] = old
+		case i < 0 && result.Status() == nodeapi.Unknown:
+			tests = append(tests, old)
+		}
+	}
+	return tests
 }
 
 func namesJob(result acceptance.Result, job string) bool {

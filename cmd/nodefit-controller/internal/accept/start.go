@@ -30,8 +30,10 @@ const (
 func (r *reconciler) startAll(ctx context.Context, now time.Time) (waiting int) {
 	var line []string
 	for name, e := range r.entries {
-		if r.runs[name] == nil && (e.need > retestNeed || e.need == retestNeed && r.config.Retest.isTime(e.tried, now)) {
+		if r.runs[name] == nil && r.config.isTime(e.need, e.tried, now) {
 			line = append(line, name)
+		} else if r.runs[name] == nil && e.need == retryNeed {
+			waiting++
 		}
 	}
 	slices.SortFunc(line, func(a, b string) int {
@@ -69,18 +71,19 @@ func (r *reconciler) start(ctx context.Context, name string, now time.Time) erro
 		return err
 	}
 	v := viewOf(node)
-	need, obstacle := v.need(), v.obstacle()
-	if need == noNeed || need == retestNeed && !r.config.Retest.isTime(v.record.Tried, now) {
+	need := v.need()
+	if !r.config.isTime(need, v.record.Tried, now) {
 		return nil
 	}
+	obstacle, tests := v.obstacle(), r.config.testsFor(node)
 	var pods []string
-	if obstacle == "" {
+	if obstacle == "" && len(tests) > 0 {
 		if pods, err = fleet.PodsAtWork(ctx, r.live, v.Node); err != nil {
 			return err
 		}
 	}
 	if len(pods) > 0 && !v.mayRunBesidePods() {
-		obstacle = "its pods to leave"
+		obstacle = acceptance.WaitsForPods
 	}
 	switch {
 	case obstacle != "" && need == retestNeed:
@@ -92,8 +95,8 @@ func (r *reconciler) start(ctx context.Context, name string, now time.Time) erro
 	run := &acceptance.Run{Started: now.UTC(), Result: acceptance.Result{
 		For: v.agent.Demand.ID, Model: r.config.Peers.modelOf(v.Node), BesidePods: len(pods) > 0,
 	}}
-	tests, why := r.config.testsFor(node), "the node is idle"
-	if len(tests) > 0 {
+	why := "the node is idle"
+	if run.Exempt = len(tests) == 0; !run.Exempt {
 		run.Test = tests[0]
 	}
 	if need > retestNeed {

@@ -36,6 +36,8 @@ const (
 	noNeed need = iota
 	// retestNeed is that of a node that is in service, or could be.
 	retestNeed
+	// retryNeed is that of a node whose gate still waits, after a run that could not test it.
+	retryNeed
 	demandNeed
 	requestNeed
 )
@@ -50,20 +52,26 @@ func (v view) need() need {
 		return requestNeed
 	case unanswered:
 		return demandNeed
+	case v.agent.Due && !v.agent.Held && !v.agent.Demand.Overdue && !v.record.Result.IsConclusive():
+		return retryNeed
 	case v.agent.Held, v.Spec.Unschedulable, slices.ContainsFunc(v.Summary.Gates, func(g nodeapi.Gate) bool { return g.State == nodeapi.Closed }):
 		return noNeed
 	}
 	return retestNeed
 }
 
-const endOfMaintenance = "the end of its maintenance"
+// isOutForWork reports whether someone may reboot the node or flash its parts at any moment. A
+// release asks for the tests that are needed, and the start of the work withdraws an earlier request.
+func (v view) isOutForWork() bool {
+	m, _ := fleet.MaintenanceOf(v.Node.Node)
+	return m.IsOut() && (!v.agent.Due || !v.agent.Requested()) || slices.ContainsFunc(v.Summary.Gates, func(g nodeapi.Gate) bool { return g.ForWork })
+}
 
 // obstacle completes the words "the tests wait for". It is empty if only the node's pods may be in the way.
 func (v view) obstacle() string {
-	switch m, _ := fleet.MaintenanceOf(v.Node.Node); {
-	// The work may reboot the node or flash its parts. Its release asks for the tests that are needed.
-	case m.IsOut() && (!v.agent.Due || !v.agent.Requested()):
-		return endOfMaintenance
+	switch {
+	case v.isOutForWork():
+		return "the end of the work on it"
 	case !v.KubeletReady():
 		return "the kubelet to be ready"
 	case v.agent.Held:
@@ -87,7 +95,13 @@ func (v view) takesPods() bool {
 	return !v.Spec.Unschedulable && (!tainted || taint.Effect == corev1.TaintEffectPreferNoSchedule)
 }
 
-// isTime reports whether a node that was last tried at some moment should be retested now.
-func (c RetestConfig) isTime(tried, now time.Time) bool {
-	return c.Every > 0 && now.Sub(tried) >= c.Every && c.Windows.IsOpen(now)
+// isTime reports whether a node with some need, which was last tried at some moment, should have a run now.
+func (c Config) isTime(n need, tried, now time.Time) bool {
+	switch n {
+	case retestNeed:
+		return c.Retest.Every > 0 && now.Sub(tried) >= c.Retest.Every && c.Retest.Windows.IsOpen(now)
+	case retryNeed:
+		return now.Sub(tried) >= max(time.Minute, 10*c.RetryAfter)
+	}
+	return n != noNeed
 }

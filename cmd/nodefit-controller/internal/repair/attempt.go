@@ -114,7 +114,7 @@ func (r *reconciler) settle(ctx context.Context, node string, pass *maintenance.
 	if err != nil {
 		return err
 	}
-	if attempted && hasJob {
+	if attempted && hasJob && (!handedOver || repairs.Ticket.RepairFailed) {
 		attempts.WithLabelValues(job.step.Action, "failed").Inc()
 	}
 	if handedOver {
@@ -129,7 +129,9 @@ func (r *reconciler) settle(ctx context.Context, node string, pass *maintenance.
 func (c Config) afterPass(m *fleet.Maintenance, node *corev1.Node, failure error, now time.Time) fleet.Repairs {
 	repairs := fleet.RepairsOf(node)
 	step := repairs.Step
-	if jobRan := m.Work != "" && len(repairs.Attempts) > 0; jobRan && failure != nil {
+	// Tests that cannot be run say nothing against the repair, so they lead to no further step and no stop.
+	_, untested := errors.AsType[*maintenance.UntestedError](failure)
+	if jobRan := m.Work != "" && len(repairs.Attempts) > 0; jobRan && failure != nil && !untested {
 		repairs.Attempts[len(repairs.Attempts)-1].Failure = nodeapi.Clean(failure.Error())
 		if next := c.decideAfterFailure(fleet.Read(node), repairs, now); next.ticket == nil && node.Spec.Unschedulable {
 			repairs.Step, m.Phase = next.RepairStep, fleet.Drained
@@ -143,7 +145,7 @@ func (c Config) afterPass(m *fleet.Maintenance, node *corev1.Node, failure error
 		repairs.Ticket = &fleet.RepairTicket{Opened: now.UTC(), Probe: step.Probe, Reason: step.Reason, Why: "it needs a person", Drain: true}
 	}
 	if failure != nil {
-		repairs.Ticket.Why, repairs.Ticket.RepairFailed = nodeapi.Clean(failure.Error()), !errors.Is(failure, maintenance.ErrUncordoned)
+		repairs.Ticket.Why, repairs.Ticket.RepairFailed = nodeapi.Clean(failure.Error()), !untested && !errors.Is(failure, maintenance.ErrUncordoned)
 	}
 	repairs.Ticket.HandedOver, m.Failure = true, repairs.Ticket.Why
 	return repairs

@@ -26,5 +26,5 @@ func acceptanceState(a *nodeapi.Acceptance) *nodeapi.Acceptance {
 	if a == nil {
 		return nil
 	}
-	return &nodeapi.Acceptance{Demand: nodeapi.Demand{ID: a.Demand.ID}, Due: a.Due, Held: a.Held, Request: a.Request, Waived: a.Waived}
+	return &nodeapi.Acceptance{Demand: nodeapi.Demand{ID: a.Demand.ID, Overdue: a.Demand.Overdue}, Due: a.Due, Held: a.Held, Request: a.Request, Waived: a.Waived}
 }
