@@ -18,7 +18,9 @@ import (
 )
 
 func TestTheKnownAnswersAreRight(t *testing.T) {
-	assert.Equal(t, knownAnswers, new(bench).round(knownSeed).answers)
+	var b bench
+	assert.Equal(t, knownAnswers, b.round(knownSeed).answers)
+	assert.Equal(t, knownAnswers, b.round(knownSeed).answers, "a round leaves nothing for the next")
 }
 
 func TestEveryUnitDependsOnTheSeed(t *testing.T) {
@@ -28,12 +30,12 @@ func TestEveryUnitDependsOnTheSeed(t *testing.T) {
 }
 
 func TestEveryUnitNoticesAWrongBit(t *testing.T) {
-	var b bench
 	for _, unit := range units {
-		pattern.Random(1).Fill(b.input[:], 0)
-		right := unit.compute(&b)
-		b.input[7] ^= 1
-		assert.NotEqual(t, right, unit.compute(&b), unit.name)
+		var right, wrong bench
+		pattern.Random(1).Fill(right.input[:], 0)
+		wrong.input = right.input
+		wrong.input[7] ^= 1
+		assert.NotEqual(t, unit.compute(&right), unit.compute(&wrong), unit.name)
 	}
 }
 
@@ -230,4 +232,11 @@ func TestAnInterruptIsNoPassAndKeepsWhatWasFound(t *testing.T) {
 		assert.Equal(t, want, test.Status)
 		assert.Empty(t, test.Figures)
 	}
+}
+
+// Each collection stops every thread. With hundreds of them making garbage, the CPUs would mostly wait.
+func TestARoundMakesLittleGarbage(t *testing.T) {
+	var b bench
+	b.round(1)
+	assert.Less(t, testing.AllocsPerRun(3, func() { b.round(1) }), 3.0*stepsPerRound) // leaves room for the race detector, which empties pools
 }

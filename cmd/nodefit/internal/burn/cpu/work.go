@@ -50,7 +50,7 @@ const knownSeed = 0
 
 var knownAnswers = answers{
 	0x2632757f184d088a, 0xd2eed0ac2467e11e, 0x0e7e1bf485f42d21, 0xaf3706bb7d9b39c7, 0xfc9f518b0ede5b42,
-	0x928c94f6c1281f27, 0x7d48ca0ea4536604, 0xf857742c664aeb2f, 0x2984660a15460bf5,
+	0x928c94f6c1281f27, 0x24e1c2f25ae91c19, 0xf857742c664aeb2f, 0x2984660a15460bf5,
 }
 
 // A result is one CPU's outcome of one round.
@@ -62,10 +62,17 @@ type result struct {
 }
 
 // A bench is one CPU's working memory.
-type bench struct{ input, output [inputSize]byte }
+// The units reuse it, since collecting garbage would keep stopping every CPU's thread.
+type bench struct {
+	input, output [inputSize]byte
+	x, y, product big.Int
+	// stream has the round's key. It is nil until the round's first step.
+	stream cipher.Stream
+}
 
 // round does all the work that follows from a seed.
 func (b *bench) round(seed uint64) (r result) {
+	b.stream = nil
 	for step := range uint64(stepsPerRound) {
 		pattern.Random(seed).Fill(b.input[:], step*inputSize)
 		for i, unit := range units {
@@ -136,9 +143,8 @@ func (b *bench) fused() (digest uint64) {
 
 func (b *bench) longNumbers() (digest uint64) {
 	const length = 2048
-	var x, y big.Int
-	x.Mul(x.SetBytes(b.input[:length]), y.SetBytes(b.input[length:2*length]))
-	return digestOf(x.FillBytes(b.output[:2*length]))
+	b.product.Mul(b.x.SetBytes(b.input[:length]), b.y.SetBytes(b.input[length:2*length]))
+	return digestOf(b.product.FillBytes(b.output[:2*length]))
 }
 
 // vectors uses routines that the standard library writes in vector instructions.
@@ -152,11 +158,14 @@ func (b *bench) vectors() (digest uint64) {
 }
 
 func (b *bench) encrypt() uint64 {
-	block, err := aes.NewCipher(b.input[:32])
-	if err != nil {
-		panic(err) // only for a key of the wrong length
+	if b.stream == nil {
+		block, err := aes.NewCipher(b.input[:32])
+		if err != nil {
+			panic(err) // only for a key of the wrong length
+		}
+		b.stream = cipher.NewCTR(block, b.input[32:32+aes.BlockSize])
 	}
-	cipher.NewCTR(block, b.input[32:32+aes.BlockSize]).XORKeyStream(b.output[:], b.input[:])
+	b.stream.XORKeyStream(b.output[:], b.input[:])
 	return digestOf(b.output[:])
 }
 
