@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"nodefit.io/nodefit/internal/bounded"
+	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/testoutput"
 	"nodefit.io/nodefit/internal/testreport"
+	"nodefit.io/nodefit/probes/host"
 )
 
 func readTestCommand() *cobra.Command {
@@ -34,7 +37,11 @@ cut short or not understood is unknown. Bad usage exits 64.`,
 			if err := errors.Join(from.UnmarshalText([]byte(input)), format.validate()); err != nil {
 				return err
 			}
-			output, err := readOutput(cmd.InOrStdin(), args)
+			// The program catches signals, and a read from a pipe or a terminal would not notice one.
+			output, err := new(host.Call[[]byte]).Do(cmd.Context(), func() ([]byte, error) { return readOutput(cmd.InOrStdin(), args) })
+			if cause := context.Cause(cmd.Context()); cause != nil {
+				return exitError{nagiosCodes[nodeapi.Unknown], cause}
+			}
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,8 @@
 package app
 
 import (
+	"context"
+	"io"
 	"strings"
 	"testing"
 
@@ -29,4 +31,17 @@ func TestReadTestExitsAsCheckDoes(t *testing.T) {
 		assert.Equal(t, c.code, execute(t.Context(), root, strings.Fields("read-test "+c.args), &out, &out), c.args)
 		assert.Contains(t, out.String(), c.prints, c.args)
 	}
+}
+
+func TestReadTestEndsWhenInterrupted(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	stdin, otherProgram := io.Pipe()
+	defer otherProgram.Close()
+	go func() {
+		_, _ = io.WriteString(otherProgram, "# nThread 1") // returns once it has been read
+		interrupt()
+	}()
+	root := NewCommand()
+	root.SetIn(stdin)
+	assert.Equal(t, 3, execute(ctx, root, strings.Fields("read-test --format nccl"), t.Output(), t.Output()))
 }
