@@ -220,3 +220,16 @@ func TestAPlanKeepsWithinEveryLimit(t *testing.T) {
 	}
 	assert.Greater(t, planned, 500)
 }
+
+func TestUnderAQuotaAShareDoesNotShrinkIntoTheCache(t *testing.T) {
+	for quota, cpusEach := range map[float64]int{0.5: 1, 2: 1, 9: 4, 128: 64} {
+		m := burntest.Machine(2, 32, 2)
+		m.Limits.CPUs = quota
+		areas, err := plan(m, size.GiB)
+		require.NoError(t, err)
+		for _, a := range areas {
+			assert.Len(t, a.cpus, cpusEach)
+			assert.Equal(t, size.GiB/2/size.Bytes(cpusEach), a.share)
+		}
+	}
+}

@@ -56,6 +56,10 @@ func plan(m machine.Machine, wanted size.Bytes) ([]area, error) {
 	for i := range areas {
 		a := &areas[i]
 		whole := min(budget/size.Bytes(len(areas)-i), take(a.node.Free))
+		if m.Limits.Throttles(len(m.CPUs)) {
+			// CPUs that take turns would each have the whole cache for their small share.
+			a.cpus = a.cpus[:min(len(a.cpus), max(1, m.Limits.AtOnce(len(m.CPUs))/len(areas)))]
+		}
 		// With little memory, fewer CPUs take part.
 		a.cpus = a.cpus[:min(len(a.cpus), int(whole/hugePage))]
 		if len(a.cpus) > 0 {
