@@ -61,7 +61,8 @@ func (l *podLog) Write(p []byte) (int, error) {
 // burnInPod runs real tests under a made-up host, whose log and devices no other work can touch.
 func burnInPod(ctx context.Context, t *testing.T, args string, onWrite func(*probetest.Node)) (code int, report testreport.Report) {
 	n := probetest.New(t, probetest.Files{
-		"proc/meminfo": "MemTotal: 1048576 kB\nMemAvailable: 1048576 kB\n", "sys/devices/system/edac/mc/mc0/dimm0/dimm_ce_count": "0",
+		"proc/meminfo": "MemTotal: 1048576 kB\nMemFree: 1048576 kB\nMemAvailable: 1048576 kB\n",
+		"sys/devices/system/edac/mc/mc0/dimm0/dimm_ce_count": "0",
 	})
 	log := &podLog{onWrite: func() { onWrite(n) }}
 	code = execute(ctx, NewCommand(), strings.Fields("burn -o json --memory-size 16Mi --host-root "+n.Dir+" "+args), log, log)

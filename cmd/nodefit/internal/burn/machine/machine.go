@@ -57,7 +57,7 @@ func describe(h *host.Host, allowedCPUs, allowedNodes cpuset.CPUSet) Machine {
 	}
 	m.Nodes = readNodes(h, m.CPUs, allowedNodes)
 	if len(m.Nodes) == 0 { // a kernel without NUMA
-		m.Nodes = []Node{{CPUs: m.CPUs, OnlineCPUs: m.OnlineCPUs, Allowed: true, Total: memory["MemTotal"], Free: m.AvailableMemory}}
+		m.Nodes = []Node{{CPUs: m.CPUs, OnlineCPUs: m.OnlineCPUs, Allowed: true, Total: memory["MemTotal"], Free: freeOf(memory)}}
 	}
 	return m
 }

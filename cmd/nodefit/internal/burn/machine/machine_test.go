@@ -123,3 +123,8 @@ func TestRunPinned(t *testing.T) {
 		assert.ErrorIs(t, RunPinned(ctx, m.CPUs, 1, func(int) { t.Error("it ran") }), context.Canceled)
 	})
 }
+
+func TestWithoutNUMAActiveCacheIsNotFreeEither(t *testing.T) {
+	m := describeFiles(t, files{"proc/meminfo": "MemFree: 1024 kB\nMemAvailable: 9000 kB\nInactive(file): 1024 kB\n"}, 0)
+	assert.Equal(t, 2*size.MiB, m.Nodes[0].Free)
+}

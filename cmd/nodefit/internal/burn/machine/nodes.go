@@ -35,10 +35,15 @@ func readNodes(h *host.Host, cpus []CPU, allowed cpuset.CPUSet) (nodes []Node) {
 		n.CPUs = slices.DeleteFunc(slices.Clone(cpus), func(c CPU) bool { return !own.Contains(c.ID) })
 		n.OnlineCPUs = own.Size()
 		memory := readMeminfo(h, dir+n.Name()+"/meminfo")
-		n.Total, n.Free = memory["MemTotal"], memory["MemFree"]+memory["Inactive(file)"]
+		n.Total, n.Free = memory["MemTotal"], freeOf(memory)
 		nodes = append(nodes, n)
 	}
 	return nodes
+}
+
+// freeOf leaves out the active page cache, which the kubelet counts as used when it decides to evict pods.
+func freeOf(meminfo map[string]size.Bytes) size.Bytes {
+	return meminfo["MemFree"] + meminfo["Inactive(file)"]
 }
 
 // readMeminfo reads lines that end like "MemFree: 1024 kB".
