@@ -146,8 +146,8 @@ func TestWhatStandsInTheWayIsNeitherAFaultNorAPass(t *testing.T) {
 		"permission denied":     refuse(unix.EACCES),
 		"read-only file system": refuse(unix.EROFS),
 		"no space left":         func(r *rig) { r.on("write", func([]byte) error { return unix.ENOSPC }) },
-		"leaves 20% free":       func(r *rig) { r.fs.free = r.fs.total / 5 },
-		"other writers":         func(r *rig) { r.on("read", func([]byte) error { r.fs.free = r.fs.total / 6; return nil }) },
+		"leaves 16% free":       func(r *rig) { r.fs.free = r.fs.total * 16 / 100 },
+		"other writers":         func(r *rig) { r.on("read", func([]byte) error { r.fs.free = r.fs.total / 7; return nil }) },
 		"is in memory":          func(r *rig) { r.fs.magic = unix.TMPFS_MAGIC },
 		"in memory, and not":    func(r *rig) { r.fs.device = unix.Mkdev(252, 0) },
 		"on a network":          func(r *rig) { r.fs.magic = unix.NFS_SUPER_MAGIC },
@@ -167,8 +167,13 @@ func TestWhatStandsInTheWayIsNeitherAFaultNorAPass(t *testing.T) {
 	}
 }
 
+func TestADiskThatTheKubeletKeepsFullOfImagesIsTested(t *testing.T) {
+	_, test := simulate(t, time.Second, func(r *rig) { r.fs.free = r.fs.total * 17 / 100 })
+	assert.Equal(t, nodeapi.OK, test.Status)
+}
+
 func TestTheFileTakesHalfOfTheRoomAtMost(t *testing.T) {
-	got, err := filesystem{total: 100 * size.GiB, free: 22 * size.GiB}.fileSize(size.TiB)
+	got, err := filesystem{total: 100 * size.GiB, free: 18 * size.GiB}.fileSize(size.TiB)
 	require.NoError(t, err)
 	assert.Equal(t, size.GiB, got)
 }

@@ -13,8 +13,9 @@ import (
 )
 
 // keepFree is the share of a filesystem that the test leaves free. By default the kubelet evicts
-// pods at 10%, and at 15% on the filesystem that holds images.
-const keepFree = 0.2
+// pods at 10%, and at 15% on the filesystem that holds images. It removes unused images only until
+// 20% is free, so a node that has worked for a while stays between 15% and 20%.
+const keepFree = 0.16
 
 // A filesystem is what a folder is on.
 type filesystem struct {
