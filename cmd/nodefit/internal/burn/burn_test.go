@@ -96,3 +96,9 @@ probes  ok
 FAIL: cpu; UNKNOWN: disk
 `, Table(report, check.Style{}))
 }
+
+func TestTableGivesEachAdviceOnce(t *testing.T) {
+	disk := testreport.Test{Name: "disk"}
+	disk.Add(testreport.CouldNotTest.On("/a", "it is full"), testreport.Covered.On("/b", "1 GiB"), testreport.CouldNotTest.On("/c", "it is full"))
+	assert.Equal(t, 1, strings.Count(Table(testreport.New(disk), check.Style{}), testreport.CouldNotTest.Remedy))
+}

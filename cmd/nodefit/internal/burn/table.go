@@ -30,7 +30,8 @@ func notes(t testreport.Test) []check.Note {
 			information = append(information, note)
 			continue
 		}
-		if i == len(t.Findings)-1 || t.Findings[i+1].Reason != f.Reason {
+		// Findings that share their advice get it once, after the last of them.
+		if !slices.ContainsFunc(t.Findings[i+1:], func(later testreport.Finding) bool { return later.Remedy == f.Remedy }) {
 			note.Advice = f.Remedy
 		}
 		faults = append(faults, note)

@@ -150,6 +150,7 @@ func TestWhatStandsInTheWayIsNeitherAFaultNorAPass(t *testing.T) {
 		"other writers":         func(r *rig) { r.on("read", func([]byte) error { r.fs.free = r.fs.total / 7; return nil }) },
 		"is in memory":          func(r *rig) { r.fs.magic = unix.TMPFS_MAGIC },
 		"in memory, and not":    func(r *rig) { r.fs.device = unix.Mkdev(252, 0) },
+		"not on a drive":        func(r *rig) { r.fs = filesystem{magic: unix.PROC_SUPER_MAGIC} },
 		"on a network":          func(r *rig) { r.fs.magic = unix.NFS_SUPER_MAGIC },
 		"answered from memory":  func(r *rig) { r.on("read", func([]byte) error { r.fetched = 0; return nil }) },
 		"the cgroup's limit":    func(r *rig) { r.Limits.Memory = size.MiB },

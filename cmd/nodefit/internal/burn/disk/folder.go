@@ -62,6 +62,9 @@ func (f filesystem) checkIsDisk() error {
 	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.V9FS_MAGIC, unix.FUSE_SUPER_MAGIC, lustre, gpfs:
 		return errRemote
 	}
+	if f.total == 0 { // such as /proc
+		return errInMemory
+	}
 	return nil
 }
 
