@@ -35,6 +35,7 @@ var server = files{
 	dimm + "dimm_label": "DIMM_A1", dimm + "dimm_ce_count": "3", dimm + "dimm_ue_count": "0",
 	"sys/devices/system/cpu/online": "0", "sys/devices/system/cpu/present": "0", throttled: "5000",
 	"sys/bus/pci/devices/0000:3b:00.0": "-> /" + card, card + "vendor": "0x8086", card + "class": "0x020000", card + "aer_dev_correctable": "TOTAL_ERR_COR 2",
+	card + "aer_dev_nonfatal": "TOTAL_ERR_NONFATAL 0",
 }
 
 func load(t *testing.T, text string) *config.Config {
@@ -68,7 +69,9 @@ func TestOnlyWhatIsNewFails(t *testing.T) {
 		"a state from before":        {"", writes(files{"sys/devices/system/cpu/present": "0-2"}), nothing, nil},
 		"a machine check":            {"", logs(bank9), logs(bank9), []string{"fail CorrectedMachineChecks bank 9"}},
 		"throttling":                 {"", nothing, writes(files{throttled: "7000"}), []string{"fail CPUThermalThrottling cpus"}},
-		"an AER error":               {"", nothing, writes(files{card + "aer_dev_correctable": "TOTAL_ERR_COR 3"}), []string{"fail PCIeCorrectedErrors 0000:3b:00.0"}},
+		"a corrected PCIe error":     {"", nothing, writes(files{card + "aer_dev_correctable": "TOTAL_ERR_COR 3"}), nil},
+		"an uncorrected PCIe error":  {"", nothing, writes(files{card + "aer_dev_nonfatal": "TOTAL_ERR_NONFATAL 1"}), []string{"fail PCIeNonFatalError 0000:3b:00.0"}},
+		"many corrected PCIe errors": {"", nothing, writes(files{card + "aer_dev_correctable": "TOTAL_ERR_COR 200"}), []string{"fail PCIeCorrectedErrors 0000:3b:00.0"}},
 		"a hardware Xid":             {"", nothing, logs(xid + "79, GPU has fallen off the bus."), []string{"fail GPULost 0000:18:00.0"}},
 		"a hardware Xid before":      {"", logs(xid + "79, GPU has fallen off the bus."), nothing, []string{"warn FaultBeforeTests gpu"}},
 		"a workload's Xid":           {"", nothing, logs(xid + "13, Graphics Exception"), nil},

@@ -26,7 +26,7 @@ var rules = [...]rule{
 	{probe: "nic", keepThresholds: true, keepSeverity: true},
 	{probe: "numa", onlyWarn: []string{"TopologyPolicyUnmet"}},
 	{probe: "nvme", onlyWarn: []string{"DriveSlow", "DriveWorn"}},
-	{probe: "pcie"},
+	{probe: "pcie", keepThresholds: true},
 }
 
 // gpuSlowedByHeat is marked NoEscalation where it is mild. Many small GPUs run so under any steady load.
