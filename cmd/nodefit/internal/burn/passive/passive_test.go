@@ -166,9 +166,10 @@ func TestResultsOfGPUsAndBMCs(t *testing.T) {
 		later    verdict.Report
 		want     []string
 	}{
-		"a hot GPU":        {nil, found("gpu", gpuSlowedByHeat, func(*probes.Finding) {}), []string{"fail ThermalSlowdown part"}},
-		"a mildly hot GPU": {nil, found("gpu", gpuSlowedByHeat, func(f *probes.Finding) { f.NoEscalation = true }), []string{"warn ThermalSlowdown part"}},
-		"a few replays":    {nil, found("gpu", "PCIeReplays", func(f *probes.Finding) { f.Threshold = probes.Rate{Count: 300, Window: time.Hour} }), nil},
+		"a hot GPU":                          {nil, found("gpu", gpuSlowedByHeat, func(*probes.Finding) {}), []string{"fail ThermalSlowdown part"}},
+		"a mildly hot GPU":                   {nil, found("gpu", gpuSlowedByHeat, func(f *probes.Finding) { f.NoEscalation = true }), []string{"warn ThermalSlowdown part"}},
+		"a GPU that was mildly hot for long": {nil, found("gpu", "OftenSlowed", func(*probes.Finding) {}), []string{"warn OftenSlowed part"}},
+		"a few replays":                      {nil, found("gpu", "PCIeReplays", func(f *probes.Finding) { f.Threshold = probes.Rate{Count: 300, Window: time.Hour} }), nil},
 		"a state that the first look may have missed": {
 			context.DeadlineExceeded, found("gpu", "RowRemapPending", func(*probes.Finding) {}), []string{"warn RowRemapPending part"},
 		},

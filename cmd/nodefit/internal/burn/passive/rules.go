@@ -19,7 +19,7 @@ var rules = [...]rule{
 	{probe: "bmc", onlyWarn: []string{"EventLogFull"}},
 	{probe: "cpu", onlyWarn: []string{"SlowClocksource"}},
 	{probe: "disk", onlyWarn: []string{"DiskWornOut", "PathLost"}},
-	{probe: "gpu", keepThresholds: true, onlyWarn: []string{"SlowerPCIeLink", "LowerPowerLimit", "MIGChangeFailed"}},
+	{probe: "gpu", keepThresholds: true, onlyWarn: []string{"SlowerPCIeLink", "LowerPowerLimit", "MIGChangeFailed", "OftenSlowed"}},
 	{probe: "infiniband", keepThresholds: true, keepSeverity: true},
 	{probe: "kernel", onlyWarn: []string{"SoftLockup", "RCUStall", "TaskHung", "NodeOutOfMemory", "NetdevStuck", "TransmitTimeout"}},
 	{probe: "memory"},
