@@ -161,6 +161,10 @@ func TestResultsOfGPUsAndBMCs(t *testing.T) {
 		change(&f)
 		return verdict.Report{Probe: probe, Result: probes.Result{Findings: []probes.Finding{f}}}
 	}
+	recoveries := func(age time.Duration) verdict.Report {
+		f := reasonOf(t, "gpu", "NVLinkErrors").On("part", "it happened").Over(probes.Rate{Count: 5, Window: 24 * time.Hour})
+		return verdict.Report{Probe: "gpu", Result: probes.Result{Counters: []probes.Counter{{Finding: f, Value: 50, Age: age}}}}
+	}
 	for name, c := range map[string]struct {
 		firstErr error
 		later    verdict.Report
@@ -173,8 +177,10 @@ func TestResultsOfGPUsAndBMCs(t *testing.T) {
 		"a state that the first look may have missed": {
 			context.DeadlineExceeded, found("gpu", "RowRemapPending", func(*probes.Finding) {}), []string{"warn RowRemapPending part"},
 		},
-		"a new entry":             {nil, found("bmc", "HardwareEvent", func(f *probes.Finding) { f.Age = time.Second }), []string{"fail HardwareEvent part"}},
-		"an old entry, read late": {nil, found("bmc", "HardwareEvent", func(f *probes.Finding) { f.Age = time.Hour }), nil},
+		"a counter that has just left zero": {nil, recoveries(time.Second), []string{"fail NVLinkErrors part"}},
+		"an old counter, read late":         {nil, recoveries(time.Hour), nil},
+		"a new entry":                       {nil, found("bmc", "HardwareEvent", func(f *probes.Finding) { f.Age = time.Second }), []string{"fail HardwareEvent part"}},
+		"an old entry, read late":           {nil, found("bmc", "HardwareEvent", func(f *probes.Finding) { f.Age = time.Hour }), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n, cfg := probetest.New(t, nil), load(t, "")

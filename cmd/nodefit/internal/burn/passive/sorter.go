@@ -64,7 +64,11 @@ func (s *sorter) Record(r verdict.Report, took time.Duration) {
 
 	news := probes.Result{Parts: r.Result.Parts}
 	for _, c := range r.Result.Counters {
-		c.Finding, c.Age = countOnce(r.Probe, c.Finding), 0 // with no age, the first value is only a baseline
+		c.Finding = countOnce(r.Probe, c.Finding)
+		// Some counters, such as an NVLink's, are reported only once they have left zero.
+		if !s.isSinceFirstLook(c.Age) {
+			c.Age = 0 // with no age, the first value is only a baseline
+		}
 		news.Count(c)
 	}
 	for _, f := range r.Result.Findings {
@@ -81,9 +85,13 @@ func (s *sorter) Record(r verdict.Report, took time.Duration) {
 
 func (s *sorter) isNew(p *probeState, f probes.Finding) bool {
 	if f.Age > 0 { // an entry of a log that keeps times, such as the BMC's
-		return f.Age <= s.host.Uptime()-s.began
+		return s.isSinceFirstLook(f.Age)
 	}
 	return !p.old[keyOf(f)]
+}
+
+func (s *sorter) isSinceFirstLook(age time.Duration) bool {
+	return s.began > 0 && age <= s.host.Uptime()-s.began
 }
 
 // countOnce takes away a finding's threshold, unless the probe's rule keeps it.
