@@ -287,7 +287,7 @@ func TestAContainerNeedNotTestTheGPUsThatItWasNotGiven(t *testing.T) {
 
 func TestAHostLinkIsComparedOnlyWithThoseThatShouldEqualIt(t *testing.T) {
 	t.Parallel()
-	b := newBoard(t, 4, "2.toHostPercent 50\n3.toHostPercent 50")
+	b := newBoard(t, 4, "2.toHostPercent 50")
 	b.write(deviceDir(gpu2)+"/../max_link_width", "8")
 	b.write("sys/devices/system/node/node0/cpulist", "")
 	b.write("sys/devices/system/node/node1000/cpulist", "")
@@ -297,4 +297,15 @@ func TestAHostLinkIsComparedOnlyWithThoseThatShouldEqualIt(t *testing.T) {
 	figure := figuresFor(test, gpu3)["gpu-copy-to-host"]
 	assert.Contains(t, figure.Model, "any NUMA node")
 	assert.True(t, figure.WarnOnly)
+}
+
+func TestAHostLinkOnlyWarnsIfTheGPUsNUMANodeIsUnknown(t *testing.T) {
+	t.Parallel()
+	b := newBoard(t, 4, "3.toHostPercent 50")
+	b.write("sys/devices/system/node/node0/cpulist", "")
+	b.write("sys/devices/system/node/node1/cpulist", "")
+	for _, address := range []string{gpu0, gpu1, gpu2, gpu3} {
+		b.write(deviceDir(address)+"/numa_node", "-1")
+	}
+	assertFindings(t, b.run(b.options()).Findings, "warn SlowLink "+gpu3)
 }

@@ -16,7 +16,8 @@ type slot struct {
 	// port is the best that the port above the GPU can do, such as "x16 32.0 GT/s PCIe". It is not
 	// what the link does now, since a link that has come up narrow is a fault to find.
 	port string
-	// numaNode is nil if it is unknown, or if the machine has only one.
+	// numaNode is nil if the machine has only one. It is -1 if it is unknown, and the child then
+	// finds that it cannot put memory there.
 	numaNode *int
 }
 
@@ -33,9 +34,11 @@ func readSlot(h *host.Host, address string) (s slot) {
 		speed, _ := h.Text(above + "/max_link_speed")
 		s.port = fmt.Sprintf("x%d %s", width, speed)
 	}
-	nodes, _ := h.Numbered("/sys/devices/system/node", "node")
-	if node, err := h.Uint(dir + "/numa_node"); err == nil && len(nodes) > 1 { // an unknown node reads as -1
-		s.numaNode = new(int(node))
+	if nodes, _ := h.Numbered("/sys/devices/system/node", "node"); len(nodes) > 1 {
+		s.numaNode = new(-1)
+		if node, err := h.Uint(dir + "/numa_node"); err == nil {
+			s.numaNode = new(int(node))
+		}
 	}
 	return s
 }
