@@ -193,6 +193,10 @@ func TestARealFileHasNoNameAndIsReadFromTheDrive(t *testing.T) {
 			file, err := createAndUnlink(dir)
 			return &scratchFile{file: file}, err
 		},
+		"on a filesystem that ignores O_DIRECT": func(dir string) (storage, error) {
+			file, err := createAndUnlink(dir)
+			return &scratchFile{file: file, direct: true}, err
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

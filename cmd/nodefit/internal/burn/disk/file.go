@@ -20,7 +20,8 @@ type storage interface {
 // A scratchFile has no name, so the kernel removes it however the process ends.
 type scratchFile struct {
 	file *os.File
-	// direct is set if the file bypasses the page cache.
+	// direct is set if the file was told to bypass the page cache. Some filesystems agree and then
+	// use it anyway, as ext4 does with data=journal, so the cache is dropped either way.
 	direct bool
 }
 
@@ -52,14 +53,11 @@ func (f *scratchFile) write(block []byte, offset int64) error {
 	if _, err := f.file.WriteAt(block, offset); err != nil || f.direct {
 		return err
 	}
-	if err := f.sync(); err != nil {
-		return err
-	}
-	return f.dropCache()
+	return f.sync()
 }
 
 func (f *scratchFile) read(block []byte, offset int64) error {
-	if _, err := f.file.ReadAt(block, offset); err != nil || f.direct {
+	if _, err := f.file.ReadAt(block, offset); err != nil {
 		return err
 	}
 	return f.dropCache()
@@ -70,7 +68,12 @@ func (f *scratchFile) dropCache() error {
 	return os.NewSyscallError("fadvise", unix.Fadvise(int(f.file.Fd()), 0, 0, unix.FADV_DONTNEED))
 }
 
-func (f *scratchFile) sync() error { return f.file.Sync() }
+func (f *scratchFile) sync() error {
+	if err := f.file.Sync(); err != nil {
+		return err
+	}
+	return f.dropCache()
+}
 
 func (f *scratchFile) close() error { return f.file.Close() }
 
