@@ -1,7 +1,6 @@
 package testoutput
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -61,10 +60,10 @@ var dcgmReasons = map[int]testreport.Reason{
 
 var (
 	// dcgmSetUpWords recognises a set-up error that comes with no number.
-	dcgmSetUpWords = regexp.MustCompile(`(?i)error (using|calling) \w+ API|API call .* failed|CUDA context|corresponding CUDA device|` +
+	dcgmSetUpWords = compileOnUse(`(?i)error (using|calling) \w+ API|API call .* failed|CUDA context|corresponding CUDA device|` +
 		`(cannot|couldn't) (allocate|open)|out of memory|permission|persistence mode|could not (connect|query)|enforced power limit|internal error|aborted`)
 	// dcgmHardwareChecks matches the only deployment tests that look at the hardware.
-	dcgmHardwareChecks = regexp.MustCompile(`(?i)page retirement|inforom`)
+	dcgmHardwareChecks = compileOnUse(`(?i)page retirement|inforom`)
 )
 
 // reason says what an error means in a test that failed. The zero error stands for a failure
@@ -74,7 +73,7 @@ func (e dcgmError) reason(test string, isDeployment bool) testreport.Reason {
 		return reason
 	}
 	switch {
-	case cudaFault.MatchString(e.message):
+	case cudaFault().MatchString(e.message):
 		return testreport.ErrorUnderLoad
 	case e.id == dcgmNCCL && strings.Contains(e.message, "Out of bounds"):
 		return testreport.WrongValues
@@ -88,7 +87,7 @@ func (e dcgmError) reason(test string, isDeployment bool) testreport.Reason {
 		return testreport.TestWarned
 	case e.category != 0:
 		return testreport.TestFailed
-	case dcgmSetUpWords.MatchString(e.message), isDeployment && !dcgmHardwareChecks.MatchString(test):
+	case dcgmSetUpWords().MatchString(e.message), isDeployment && !dcgmHardwareChecks().MatchString(test):
 		return testreport.CouldNotTest
 	}
 	return testreport.TestFailed

@@ -10,12 +10,12 @@ import (
 // dcgmSpeeds are the speeds that DCGM 3 and 4 both print among a result's info.
 var dcgmSpeeds = []struct {
 	name, unit string
-	words      *regexp.Regexp
+	words      func() *regexp.Regexp
 }{
-	{"dcgm-gpu-to-host", "GB/s", regexp.MustCompile(`GPU to Host bandwidth:\s*([\d.]+) GB/s`)},
-	{"dcgm-host-to-gpu", "GB/s", regexp.MustCompile(`Host to GPU bandwidth:\s*([\d.]+) GB/s`)},
-	{"dcgm-bidirectional", "GB/s", regexp.MustCompile(`bidirectional bandwidth:\s*([\d.]+) GB/s`)},
-	{"dcgm-compute", "GFLOPS", regexp.MustCompile(`calculated at approximately ([\d.]+) gigaflops`)},
+	{"dcgm-gpu-to-host", "GB/s", compileOnUse(`GPU to Host bandwidth:\s*([\d.]+) GB/s`)},
+	{"dcgm-host-to-gpu", "GB/s", compileOnUse(`Host to GPU bandwidth:\s*([\d.]+) GB/s`)},
+	{"dcgm-bidirectional", "GB/s", compileOnUse(`bidirectional bandwidth:\s*([\d.]+) GB/s`)},
+	{"dcgm-compute", "GFLOPS", compileOnUse(`calculated at approximately ([\d.]+) gigaflops`)},
 }
 
 // readSpeeds records a result's figures. They may only warn, since the output does not tell
@@ -28,7 +28,7 @@ func (r *dcgmRun) readSpeeds(result *dcgmResult) {
 	}
 	for _, info := range result.Info {
 		for _, speed := range dcgmSpeeds {
-			match := speed.words.FindStringSubmatch(info)
+			match := speed.words().FindStringSubmatch(info)
 			if match == nil {
 				continue
 			}

@@ -2,7 +2,6 @@ package testoutput
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,11 +26,11 @@ func (r dcgmResult) device() dcgmDevice {
 	return dcgmDevice{}
 }
 
-var gpuInMessage = regexp.MustCompile(`\bGPU (\d+)\b`)
+var gpuInMessage = compileOnUse(`\bGPU (\d+)\b`)
 
 // deviceIn returns the GPU that a message names first.
 func deviceIn(message string) dcgmDevice {
-	if match := gpuInMessage.FindStringSubmatch(message); match != nil {
+	if match := gpuInMessage().FindStringSubmatch(message); match != nil {
 		return dcgmDevice{"GPU", dcgmID(match[1])}
 	}
 	return dcgmDevice{}

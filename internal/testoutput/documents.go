@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,14 +52,14 @@ func readDocuments[D document](log, program string, out *outcome, use func(D)) {
 }
 
 // startOfJSON matches the lines of an indented object, and not a message such as "[2/4] memory".
-var startOfJSON = regexp.MustCompile(`^(?:["{}\],]|\[\s*(?:$|["{\]])|null,?$)`)
+var startOfJSON = compileOnUse(`^(?:["{}\],]|\[\s*(?:$|["{\]])|null,?$)`)
 
 // jsonLines leaves out the lines that are not JSON. A log mixes stdout and stderr line by line,
 // so a message can land in the middle of an object.
 func jsonLines(log string) string {
 	var kept []string
 	for line := range strings.Lines(log) {
-		if line = strings.TrimSpace(line); startOfJSON.MatchString(line) {
+		if line = strings.TrimSpace(line); startOfJSON().MatchString(line) {
 			kept = append(kept, line)
 		}
 	}

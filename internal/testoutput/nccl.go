@@ -1,7 +1,6 @@
 package testoutput
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -24,12 +23,12 @@ const (
 
 var (
 	// launcherLabel is what mpirun --tag-output, mpiexec -l and srun -l put before each line.
-	launcherLabel = regexp.MustCompile(`^\s*(?:\S*<std(?:out|err)>:|\[\d+\] |\d+: )`)
+	launcherLabel = compileOnUse(`^\s*(?:\S*<std(?:out|err)>:|\[\d+\] |\d+: )`)
 	// ncclDebug is the start of a message of NCCL_DEBUG, just after the host's name.
-	ncclDebug    = regexp.MustCompile(`:\d+:\d+ \[\d+\] (?:\S+ )*?NCCL (INFO|WARN|TRACE) (.*)`)
-	ncclFailure  = regexp.MustCompile(`Test (?:CUDA |NCCL )?failure|Test timeout|^(?:Cuda|NCCL) failure`)
-	ncclRankLine = regexp.MustCompile(`^Rank +(\d+) (?:Group +(\d+) )?(?:Pid +\d+ )?on +(\S+) device +\d+ \[\S+\] *(.*)`)
-	ncclFooter   = regexp.MustCompile(`^(Out of bounds values|Avg bus bandwidth) *: *(\S+) *(\w*)`)
+	ncclDebug    = compileOnUse(`:\d+:\d+ \[\d+\] (?:\S+ )*?NCCL (INFO|WARN|TRACE) (.*)`)
+	ncclFailure  = compileOnUse(`Test (?:CUDA |NCCL )?failure|Test timeout|^(?:Cuda|NCCL) failure`)
+	ncclRankLine = compileOnUse(`^Rank +(\d+) (?:Group +(\d+) )?(?:Pid +\d+ )?on +(\S+) device +\d+ \[\S+\] *(.*)`)
+	ncclFooter   = compileOnUse(`^(Out of bounds values|Avg bus bandwidth) *: *(\S+) *(\w*)`)
 )
 
 // An ncclReader splits a log into runs, and judges each when the next begins.
@@ -51,8 +50,8 @@ func readNCCL(log string) testreport.Test {
 
 func (r *ncclReader) readLine(line string) {
 	isWhole := strings.HasSuffix(line, "\n")
-	line = strings.TrimSpace(line[len(launcherLabel.FindString(line)):])
-	if (strings.Contains(line, "failure") || strings.Contains(line, "NCCL WARN")) && cudaFault.MatchString(line) {
+	line = strings.TrimSpace(line[len(launcherLabel().FindString(line)):])
+	if (strings.Contains(line, "failure") || strings.Contains(line, "NCCL WARN")) && cudaFault().MatchString(line) {
 		r.run.fault = line
 	}
 	if r.readDebug(line) {
@@ -73,9 +72,9 @@ func (r *ncclReader) readLine(line string) {
 	case strings.Contains(line, " algbw ") && strings.Contains(line, " busbw "):
 		r.reach(ncclHeading)
 		r.run.table = parseNCCLHeading(line)
-	case ncclFooter.MatchString(line):
-		r.readFooter(ncclFooter.FindStringSubmatch(line), isWhole)
-	case ncclFailure.MatchString(line):
+	case ncclFooter().MatchString(line):
+		r.readFooter(ncclFooter().FindStringSubmatch(line), isWhole)
+	case ncclFailure().MatchString(line):
 		if r.run.failure == "" { // the later ones are its consequences
 			r.run.failure = line
 		}
@@ -98,7 +97,7 @@ func (r *ncclReader) reach(stage ncclStage) {
 }
 
 func (r *ncclReader) readRank(line string) {
-	match := ncclRankLine.FindStringSubmatch(line)
+	match := ncclRankLine().FindStringSubmatch(line)
 	if match == nil {
 		return
 	}
@@ -114,7 +113,7 @@ func (r *ncclReader) readDebug(line string) bool {
 	if !strings.Contains(line, " NCCL ") {
 		return false
 	}
-	at := ncclDebug.FindStringSubmatchIndex(line)
+	at := ncclDebug().FindStringSubmatchIndex(line)
 	if at == nil {
 		return false
 	}

@@ -2,7 +2,6 @@ package testoutput
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,6 +34,8 @@ func readNodefit(log string) []testreport.Test {
 	})
 	if len(tests) == 0 && !isWorse(whole.status(), nodeapi.Warn) {
 		whole.couldNotTest("the report has no tests")
+	} else if len(tests) > 0 && !slices.ContainsFunc(tests, func(o *outcome) bool { return o.status() != nodeapi.Absent }) && len(whole.findings) == 0 {
+		whole.couldNotTest("it found nothing to test")
 	}
 	for _, f := range whole.findings {
 		if len(tests) == 0 || f.Reason != testreport.CouldNotTest.Name {
@@ -92,8 +93,10 @@ func keepStatedStatus(out *outcome, stated, shown nodeapi.Status) {
 	}
 }
 
+const maxReason = 64
+
 var (
-	camelCase = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,63}$`)
+	camelCase = compileOnUse(`^[A-Z][A-Za-z0-9]*$`)
 	actions   = []string{"none", "inspect", "reset", "reboot", "replace"}
 	// generalReasons stand in for a reason or an action that is not valid.
 	generalReasons = map[testreport.Severity]testreport.Reason{
@@ -112,7 +115,7 @@ func validFinding(f testreport.Finding) testreport.Finding {
 		return testreport.CouldNotTest.On(f.Subject, "a finding's severity is %.50q, and must be info, warn or fail: %s", f.Severity, f.Message)
 	}
 	f.Severity, f.Action = general.Severity, lower(f.Action)
-	if !camelCase.MatchString(f.Reason) {
+	if len(f.Reason) > maxReason || !camelCase().MatchString(f.Reason) {
 		f.Reason, f.Message = general.Name, cmp.Or(f.Message, f.Reason)
 	}
 	if !slices.Contains(actions, f.Action) {

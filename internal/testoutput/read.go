@@ -6,7 +6,6 @@
 package testoutput
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -52,7 +51,7 @@ func unreadable(format Format, message string, args ...any) []testreport.Test {
 }
 
 var (
-	terminalCode = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]`)
+	terminalCode = compileOnUse(`\x1b\[[0-?]*[ -/]*[@-~]`)
 	// A progress bar ends its lines with a carriage return alone.
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
@@ -60,7 +59,7 @@ var (
 // plainText returns the output as UTF-8 with no colours, and with "\n" after each line.
 func plainText(output []byte) (string, error) {
 	text, _, err := transform.Bytes(textunicode.BOMOverride(textunicode.UTF8.NewDecoder()), output)
-	return lineEnds.Replace(string(terminalCode.ReplaceAll(text, nil))), err
+	return lineEnds.Replace(string(terminalCode().ReplaceAll(text, nil))), err
 }
 
 // lastLine returns the last line that says something, which is often why a program stopped.

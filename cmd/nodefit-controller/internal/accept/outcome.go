@@ -78,9 +78,6 @@ func mergeParts(test *acceptance.Test, parts []testreport.Test) {
 			keepLowest(test, f)
 		}
 	}
-	if !slices.ContainsFunc(parts, func(part testreport.Test) bool { return part.Status != nodeapi.Absent }) {
-		addFindings(test, testreport.CouldNotTest.On("", "it found nothing to test"))
-	}
 }
 
 func keepLowest(test *acceptance.Test, f testreport.Figure) {
