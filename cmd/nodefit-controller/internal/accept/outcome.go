@@ -25,6 +25,8 @@ const (
 	exitUnknown = 3
 	// From exitNotRun up, the status is the shell's or the runtime's: the program was not found, or was killed.
 	exitNotRun = 126
+	// No signal gives a status above exitLastSignal. dcgmi exits with 205 or 226 when it has found something.
+	exitLastSignal = 128 + 64
 )
 
 // outcome judges a test whose container has ended. log is what it printed, or with no Output only the end of that.
@@ -38,7 +40,8 @@ func (c TestConfig) outcome(name string, ended corev1.ContainerStateTerminated, 
 		parts := testoutput.Read(c.Output, log)
 		mergeParts(&test, parts)
 		// A pass in the log does not count if the program went on to crash.
-		if ended.ExitCode != 0 && testreport.Worst(parts) == nodeapi.OK || ended.ExitCode >= exitNotRun {
+		killed := ended.ExitCode >= exitNotRun && ended.ExitCode <= exitLastSignal
+		if ended.ExitCode != 0 && testreport.Worst(parts) == nodeapi.OK || killed {
 			addFindings(&test, testreport.CouldNotTest.On("", "%s", how))
 		}
 		return test

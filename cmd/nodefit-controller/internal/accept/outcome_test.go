@@ -46,6 +46,8 @@ func TestHowAContainersEndIsJudged(t *testing.T) {
 		"a pass, and then a crash":    {output: burn, exit: 1, log: logOf(t, testWith("cpu")), want: nodeapi.Unknown},
 		"success, with no report":     {output: burn, log: "done\n", want: nodeapi.Unknown},
 		"a warning":                   {output: burn, exit: 1, log: logOf(t, testWith("cpu", warning)), want: nodeapi.Warn},
+		"a warning, and dcgmi's 226":  {output: burn, exit: 226, log: logOf(t, testWith("cpu", warning)), want: nodeapi.Warn},
+		"a warning, and then death":   {output: burn, exit: 137, log: logOf(t, testWith("cpu", warning)), want: nodeapi.Unknown},
 		"nothing to test":             {output: burn, log: logOf(t, testreport.Test{Name: "gpu", Status: nodeapi.Absent}), want: nodeapi.Unknown},
 		"a fault from before":         {output: burn, exit: 1, log: logOf(t, testWith("probes", testreport.FaultBeforeTests.On("gpu", "Xid 79"))), want: nodeapi.OK},
 		"a warning and an untested":   {output: burn, exit: 1, log: logOf(t, testWith("cpu", warning), testWith("gpu", testreport.CouldNotTest.On("", "busy"))), want: nodeapi.Unknown},
