@@ -14,3 +14,10 @@ var (
 		Name: "acceptance_runs_total", Help: "Runs of a node's acceptance tests, by result: passed, failed, not_run or called_off.",
 	}, []string{"result"})
 )
+
+// startCounters exports each count as 0. Prometheus sees no increase in a series that begins at 1.
+func startCounters() {
+	for _, result := range []string{"passed", "failed", "not_run", "called_off"} {
+		runsByResult.WithLabelValues(result)
+	}
+}

@@ -66,6 +66,7 @@ func Setup(mgr manager.Manager, live *cluster.Client, config Config, namespace s
 	if !config.Enabled {
 		return nil
 	}
+	startCounters()
 	r := &reconciler{
 		config: config, cache: mgr.GetCache(), live: live, namespace: namespace,
 		entries: map[string]*entry{}, runs: map[string]*runState{}, newFigures: true,
