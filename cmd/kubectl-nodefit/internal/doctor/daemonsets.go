@@ -88,6 +88,9 @@ func missingTolerations(daemonSets []*appsv1.DaemonSet, gates []gate) (found fin
 	}
 	for _, g := range gates {
 		every = append(every, g.join, g.pending, g.failed)
+		if g.waitsForOtherGates() {
+			pending = append(pending, g.pending)
+		}
 	}
 	for _, d := range daemonSets {
 		var needed []corev1.Taint

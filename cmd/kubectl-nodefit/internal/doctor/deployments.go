@@ -72,7 +72,7 @@ func blockedDeployments(deployments []deployment, daemonSets []*appsv1.DaemonSet
 	everywhere := gates.onEveryNode()
 	var pending []corev1.Taint
 	for _, g := range everywhere {
-		if g.waitsFor(awaited) {
+		if g.waitsFor(awaited) || g.waitsForOtherGates() {
 			pending = append(pending, g.pending)
 		}
 	}

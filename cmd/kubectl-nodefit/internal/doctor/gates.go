@@ -21,6 +21,12 @@ func (g gate) waitsFor(probes []string) bool {
 	return slices.ContainsFunc(probes, func(probe string) bool { return slices.Contains(g.probes, probe) })
 }
 
+// waitsForOtherGates is true of the acceptance gate, whose tests start only once no other gate is
+// pending. So it waits for every pod that they wait for.
+func (g gate) waitsForOtherGates() bool {
+	return g.name == nodeapi.AcceptanceName && slices.Equal(g.probes, []string{nodeapi.AcceptanceName})
+}
+
 // A gateSet collects the gates of many nodes. The zero value is ready to use.
 type gateSet struct {
 	distinct []gate

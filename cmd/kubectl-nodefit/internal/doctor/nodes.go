@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -115,7 +116,8 @@ func (nc *nodeChecks) checkReport(n fleet.Node) {
 		}
 	}
 	for _, p := range n.Summary.Probes {
-		if p.Status == nodeapi.Unknown && p.Silence == nil && !p.WaitsForWork() {
+		waitsForTests := slices.ContainsFunc(p.Findings, func(f nodeapi.Finding) bool { return f.Reason == nodeapi.TestsDue })
+		if p.Status == nodeapi.Unknown && p.Silence == nil && !p.WaitsForWork() && !waitsForTests {
 			nc.unknownProbes.add(fmt.Sprintf("Probe %s is unknown, which holds its gate pending after every boot.", p.Name),
 				explain+"Give the probe what it lacks, or switch it off.", n.Name)
 		}
