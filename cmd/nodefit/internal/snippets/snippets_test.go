@@ -130,6 +130,15 @@ func TestKarpenterIsToldOfAGateThatOnlySomeNodesHave(t *testing.T) {
 		`# - {key: "readiness.k8s.io/nodefit-gpu"`)
 }
 
+func TestTheAcceptanceGateIsListedOnlyWhereItIsOn(t *testing.T) {
+	assert.NotContains(t, write(t, ""), "acceptance")
+	const inOnePool = "overrides: [{nodeSelector: {pool: gpu}, acceptance: {enabled: true}}]"
+	assert.Contains(t, write(t, inOnePool, "tolerations"), `"readiness.k8s.io/nodefit-acceptance"`)
+	assert.Contains(t, write(t, inOnePool, "cluster-autoscaler"), "--status-taint=nodefit.io/acceptance")
+	assert.Contains(t, write(t, inOnePool, "karpenter"), `# - {key: "readiness.k8s.io/nodefit-acceptance"`)
+	assert.Contains(t, write(t, "acceptance: {enabled: true}", "karpenter"), `  - {key: "readiness.k8s.io/nodefit-acceptance"`)
+}
+
 func TestWithNoNameEachIsADocumentWithAHeading(t *testing.T) {
 	documents := strings.Split(write(t, ""), "---\n")
 	require.Len(t, documents, len(Names()))
