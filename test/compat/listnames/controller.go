@@ -30,9 +30,14 @@ func addControllerKeys(found names, path string, s *types.Struct) {
 		if key == "" {
 			continue
 		}
-		found.add("controller-config", join(path, key))
-		if inner, ok := s.Field(i).Type().Underlying().(*types.Struct); ok {
-			addControllerKeys(found, join(path, key), inner)
+		key = join(path, key)
+		found.add("controller-config", key)
+		value := s.Field(i).Type().Underlying()
+		if entries, ok := value.(*types.Map); ok {
+			key, value = join(key, "*"), entries.Elem().Underlying()
+		}
+		if inner, ok := value.(*types.Struct); ok {
+			addControllerKeys(found, key, inner)
 		}
 	}
 }
