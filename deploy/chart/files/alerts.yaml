@@ -33,7 +33,7 @@ groups:
           runbook: "The node is usable. Plan the repair that 'kubectl nodefit explain {{ $labels.node }}' describes."
 
       - alert: NodefitProbeUnknown
-        expr: max by (node, probe) (nodefit_probe_status{status="unknown"}) == 1 unless max by (node, probe) (nodefit_probe_silenced) == 1
+        expr: max by (node, probe) (nodefit_probe_status{status="unknown", probe!="acceptance"}) == 1 unless max by (node, probe) (nodefit_probe_silenced) == 1
         for: 1h
         labels: {severity: info}
         annotations:
@@ -51,13 +51,27 @@ groups:
           runbook: "It is held failed until it is calm. The Node's Events name the part. After a repair, 'kubectl nodefit ack {{ $labels.node }} {{ $labels.probe }}' releases it."
 
       - alert: NodefitGateStuckPending
-        # A gate that still fails closes after pendingTimeout, so this must be shorter.
-        expr: max by (node, gate) (nodefit_gate_state{state="pending"}) == 1 unless on (node) nodefit_probe_planned_work
+        # A gate that still fails closes after pendingTimeout, so this must be shorter. The
+        # acceptance gate may take much longer, and has the next alert.
+        expr: max by (node, gate) (nodefit_gate_state{state="pending", gate!="acceptance"}) == 1 unless on (node) nodefit_probe_planned_work
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.gate }} gate of {{ $labels.node }} has not opened"
           runbook: "'kubectl nodefit explain {{ $labels.node }}' says what it waits for. If that is a DaemonSet, 'kubectl nodefit doctor' checks its tolerations."
+
+      - alert: NodefitTestsOverdue
+        # By default a node may wait an hour for its turn, and an hour for the result. The tests do
+        # not start while another gate holds the node, and that has an alert of its own.
+        expr: >-
+          max by (node) (nodefit_probe_status{status="unknown", probe="acceptance"}) == 1
+          unless on (node) nodefit_probe_silenced{probe="acceptance"} == 1
+          unless on (node) nodefit_gate_tainted{gate!="acceptance"} == 1
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: "The acceptance tests of {{ $labels.node }} have been due for 3 hours"
+          runbook: "The node is still pending, or has gone to work untested. 'kubectl nodefit explain {{ $labels.node }}' says what the tests wait for. To take it as it is, run 'kubectl nodefit ack {{ $labels.node }} acceptance'."
 
       - alert: NodefitJoinTaintStuck
         # A node with no agent shows only in kube-state-metrics.

@@ -9,7 +9,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No replica of nodefit-controller leads, or none is scraped
-          runbook: "The agents still gate their nodes, but waves and repairs stand still, and their nodes stay cordoned. Look at the pods labelled app.kubernetes.io/name=nodefit-controller, and at their logs."
+          runbook: "The agents still gate their nodes, but waves, repairs and tests stand still, and their nodes stay out of service. Look at the pods labelled app.kubernetes.io/name=nodefit-controller, and at their logs."
 
       - alert: NodefitAgentsSilent
         expr: max(nodefit_controller_silent_agents) > 0
@@ -50,3 +50,23 @@ groups:
         annotations:
           summary: "The webhook has not accepted {{ $value }} ticket(s)"
           runbook: "The controller keeps trying, and the leader's log has the error. Check the webhook, and the address and token in its Secret."
+
+      - alert: NodefitTestsCannotRun
+        # The share keeps a few mishaps in a large fleet from firing it.
+        expr: >-
+          round(sum(increase(nodefit_controller_acceptance_runs_total{result="not_run"}[3h]))) >= 2
+          > sum(increase(nodefit_controller_acceptance_runs_total[3h])) / 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Acceptance tests could not be run {{ $value }} times in 3 hours"
+          runbook: "Such nodes wait until their gate times out, and by default then go to work untested. The TestsNotRun Events say why, such as an image that cannot be pulled. Mend that, and run 'kubectl nodefit accept NODE'."
+
+      - alert: NodefitNodesWaitForTests
+        # By default a gate stops waiting after an hour, so this must be shorter.
+        expr: max(nodefit_controller_acceptance_nodes{state="waiting"}) > 0
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} node(s) wait for their acceptance tests to start"
+          runbook: "'kubectl nodefit explain NODE' says what a node waits for. If that is a turn, raise acceptance.maxAtOnce in the controller's config. If it is pods, drain the node."

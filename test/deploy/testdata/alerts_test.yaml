@@ -116,6 +116,22 @@ tests:
           - {labels: '{alertname="NodefitJoinTaintStuck", node="b"}', value: 1}
           - {labels: '{alertname="NodefitJoinTaintStuck", node="c"}', value: 1}
 
+  - name: a node that waits for its tests fires only after three hours, unless it is silenced or another gate holds it
+    interval: 1m
+    input_series:
+      - *agent
+      - {series: 'nodefit_gate_state{node="a", gate="acceptance", state="pending"}', values: 1x200}
+      - {series: 'nodefit_gate_tainted{node="a", gate="acceptance"}', values: 1x200}
+      - {series: 'nodefit_gate_tainted{node="a", gate="gpu"}', values: 0x200}
+      - {series: 'nodefit_probe_status{node="a", probe="acceptance", status="unknown"}', values: 1x200}
+      - {series: 'nodefit_probe_status{node="b", probe="acceptance", status="unknown"}', values: 1x200}
+      - {series: 'nodefit_probe_silenced{node="b", probe="acceptance"}', values: 1x200}
+      - {series: 'nodefit_probe_status{node="c", probe="acceptance", status="unknown"}', values: 1x200}
+      - {series: 'nodefit_gate_tainted{node="c", gate="gpu"}', values: 1x200}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[3h])', eval_time: 2h59m, exp_samples: []}
+      - {expr: *firing, eval_time: 3h1m, exp_samples: [{labels: '{alertname="NodefitTestsOverdue", node="a"}', value: 1}]}
+
   - name: what hits the whole fleet is one alert
     interval: 1m
     input_series:

@@ -15,6 +15,10 @@ tests:
       - {series: 'nodefit_controller_repair_nodes{pod="b", state="repairing"}', values: 2x60}
       - {series: 'nodefit_controller_repair_nodes{pod="b", state="handed_over"}', values: 0x60}
       - {series: 'nodefit_controller_unsent_tickets{pod="b"}', values: 0x20 1x5 0x40}
+      - {series: 'nodefit_controller_acceptance_nodes{pod="b", state="waiting"}', values: 90x30 0x30}
+      - {series: 'nodefit_controller_acceptance_nodes{pod="b", state="testing"}', values: 10x60}
+      - {series: 'nodefit_controller_acceptance_runs_total{pod="b", result="not_run"}', values: 0x20 1x40}
+      - {series: 'nodefit_controller_acceptance_runs_total{pod="b", result="failed"}', values: 0x20 3x40}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
 
@@ -56,3 +60,27 @@ tests:
           - {labels: '{alertname="NodefitRepairsStopped", cause="failures"}', value: 1}
           - {labels: '{alertname="NodefitNodesHandedOver"}', value: 1}
           - {labels: '{alertname="NodefitTicketsUnsent"}', value: 1}
+
+  - name: tests that cannot be run fire, across a change of leader, and so do nodes that wait long
+    interval: 1m
+    input_series:
+      - &leader {series: 'nodefit_controller_leader{pod="b"}', values: 1x60}
+      - {series: 'nodefit_controller_acceptance_runs_total{pod="a", result="not_run"}', values: 0x5 1x5 stale}
+      - {series: 'nodefit_controller_acceptance_runs_total{pod="b", result="not_run"}', values: 0x20 1x40}
+      - {series: 'nodefit_controller_acceptance_runs_total{pod="b", result="passed"}', values: 0x20 5x40}
+      - {series: 'nodefit_controller_acceptance_nodes{pod="b", state="waiting"}', values: 4x60}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 46m
+        exp_samples:
+          - {labels: '{alertname="NodefitTestsCannotRun"}', value: 1}
+          - {labels: '{alertname="NodefitNodesWaitForTests"}', value: 1}
+
+  - name: a few that cannot be run among many that pass fire nothing
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'nodefit_controller_acceptance_runs_total{pod="b", result="not_run"}', values: 0x20 3x40}
+      - {series: 'nodefit_controller_acceptance_runs_total{pod="b", result="passed"}', values: 0+5x60}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
