@@ -110,7 +110,7 @@ metrics:
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
 
 # nodefit-controller: it marks dead agents, frees the budget of lost nodes, and carries out detached
-# waves and repairs. Its role has only what the jobs that are on in its config need.
+# waves, repairs and acceptance tests. Its role has only what the jobs that are on in its config need.
 controller:
   enabled: false
   replicas: 2
@@ -126,9 +126,15 @@ controller:
       jobs:
         reboot: reboot.yaml
         gpu/reset: gpu-reset.yaml
+    # Tests each new, changed or repaired node. The agents need "acceptance: {enabled: true}" in their config too.
+    acceptance:
+      enabled: false
+      # Each "job" names a file, as above. null takes a test away.
+      tests:
+        burn: {job: burn.yaml, output: nodefit}
   # The manifests of your own Jobs, as text, by file name. One with the name of a shipped Job replaces it.
   jobs: {}
-  # The image of the shipped Jobs. The default is the chart's own "-shell" image.
+  # The image of the shipped Jobs that run a script, which is all but burn.yaml. The default is the chart's own "-shell" image.
   jobImage: ""
   # A Secret of yours, in this namespace, with the address that tickets go to.
   webhook:

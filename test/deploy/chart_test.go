@@ -140,6 +140,8 @@ func TestOnThisRelease(t *testing.T) {
 	needHelm(t)
 	c := lab.New(t, lab.Options{})
 	t.Run("the API server accepts the chart", func(t *testing.T) { acceptsTheChart(t, c) })
+	t.Run("the API server accepts the shipped and the example Jobs", func(t *testing.T) { acceptsEveryJob(t, c) })
+	t.Run("the notes warn of an acceptance gate with no tests", func(t *testing.T) { warnsOfAGateWithNoTests(t, c) })
 	t.Run("an agent is confined", func(t *testing.T) { confinesAnAgent(t, c) })
 	t.Run("an agent can taint only its own devices", func(t *testing.T) { confinesDeviceTaints(t, c) })
 	t.Run("an agent can do its work", func(t *testing.T) { letsAnAgentWork(t, c) })

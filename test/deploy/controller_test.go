@@ -36,16 +36,28 @@ controller:
     waves: {enabled: false}
     repair: {enabled: true, after: 0s}
 `
+	testingValues = `
+config: {acceptance: {enabled: true}}
+controller:
+  enabled: true
+  config:
+    waves: {enabled: false}
+    acceptance: {enabled: true, tests: {burn: {output: null}}}
+`
 	enforcingValues = `
 config:
+  acceptance: {enabled: true}
   custom:
     filer: {file: {path: /filer}, condition: {type: FilerLost}}
 controller:
   enabled: true
   config:
     repair: {enabled: true, mode: enforce, after: 0s, maxUnavailable: 100%, pools: {maxUnavailable: 100%}}
+    acceptance: {enabled: true, tests: {burn: {output: null}}}
 `
 )
+
+const agentConfig = "mode: enforce\nacceptance: {enabled: true}\ngates: {system: {maxTainted: 100%}}"
 
 // A fleetLab has real agents and the real controller, and plays the kubelets and Kubernetes' own controllers.
 type fleetLab struct {
@@ -77,13 +89,22 @@ func TestTheControllerUnderTheChartsRole(t *testing.T) {
 		assert.NotContains(t, f.requestsSince(t, started), "patch nodes")
 	})
 
+	install(t, f.Cluster, testingValues)
+	t.Run("while it only tests", func(t *testing.T) {
+		whileItOnlyTests.check(t, f.account)
+		f.startController(t)
+		require.NoError(t, f.AddNode(t.Context(), lab.Node("new", nil, lab.JoinTaint)))
+		f.NewAgent(t, lab.AgentOptions{Node: "new", Host: lab.NewHost(t, nil), Config: agentConfig})
+		f.passesItsTest(t, "new")
+	})
+
 	install(t, f.Cluster, enforcingValues)
 	t.Run("with every job on", func(t *testing.T) {
 		withEveryJobOn.check(t, f.account)
 		started := time.Now()
 		controller := f.startController(t)
 		var together sync.WaitGroup // since they mostly wait
-		together.Go(func() { t.Run("a node is repaired", func(t *testing.T) { f.repairs(t, faulty) }) })
+		together.Go(func() { t.Run("a node is repaired and tested", func(t *testing.T) { f.repairs(t, faulty) }) })
 		together.Go(func() { t.Run("a wave is carried out", f.carriesOutAWave) })
 		together.Go(func() { t.Run("a lost node's slot is freed", f.freesASlot) })
 		together.Wait()
@@ -137,7 +158,7 @@ func (f fleetLab) requestsSince(t *testing.T, start time.Time) (kinds []string) 
 
 func (f fleetLab) addAgent(t *testing.T, node string) *lab.Agent {
 	require.NoError(t, f.AddNode(t.Context(), lab.Node(node, nil)))
-	agent := f.NewAgent(t, lab.AgentOptions{Node: node, Host: lab.NewHost(t, nil), Config: "mode: enforce\ngates: {system: {maxTainted: 100%}}"})
+	agent := f.NewAgent(t, lab.AgentOptions{Node: node, Host: lab.NewHost(t, nil), Config: agentConfig})
 	awaitNode(t, f.Cluster, node, isFit)
 	return agent
 }
@@ -176,11 +197,10 @@ func (f fleetLab) addRunningPod(t *testing.T, pod *corev1.Pod, node string) {
 	require.NoError(t, f.MarkRunning(t.Context(), pod))
 }
 
-// completeJob waits for the controller to start a Job on a node, reports its success, and returns it.
-func (f fleetLab) completeJob(t *testing.T, node string) (job *batchv1.Job) {
-	jobs := f.Client.BatchV1().Jobs(namespace)
+// awaitJob waits for the controller to start a Job of some kind on a node.
+func (f fleetLab) awaitJob(t *testing.T, node, kind string) (job *batchv1.Job) {
 	await(t, func(ctx context.Context) error {
-		all, err := jobs.List(ctx, metav1.ListOptions{})
+		all, err := f.Client.BatchV1().Jobs(namespace).List(ctx, metav1.ListOptions{LabelSelector: nodeapi.JobLabel + "=" + kind})
 		if err != nil {
 			return err
 		}
@@ -188,15 +208,20 @@ func (f fleetLab) completeJob(t *testing.T, node string) (job *batchv1.Job) {
 		if i < 0 {
 			return errors.New("no Job has been started on " + node)
 		}
-		now := metav1.Now()
 		job = &all.Items[i]
-		job.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
-			{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
-		}}
-		_, err = jobs.UpdateStatus(ctx, job, metav1.UpdateOptions{})
-		return err
+		return nil
 	})
 	return job
+}
+
+// complete reports a Job's success.
+func (f fleetLab) complete(t *testing.T, job *batchv1.Job) {
+	now := metav1.Now()
+	job.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
+		{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
+	}}
+	_, err := f.Client.BatchV1().Jobs(namespace).UpdateStatus(t.Context(), job, metav1.UpdateOptions{})
+	require.NoError(t, err)
 }
 
 func (f fleetLab) marksADeadAgent(t *testing.T) {
@@ -210,9 +235,11 @@ func (f fleetLab) marksADeadAgent(t *testing.T) {
 }
 
 func (f fleetLab) repairs(t *testing.T, agent *lab.Agent) {
-	job := f.completeJob(t, agent.Node)
+	job := f.awaitJob(t, agent.Node, "repair")
 	assert.Equal(t, "reboot", job.Spec.Template.Spec.Containers[0].Name)
+	f.complete(t, job)
 	require.NoError(t, agent.Reboot(t.Context()))
+	f.passesItsTest(t, agent.Node)
 	awaitNode(t, f.Cluster, agent.Node, isReleased)
 }
 
@@ -245,7 +272,7 @@ func (f fleetLab) carriesOutAWave(t *testing.T) {
 	stored := []string{"--namespace", namespace, "get", "configmap", wave.ConfigMapName(reason), "--output=jsonpath={.data}"}
 	f.awaitOutput(t, "PodDisruptionBudget", stored...)
 	require.NoError(t, f.Client.PolicyV1().PodDisruptionBudgets(web.Namespace).Delete(ctx, "web", metav1.DeleteOptions{}))
-	f.completeJob(t, node)
+	f.complete(t, f.awaitJob(t, node, "wave"))
 	awaitNode(t, f.Cluster, node, isReleased)
 	f.awaitOutput(t, string(wave.Complete), stored...)
 

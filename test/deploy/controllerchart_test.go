@@ -56,16 +56,18 @@ func TestAControllerThatIsOffLeavesNoTrace(t *testing.T) {
 
 func TestTheControllersRoleFollowsItsJobs(t *testing.T) {
 	with := func(config string) []string {
-		return rights(t, render(t, "controller: {enabled: true, config: {"+config+"}}"))
+		return rights(t, render(t, agentsAskForTests+"controller: {enabled: true, config: {"+config+"}}"))
 	}
 	const noAgents, noSlots, noWaves = "deadAgents: {enabled: false}, ", "slots: {enabled: false}, ", "waves: {enabled: false}, "
 	least := []string{"create events", "create leases", "get leases", "get nodes", "list nodes", "list pods", "update leases", "watch nodes", "watch pods"}
 	drain := []string{"patch nodes", "patch nodes/status", "create pods/eviction", "get daemonsets", "list poddisruptionbudgets", "get jobs", "create jobs", "patch jobs"}
+	test := []string{"patch nodes", "get jobs", "create jobs", "patch jobs", "delete jobs", "get pods/log"}
 
 	assert.ElementsMatch(t, least, with(noAgents+noSlots+noWaves+"repair: {enabled: true, mode: observe}"))
 	assert.ElementsMatch(t, append(least, "patch nodes/status"), with(noSlots+noWaves+"repair: {enabled: false, mode: enforce}"))
 	assert.ElementsMatch(t, slices.Concat(least, drain), with(noAgents+noSlots+noWaves+"repair: {enabled: true, mode: enforce}"))
-	assert.Subset(t, with("waves: null, repair: null"), append(drain, "watch configmaps", "delete leases"), "these are on by default")
+	assert.ElementsMatch(t, slices.Concat(least, test), with(noAgents+noSlots+noWaves+"acceptance: {enabled: true}"))
+	assert.Subset(t, with("waves: null, repair: null, acceptance: null"), append(drain, "watch configmaps", "delete leases"), "these are on by default")
 }
 
 func TestTheControllerToleratesEveryGateAndNoCordon(t *testing.T) {
@@ -73,6 +75,7 @@ func TestTheControllerToleratesEveryGateAndNoCordon(t *testing.T) {
 controller: {enabled: true}
 config:
   ruleset: 2
+  acceptance: {enabled: true}
   custom: {fan: {file: {path: /fan}}}
   overrides:
     - {nodeSelector: {a: b}, taints: {pendingPrefix: example.com/wait, failedPrefix: example.com/failed-}, gates: {site: {probes: [fan]}}}`)
@@ -155,6 +158,9 @@ func TestBadValuesOfTheControllerAreRefusedByName(t *testing.T) {
 		"config: {repair: {mode: Enforce}}}":                                                "mode",
 		"config: {waves: {enabled: 'false'}}}":                                              "enabled",
 		"config: {repair: {enabled: true, jobs: {reboot: typo.yaml}}}}":                     "typo.yaml, which is neither",
+		"config: {acceptance: {enabled: true, tests: {burn: {job: typo.yaml}}}}}":           "tests.burn.job names typo.yaml",
+		"config: {acceptance: {enabled: true, tests: {own: {}}}}}":                          "tests.own.job must name",
+		"config: {acceptance: {enabled: true, tests: {burn: null}}}}":                       "at least one test",
 		"jobs: {config.yaml: a}}":                                                           "called config.yaml",
 		"webhook: {secretName: a}, config: {repair: {webhook: {url: 'http://localhost'}}}}": "give either",
 		"replicas: null}": "--reset-then-reuse-values",

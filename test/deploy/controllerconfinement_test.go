@@ -26,7 +26,11 @@ func addBystanders(t *testing.T, c *lab.Cluster) {
 	node.Status.Conditions = append(node.Status.Conditions,
 		corev1.NodeCondition{Type: "nodefit.io/GPUReady", Status: corev1.ConditionFalse}, corev1.NodeCondition{Type: "FilerLost", Status: corev1.ConditionFalse})
 	require.NoError(t, c.AddNode(t.Context(), node))
-	for path, body := range map[string]string{jobsPath: `{"metadata": {"name": "backup"}, ` + jobSpec + `}`, leasesPath: `{"metadata": {"name": "another-leader"}}`} {
+	for body, path := range map[string]string{
+		`{"metadata": {"name": "backup"}, ` + jobSpec + `}`:                                         jobsPath,
+		`{"metadata": {"name": "old-wave", "labels": {"nodefit.io/job": "wave"}}, ` + jobSpec + `}`: jobsPath,
+		`{"metadata": {"name": "another-leader"}}`:                                                  leasesPath,
+	} {
 		require.NoError(t, c.Client.RESTClient().Post().AbsPath(path).SetHeader("Content-Type", "application/json").Body([]byte(body)).Do(t.Context()).Error())
 	}
 }
@@ -54,7 +58,8 @@ func (cases refusals) check(t *testing.T, who *lab.Access) {
 
 var whileItOnlyObserves = refusals{
 	"a cordon":                   {patch(bystander, cordon), "cannot patch"},
-	"a Job":                      {post(jobsPath, `{"metadata": {"name": "a", "labels": {"nodefit.io/job": "repair"}}, `+jobSpec+`}`), "cannot create"},
+	"a Job":                      {postJob("repair"), "cannot create"},
+	"a test's result":            {setMetadata("annotations", "nodefit.io/acceptance"), "only while those are on"},
 	"an eviction":                {post("/api/v1/namespaces/default/pods/a/eviction", `{"metadata": {"name": "a"}}`), "cannot create"},
 	"an acknowledgement":         {setMetadata("annotations", "nodefit.io/ack.gpu"), "only while those are on"},
 	"a turn":                     {setMetadata("labels", "nodefit.io/turn"), "only for waves and repairs"},
@@ -62,7 +67,24 @@ var whileItOnlyObserves = refusals{
 	"a dead agent's condition":   {setCondition("nodefit.io/GPUReady", "Unknown", "AgentSilent"), ""},
 }
 
+func postJob(kind string) attempt {
+	return post(jobsPath, `{"metadata": {"name": "a", "labels": {"nodefit.io/job": "`+kind+`"}}, `+jobSpec+`}`)
+}
+
+var whileItOnlyTests = refusals{
+	"a result":     {setMetadata("annotations", "nodefit.io/acceptance"), ""},
+	"a test's Job": {postJob("acceptance"), ""},
+
+	"a cordon":            {patch(bystander, cordon), "that only for waves and repairs"},
+	"a request for tests": {setMetadata("annotations", "nodefit.io/accept"), "only while those are on"},
+	"waiving a result":    {setMetadata("annotations", "nodefit.io/ack.acceptance"), "only while those are on"},
+	"a repair's Job":      {postJob("repair"), "others only for waves and repairs"},
+	"an eviction":         {post("/api/v1/namespaces/default/pods/a/eviction", `{"metadata": {"name": "a"}}`), "cannot create"},
+	"a log elsewhere":     {try("GET", "/api/v1/namespaces/default/pods/a/log", "application/json", ""), "cannot get"},
+}
+
 var withEveryJobOn = refusals{
+	"a request for tests":        {setMetadata("annotations", "nodefit.io/accept"), ""},
 	"a cordon":                   {patch(bystander, cordon), ""},
 	"an acknowledgement":         {setMetadata("annotations", "nodefit.io/ack.gpu"), ""},
 	"a custom probe's condition": {setCondition("FilerLost", "Unknown", "AgentSilent"), ""},
@@ -84,12 +106,14 @@ var withEveryJobOn = refusals{
 	"the agents' config": {
 		try("PUT", configMapPath+"/nodefit", "application/json", `{"metadata": {"name": "nodefit", "labels": {"nodefit.io/wave": "a"}}}`), "ConfigMaps of waves",
 	},
-	"deleting its own config": {remove(configMapPath + "/nodefit-controller"), "ConfigMaps of waves"},
-	"a wave of its own":       {post(configMapPath, `{"metadata": {"name": "a", "labels": {"nodefit.io/wave": "a"}}}`), "cannot create"},
-	"another leader's Lease":  {remove(leasesPath + "/another-leader"), "its own Lease"},
-	"taking a slot":           {post(leasesPath, `{"metadata": {"name": "nodefit.gpu.0", "labels": {"nodefit.io/node-uid": "1"}}}`), "its own Lease"},
-	"someone else's Job":      {patch(jobsPath+"/backup", `{"metadata": {"labels": {"nodefit.io/job": "wave"}}}`), "only Jobs with the label"},
-	"a Job elsewhere":         {post("/apis/batch/v1/namespaces/default/jobs", `{"metadata": {"name": "a"}}`), "cannot create"},
-	"deleting a pod":          {remove("/api/v1/namespaces/default/pods/a"), "cannot delete"},
-	"reading a Secret":        {try("GET", "/api/v1/namespaces/kube-system/secrets/a", "application/json", ""), "cannot get"},
+	"deleting its own config":     {remove(configMapPath + "/nodefit-controller"), "ConfigMaps of waves"},
+	"a wave of its own":           {post(configMapPath, `{"metadata": {"name": "a", "labels": {"nodefit.io/wave": "a"}}}`), "cannot create"},
+	"another leader's Lease":      {remove(leasesPath + "/another-leader"), "its own Lease"},
+	"taking a slot":               {post(leasesPath, `{"metadata": {"name": "nodefit.gpu.0", "labels": {"nodefit.io/node-uid": "1"}}}`), "its own Lease"},
+	"someone else's Job":          {patch(jobsPath+"/backup", `{"metadata": {"labels": {"nodefit.io/job": "wave"}}}`), "only Jobs with the label"},
+	"deleting someone else's Job": {remove(jobsPath + "/backup"), "only Jobs with the label"},
+	"deleting a wave's Job":       {remove(jobsPath + "/old-wave"), "delete only the Jobs of tests"},
+	"a Job elsewhere":             {post("/apis/batch/v1/namespaces/default/jobs", `{"metadata": {"name": "a"}}`), "cannot create"},
+	"deleting a pod":              {remove("/api/v1/namespaces/default/pods/a"), "cannot delete"},
+	"reading a Secret":            {try("GET", "/api/v1/namespaces/kube-system/secrets/a", "application/json", ""), "cannot get"},
 }

@@ -23,7 +23,7 @@ extraVolumeMounts: [{name: a, mountPath: /a, readonly: true}]
 tolerationPolicy: {namespaceSelector: {matchLables: {a: b}}}
 controller:
   tolerations: [{opreator: Exists}]
-  config: {deadagents: {}, leader: {leaseDuraton: 5s}, repair: {drain: {froce: true}}}
+  config: {deadagents: {}, leader: {leaseDuraton: 5s}, repair: {drain: {froce: true}}, acceptance: {tests: {burn: {warnonly: true}}}}
 config:
   rulset: 2
   damping: {flap: {halflife: 1m}}
@@ -47,7 +47,7 @@ config:
 	require.Error(t, err)
 	for mistake := range strings.FieldsSeq(`intreval reqests memroy tpye naem pth readonly matchLables rulset halflife enbaled lable
 		maxTained staus urll cuont daemonsets ClockSkewd gpus nmve infinband kubelet-cert PCIe nodeSelektor gigs
-		opreator deadagents leaseDuraton froce`) {
+		opreator deadagents leaseDuraton froce warnonly`) {
 		assert.Contains(t, err.Error(), mistake)
 	}
 }

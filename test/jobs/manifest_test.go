@@ -3,6 +3,7 @@ package jobs
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,7 +51,11 @@ func TestEveryShippedJobKeepsTheRules(t *testing.T) {
 			pod := podOf(t, file.Name())
 			assert.Equal(t, new(false), pod.Spec.AutomountServiceAccountToken)
 			assert.NotEqual(t, "nodefit", pod.Labels["app.kubernetes.io/name"], "it would count as an agent")
-			assert.Equal(t, "localhost/nodefit:"+release.AppVersion+"-shell", pod.Spec.Containers[0].Image)
+			image := "localhost/nodefit:" + release.AppVersion
+			if slices.Contains(pod.Spec.Containers[0].Command, "sh") {
+				image += "-shell"
+			}
+			assert.Equal(t, image, pod.Spec.Containers[0].Image)
 			for _, word := range pod.Spec.Containers[0].Command {
 				assert.NotRegexp(t, `\$\$|\$\(\w+\)`, word, "the kubelet would rewrite this before the shell reads it")
 			}

@@ -34,6 +34,16 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- mergeOverwrite $config (deepCopy (.Values.config | default dict)) | toYaml }}
 {{- end }}
 
+{{- /* "true" if the config, or any of its overrides, switches the acceptance gate on. Otherwise empty. */}}
+{{- define "nodefit.hasAcceptanceGate" -}}
+{{- $config := .Values.config | default dict }}
+{{- $on := false }}
+{{- range prepend ($config.overrides | default list) $config }}
+  {{- $on = or $on (.acceptance).enabled }}
+{{- end }}
+{{- if $on }}true{{ end }}
+{{- end }}
+
 {{- define "nodefit.joinTaint" -}}
 {{ (.Values.config).taints | default dict | dig "pendingPrefix" "readiness.k8s.io/nodefit" }}
 {{- end }}

@@ -4,6 +4,7 @@ profile: unprivileged
 unprivileged: {hostPaths: [/etc/os-release, /var/lib/kubelet/pki]}
 config:
   mode: enforce
+  acceptance: {enabled: true}
   taints: {pendingPrefix: example.com/wait}
   probes: {kubeletcert: {enabled: true}, memory: {expect: {gib: 1024}}}
 allowExec: true
@@ -21,7 +22,7 @@ metrics: {port: 9999, expose: false, dashboard: {enabled: true}}
 controller:
   enabled: true
   replicas: 3
-  config: {repair: {enabled: true, mode: enforce, jobs: {replace: call.yaml}}}
+  config: {repair: {enabled: true, mode: enforce, jobs: {replace: call.yaml}}, acceptance: {enabled: true}}
   jobs:
     call.yaml: |
       apiVersion: batch/v1

@@ -34,6 +34,7 @@ spec:
 {{- include "nodefit.controller.confinement" (dict "root" . "name" "nodes" "group" "" "resources" "nodes, nodes/status") }}
     # The right to patch a Node's status also covers its labels and annotations, so RBAC alone cannot take those away.
     - {name: drains, expression: "{{ $on.drains }}"}
+    - {name: tests, expression: "{{ $on.acceptance }}"}
     # Each of these is a pair: as it would be, and as it is.
     - {name: meta, expression: "variables.versions.map(o, o.metadata)"}
     - {name: spec, expression: "variables.versions.map(o, o.?spec.orValue({}))"}
@@ -51,12 +52,13 @@ spec:
       expression: >-
         variables.labels.all(m, m.all(k, variables.labels[0][?k] == variables.labels[1][?k] ||
         variables.drains && k == 'nodefit.io/turn'))
-    - message: the controller may change only the annotations of waves and repairs, and only while those are on
+    - message: the controller may change only the annotations of waves, repairs and tests, and only while those are on
       reason: Forbidden
       expression: >-
         variables.annotations.all(m, m.all(k, variables.annotations[0][?k] == variables.annotations[1][?k] ||
+        variables.tests && k == 'nodefit.io/acceptance' ||
         variables.drains && (k.startsWith('nodefit.io/ack.') ||
-        k in ['nodefit.io/maintenance', 'nodefit.io/baseline', 'nodefit.io/repair', 'nodefit.io/recheck'])))
+        k in ['nodefit.io/maintenance', 'nodefit.io/baseline', 'nodefit.io/repair', 'nodefit.io/recheck', 'nodefit.io/accept'])))
     - message: the controller may only set the conditions of maintenance, and turn an agent's conditions Unknown
       reason: Forbidden
       expression: >-
@@ -73,9 +75,9 @@ spec:
       expression: >-
         variables.meta.all(m, m.all(k, k in ['labels', 'annotations', 'managedFields', 'resourceVersion'] ||
         variables.meta[0][?k] == variables.meta[1][?k]))
-    - message: the controller may change nothing in the spec but the cordon
+    - message: the controller may change nothing in the spec but the cordon, and that only for waves and repairs
       reason: Forbidden
-      expression: variables.spec.all(m, m.all(k, k == 'unschedulable' || variables.spec[0][?k] == variables.spec[1][?k]))
+      expression: variables.spec.all(m, m.all(k, variables.drains && k == 'unschedulable' || variables.spec[0][?k] == variables.spec[1][?k]))
     - message: the controller may change nothing in the status but conditions
       reason: Forbidden
       expression: variables.status.all(m, m.all(k, k == 'conditions' || variables.status[0][?k] == variables.status[1][?k]))
@@ -95,8 +97,12 @@ spec:
       expression: variables.versions.all(o, 'nodefit.io/wave' in o.metadata.?labels.orValue({}))
 ---
 {{ include "nodefit.controller.confinement" (dict "root" . "name" "jobs" "group" "batch") }}
+    - {name: kinds, expression: "variables.versions.map(o, o.metadata.?labels[?'nodefit.io/job'].orValue(''))"}
   validations:
     - message: the controller may make and change only Jobs with the label nodefit.io/job
       reason: Forbidden
-      expression: variables.versions.all(o, 'nodefit.io/job' in o.metadata.?labels.orValue({}))
+      expression: variables.kinds.all(kind, kind != '')
+    - message: the controller may delete only the Jobs of tests, and may run others only for waves and repairs
+      reason: Forbidden
+      expression: variables.kinds.all(kind, kind == 'acceptance') || {{ $on.drains }} && request.operation != 'DELETE'
 {{- end }}

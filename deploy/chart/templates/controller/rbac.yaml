@@ -34,8 +34,10 @@ rules:
   {{- if or $on.deadAgents $on.drains }}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   {{- end }}
-  {{- if $on.drains }}
+  {{- if or $on.drains $on.acceptance }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  {{- end }}
+  {{- if $on.drains }}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
@@ -53,8 +55,13 @@ rules:
   {{- if $on.slots }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, delete]}
   {{- end }}
-  {{- if $on.drains }}
+  {{- if or $on.drains $on.acceptance }}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, create, patch]}
+  {{- end }}
+  {{- if $on.acceptance }}
+  # A test's result is in its log. Its Job is deleted if it passes, or must give way to a pod.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [delete]}
   {{- end }}
   {{- if $on.waves }}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, update, delete]}
