@@ -211,6 +211,7 @@ func (c *cluster) unprivileged(t *testing.T) {
 func (c *cluster) privateRoot(t *testing.T) {
 	values := filepath.Join(t.TempDir(), "values.yaml")
 	write(t, values, "minReadySeconds: 0\nconfig:\n"+indent(enforce, 2))
+	values += "," + c.acceptanceValuesFile(t) // these tests share the node, which has yet to join
 	c.helm(t, "install", "nodefit", "deploy/chart", "--values", values)
 	n := c.boot(t, "private", "private", "--register-with-taints="+lab.JoinTaint.ToString())
 	require.NoError(t, lab.Await(t.Context(), func(ctx context.Context) error {
@@ -225,4 +226,8 @@ func (c *cluster) privateRoot(t *testing.T) {
 	n.await(t, func(node *corev1.Node) bool { return !lab.HasTaint(node, lab.JoinTaint.Key) })
 	n.agent(t)
 	assert.Empty(t, n.unread(t))
+
+	step(t, "the node takes a pod only after it has passed its tests", n.joinsAfterItsTests)
+	step(t, "a test whose image cannot be pulled neither passes nor fails", n.cannotPullItsTest)
+	step(t, "a node that fails a test takes no pod, and explain says why", n.failsItsTest)
 }
