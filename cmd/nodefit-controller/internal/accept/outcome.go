@@ -35,12 +35,12 @@ func (c TestConfig) outcome(name string, ended corev1.ContainerStateTerminated, 
 	if ended.Reason != "Error" && ended.Reason != "Completed" {
 		how = strings.TrimSuffix(how+" ("+ended.Reason+")", " ()")
 	}
+	killed := ended.ExitCode >= exitNotRun && ended.ExitCode <= exitLastSignal
 	test := acceptance.Test{Name: name, Status: nodeapi.OK}
 	if c.Output != "" {
 		parts := testoutput.Read(c.Output, log)
 		mergeParts(&test, parts)
 		// A pass in the log does not count if the program went on to crash.
-		killed := ended.ExitCode >= exitNotRun && ended.ExitCode <= exitLastSignal
 		if ended.ExitCode != 0 && testreport.Worst(parts) == nodeapi.OK || killed {
 			addFindings(&test, testreport.CouldNotTest.On("", "%s", how))
 		}
@@ -51,7 +51,7 @@ func (c TestConfig) outcome(name string, ended corev1.ContainerStateTerminated, 
 	}
 	switch {
 	case ended.ExitCode == 0:
-	case ended.ExitCode == exitUnknown, ended.ExitCode >= exitNotRun, ended.ExitCode < 0, ended.Reason == "OOMKilled":
+	case ended.ExitCode == exitUnknown, killed, ended.ExitCode < 0, ended.Reason == "OOMKilled":
 		addFindings(&test, testreport.CouldNotTest.On("", "%s", how))
 	default:
 		addFindings(&test, testreport.TestFailed.On(name, "%s", how))

@@ -38,6 +38,7 @@ func TestHowAContainersEndIsJudged(t *testing.T) {
 	}{
 		"success":                     {want: nodeapi.OK},
 		"a failure":                   {exit: 1, want: nodeapi.Fail},
+		"dcgmi's failure":             {exit: 226, want: nodeapi.Fail},
 		"a plugin's unknown":          {exit: 3, want: nodeapi.Unknown},
 		"no such program":             {exit: 127, want: nodeapi.Unknown},
 		"it never started":            {exit: 128, reason: "StartError", want: nodeapi.Unknown},
