@@ -44,7 +44,11 @@ func eightGPUs() (devices []resourcev1.Device) {
 
 // joinWithDRA starts a healthy node that offers its GPUs through DRA. Its slots go with the test.
 func joinWithDRA(t *testing.T, c *lab.Cluster, name, gate string) (gpuNode, *corev1.Node) {
-	require.NoError(t, c.OfferGPUs(t.Context(), name, eightGPUs()...))
+	return joinOffering(t, c, name, gate, eightGPUs()...)
+}
+
+func joinOffering(t *testing.T, c *lab.Cluster, name, gate string, devices ...resourcev1.Device) (gpuNode, *corev1.Node) {
+	require.NoError(t, c.OfferGPUs(t.Context(), name, devices...))
 	n := joinConfined(c, name, newBoard(t).install(current), deviceScope(gate))
 	t.Cleanup(func() {
 		n.agent.Kill()
@@ -197,7 +201,7 @@ func losesOneGPU(t *testing.T, c *lab.Cluster) {
 
 	t.Run("the node is tainted when a device's taint would not do", func(t *testing.T) {
 		ctx := t.Context()
-		n, _ := joinWithDRA(t, c, "whole", "maxTainted: 1")
+		n, _ := joinOffering(t, c, "whole", "maxTainted: 1", lab.Device("gpu-0"), lab.Device("gpu-4"))
 		awaitWhyNot := func(text string) {
 			t.Helper()
 			n.await(func(node *corev1.Node) bool {
@@ -210,7 +214,6 @@ func losesOneGPU(t *testing.T, c *lab.Cluster) {
 				node.Status.Capacity["nvidia.com/gpu"], node.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse(count), resource.MustParse(count)
 			}))
 		}
-		require.NoError(t, c.OfferGPUs(ctx, "whole", lab.Device("gpu-0"), lab.Device("gpu-4")))
 		require.NoError(t, n.Log(4, doubleBitOnGPU3))
 		awaitWhyNot("no DRA device is known to be " + gpu3)
 
