@@ -50,7 +50,7 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{bounded,contain,cudatask,jsonerr,nodeapi,pool,version,window,words}/**", "!$test"]
+          files: ["**/internal/{bounded,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
@@ -106,7 +106,6 @@ linters:
             - strings$
             - time$
             - hash/fnv$
-            - regexp$
             - nodefit.io/nodefit/internal/acceptance$
             - nodefit.io/nodefit/internal/testreport$
             - nodefit.io/nodefit/internal/labels$

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
@@ -18,6 +19,13 @@ func (n Node) Acceptance() (a nodeapi.Acceptance, on bool) {
 		return nodeapi.Acceptance{}, false
 	}
 	return *n.Summary.Acceptance, true
+}
+
+// Tests returns the controller's record. One that cannot be read counts as none: the agent reports
+// it, and the controller's next run replaces it.
+func (n Node) Tests() acceptance.Record {
+	record, _ := acceptance.Read(n.Annotations)
+	return record
 }
 
 // TestsDue returns the finding that says why the tests are due, and how far they have come.
@@ -45,15 +53,16 @@ func (n Node) AcceptanceTaint() (taint corev1.Taint, found bool) {
 func PodsAtWork(ctx context.Context, c *cluster.Client, n Node) (names []string, err error) {
 	taint, tainted := n.AcceptanceTaint()
 	tolerates := func(t corev1.Toleration) bool { return tainted && t.ToleratesTaint(klog.Background(), &taint, false) }
-	_, err = cluster.Each(ctx, c.CoreV1().Pods("").List, metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name}, func(pod *corev1.Pod) {
+	pods, err := c.PodsOn(ctx, n.Name)
+	for _, pod := range pods {
 		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 		switch owner := metav1.GetControllerOf(pod); {
 		case static, owner != nil && owner.Kind == "DaemonSet":
-		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
+		case cluster.HasEnded(pod):
 		case pod.Labels[nodeapi.JobLabel] == nodeapi.AcceptanceName, slices.ContainsFunc(pod.Spec.Tolerations, tolerates):
 		default:
 			names = append(names, pod.Namespace+"/"+pod.Name)
 		}
-	})
+	}
 	return names, err
 }

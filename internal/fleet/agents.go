@@ -48,7 +48,7 @@ func ListAgents(ctx context.Context, c *cluster.Client, node string) (*Agents, e
 // Add records a pod that is new or has changed.
 func (a *Agents) Add(pod *corev1.Pod) {
 	a.Remove(pod)
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if cluster.HasEnded(pod) {
 		return
 	}
 	if a.byNode == nil {

@@ -55,7 +55,7 @@ func (c budgetCache) groupByBudget(ctx context.Context, pods []*corev1.Pod) (gro
 
 // covering returns the budgets that the Eviction API would consult for a pod.
 func (c budgetCache) covering(ctx context.Context, pod *corev1.Pod) ([]*policyv1.PodDisruptionBudget, error) {
-	if finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+	if cluster.HasEnded(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		return nil, nil
 	}
 	budgets, listed := c.byNamespace[pod.Namespace]

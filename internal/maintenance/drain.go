@@ -101,7 +101,7 @@ func (w *Worker) checkJobs(ctx context.Context, o Options) (over bool, err error
 	if o.WaitForJobs == 0 {
 		return true, nil
 	}
-	pods, err := listPods(ctx, w.client, w.node)
+	pods, err := w.client.PodsOn(ctx, w.node)
 	if err != nil {
 		return false, err
 	}

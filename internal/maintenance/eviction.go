@@ -65,7 +65,7 @@ func checkEvictionAPI(c *cluster.Client) error {
 
 // refreshPods reads the round's pods again, and reports those that have gone.
 func (r *evictionRound) refreshPods(ctx context.Context) error {
-	onNode, err := listPods(ctx, r.worker.client, r.worker.node)
+	onNode, err := r.worker.client.PodsOn(ctx, r.worker.node)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 )
 
@@ -86,7 +87,7 @@ type Hazard struct {
 
 // podHazards returns the hazards that show in the pod itself.
 func podHazards(pod *corev1.Pod, o Options) (hazards []Hazard) {
-	if finished(pod) {
+	if cluster.HasEnded(pod) {
 		return nil
 	}
 	add := func(kind HazardKind, effect Effect) {

@@ -14,16 +14,10 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-func listPods(ctx context.Context, c *cluster.Client, node string) (pods []*corev1.Pod, err error) {
-	options := metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}
-	_, err = cluster.Each(ctx, c.CoreV1().Pods("").List, options, func(pod *corev1.Pod) { pods = append(pods, pod) })
-	return pods, err
-}
-
 // listEvictable lists the pods that must leave a node. As with "kubectl drain",
 // those are all but static pods and the running pods of a DaemonSet that exists.
 func listEvictable(ctx context.Context, c *cluster.Client, node string) (evictable []*corev1.Pod, err error) {
-	pods, err := listPods(ctx, c, node)
+	pods, err := c.PodsOn(ctx, node)
 	if err != nil {
 		return nil, err
 	}
@@ -31,10 +25,10 @@ func listEvictable(ctx context.Context, c *cluster.Client, node string) (evictab
 		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static {
 			continue
 		}
-		if finished(pod) && pod.Labels[nodeapi.JobLabel] != "" { // its log says why an earlier attempt failed
+		if cluster.HasEnded(pod) && pod.Labels[nodeapi.JobLabel] != "" { // its log says why an earlier attempt failed
 			continue
 		}
-		if owner := metav1.GetControllerOf(pod); owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == "DaemonSet" && !finished(pod) {
+		if owner := metav1.GetControllerOf(pod); owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == "DaemonSet" && !cluster.HasEnded(pod) {
 			_, err := c.AppsV1().DaemonSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 			if err == nil {
 				continue
@@ -58,13 +52,9 @@ func podNames(pods []*corev1.Pod) []string {
 	return names
 }
 
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 func runsJob(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind == "Job" && !finished(pod)
+	return owner != nil && owner.Kind == "Job" && !cluster.HasEnded(pod)
 }
 
 // mayComeBack reports whether a pod's replacement may be scheduled to the cordoned node.

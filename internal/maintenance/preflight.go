@@ -89,7 +89,7 @@ func (in inspector) inspect(ctx context.Context, t Target) (Inspection, error) {
 
 // volumeHazards finds the data that cannot follow a pod to another node.
 func (in inspector) volumeHazards(ctx context.Context, t Target, pod *corev1.Pod) (hazards []Hazard, err error) {
-	if finished(pod) {
+	if cluster.HasEnded(pod) {
 		return nil, nil
 	}
 	add := func(kind HazardKind, volume string) {

@@ -49,6 +49,6 @@ func listReplaced(ctx context.Context, c *cluster.Client, node string) ([]*corev
 func replaced(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		owner := metav1.GetControllerOf(pod)
-		return finished(pod) || owner == nil || owner.Kind == "DaemonSet" || pod.Labels[nodeapi.JobLabel] != ""
+		return cluster.HasEnded(pod) || owner == nil || owner.Kind == "DaemonSet" || pod.Labels[nodeapi.JobLabel] != ""
 	})
 }

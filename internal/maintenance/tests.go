@@ -3,7 +3,6 @@ package maintenance
 import (
 	"context"
 
-	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
@@ -15,7 +14,7 @@ func (w *Worker) askForTests(ctx context.Context, n fleet.Node) (shown bool, err
 	switch a, gateIsOn := n.Acceptance(); {
 	case gateIsOn && a.Request != n.Annotations[nodeapi.AcceptAnnotation]:
 		return false, nil
-	case a.Due && a.Requested() && testsOf(n).For != a.Demand.ID: // under way, as after an earlier release that timed out
+	case a.Due && a.Requested() && n.Tests().Result.For != a.Demand.ID: // under way, as after an earlier release that timed out
 		v.askedForTests = true
 		return true, nil
 	case !v.needsTests(n):
@@ -54,20 +53,16 @@ func CheckCanBeTested(n fleet.Node, o ReleaseOptions) error {
 	return nil
 }
 
-func testsOf(n fleet.Node) acceptance.Result {
-	record, _ := acceptance.Read(n.Annotations) // the controller replaces one that cannot be read
-	return record.Result
-}
-
 // judgeTests has a Wait while the tests that were asked for have no result. It has an error at once
 // for any result but a pass, since no patience would change that.
 func (v *verification) judgeTests(n fleet.Node) (*Wait, error) {
 	a, _ := n.Acceptance()
 	probe, _ := n.Summary.Probe(nodeapi.AcceptanceName)
-	result, names := testsOf(n), []string{nodeapi.AcceptanceName}
-	switch answered := result.For == a.Demand.ID; {
-	case !v.askedForTests, a.Held, a.Demand.Waived, probe.Silence != nil:
+	if !v.askedForTests || a.Held || a.Demand.Waived || probe.Silence != nil {
 		return nil, nil
+	}
+	result, names := n.Tests().Result, []string{nodeapi.AcceptanceName}
+	switch answered := result.For == a.Demand.ID; {
 	case answered && !result.IsConclusive(), answered && result.Exempt && v.options.RequireTests:
 		return nil, &UntestedError{Why: result.Describe()}
 	case a.Due:

@@ -31,6 +31,11 @@ func (p Part) Or(other Part) Part {
 	}
 }
 
+// Clean returns p with CleanName applied to each field.
+func (p Part) Clean() Part {
+	return Part{Kind: CleanName(p.Kind), Location: CleanName(p.Location), Serial: CleanName(p.Serial), Model: CleanName(p.Model), Firmware: CleanName(p.Firmware)}
+}
+
 // Is reports whether two descriptions are known to be of one part: by their serial numbers, or
 // without those by their locations.
 func (p Part) Is(other Part) bool {

@@ -21,6 +21,12 @@ func Clean(text string) string {
 	return Cut(strings.Join(words, " "), MaxMessage)
 }
 
+// MaxName is the most bytes that a subject, or a field of a part, may have.
+const MaxName = 128
+
+// CleanName is Clean for those.
+func CleanName(text string) string { return Cut(Clean(text), MaxName) }
+
 func isOneWord(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }

@@ -64,7 +64,7 @@ func (r *ncclReader) readLine(line string) {
 	case strings.HasPrefix(line, "Collective test starting:"):
 		r.reach(ncclName)
 		_, name, _ := strings.Cut(line, ":")
-		r.run.collective = strings.TrimSuffix(cleanName(name), "_perf")
+		r.run.collective = strings.TrimSuffix(nodeapi.CleanName(name), "_perf")
 	case strings.HasPrefix(line, "nThread "):
 		r.reach(ncclSettings)
 	case strings.HasPrefix(line, "Rank "):

@@ -22,7 +22,7 @@ func readNodefit(log string) []testreport.Test {
 	readDocuments(log, `"nodefit burn -o json"`, whole, func(report statedReport) {
 		shown := nodeapi.OK
 		for _, test := range report.Tests {
-			out := tests.named(cmp.Or(cleanName(test.Name), "unnamed"))
+			out := tests.named(cmp.Or(nodeapi.CleanName(test.Name), "unnamed"))
 			copyTest(out, test)
 			if isWorse(out.status(), shown) {
 				shown = out.status()
@@ -86,18 +86,15 @@ func keepStatedStatus(out *outcome, stated, shown nodeapi.Status) {
 		nodeapi.Fail: testreport.TestFailed, nodeapi.Unknown: testreport.CouldNotTest, nodeapi.Warn: testreport.TestWarned,
 	}[lower(stated)]
 	switch {
-	case !slices.Contains(bestToWorst, lower(stated)):
+	case !testreport.IsStatus(lower(stated)):
 		out.couldNotTest("the status is %.50q, and must be ok, warn, fail, unknown or absent", stated)
 	case ok && isWorse(lower(stated), shown):
 		out.add(reason.On(out.name, "the status is %q, and no finding says why", stated))
 	}
 }
 
-const maxReason = 64
-
 var (
-	camelCase = compileOnUse(`^[A-Z][A-Za-z0-9]*$`)
-	actions   = []string{"none", "inspect", "reset", "reboot", "replace"}
+	actions = []string{"none", "inspect", "reset", "reboot", "replace"}
 	// generalReasons stand in for a reason or an action that is not valid.
 	generalReasons = map[testreport.Severity]testreport.Reason{
 		testreport.Fail: testreport.TestFailed, testreport.Warn: testreport.TestWarned, testreport.Info: testreport.TestNote,
@@ -115,7 +112,7 @@ func validFinding(f testreport.Finding) testreport.Finding {
 		return testreport.CouldNotTest.On(f.Subject, "a finding's severity is %.50q, and must be info, warn or fail: %s", f.Severity, f.Message)
 	}
 	f.Severity, f.Action = general.Severity, lower(f.Action)
-	if len(f.Reason) > maxReason || !camelCase().MatchString(f.Reason) {
+	if !testreport.IsReasonName(f.Reason) {
 		f.Reason, f.Message = general.Name, cmp.Or(f.Message, f.Reason)
 	}
 	if !slices.Contains(actions, f.Action) {

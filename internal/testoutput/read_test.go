@@ -63,7 +63,7 @@ func requireValid(t *testing.T, tests []testreport.Test) {
 		}
 		texts := []string{test.Name}
 		for _, f := range test.Findings {
-			require.Regexp(t, camelCase(), f.Reason)
+			require.Regexp(t, `^[A-Z][A-Za-z0-9]{0,63}$`, f.Reason)
 			require.Contains(t, []testreport.Severity{testreport.Info, testreport.Warn, testreport.Fail}, f.Severity)
 			require.Contains(t, actions, f.Action)
 			texts = append(texts, f.Subject, f.Message, f.Remedy, f.Part.Kind, f.Part.Location, f.Part.Serial, f.Part.Model, f.Part.Firmware)

@@ -2,6 +2,7 @@ package testreport
 
 import (
 	"fmt"
+	"regexp"
 
 	"nodefit.io/nodefit/internal/nodeapi"
 )
@@ -12,6 +13,14 @@ type Reason struct {
 	Severity        Severity
 	Action          string
 	Meaning, Remedy string
+}
+
+var camelCase = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+
+// IsReasonName reports whether text from another program can be the reason of a condition.
+func IsReasonName(text string) bool {
+	const maxLength = 64
+	return len(text) <= maxLength && camelCase.MatchString(text)
 }
 
 // On returns a finding about one subject. The message may quote the host or another program.

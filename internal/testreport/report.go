@@ -3,6 +3,7 @@
 package testreport
 
 import (
+	"cmp"
 	"slices"
 
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -47,20 +48,25 @@ type Test struct {
 	Figures  []Figure       `json:"figures,omitempty"`
 }
 
-// Add records findings, and makes the status as bad as the worst of them. Something that could
-// not be tested outranks a warning here, since a warning counts as a pass.
+// Add records findings, and makes the status as bad as the worst of them.
 func (t *Test) Add(findings ...Finding) {
 	t.Findings = append(t.Findings, findings...)
 	for _, f := range findings {
-		switch {
-		case f.Severity == Fail, t.Status == nodeapi.Fail:
-			t.Status = nodeapi.Fail
-		case f.Reason == CouldNotTest.Name, t.Status == nodeapi.Unknown:
-			t.Status = nodeapi.Unknown
-		case f.Severity == Warn:
-			t.Status = nodeapi.Warn
+		if status := f.Status(); status != nodeapi.OK && CompareStatus(status, t.Status) > 0 {
+			t.Status = status
 		}
 	}
+}
+
+// bestToWorst puts what could not be tested above a warning, since a warning counts as a pass.
+var bestToWorst = []nodeapi.Status{nodeapi.Absent, nodeapi.OK, nodeapi.Warn, nodeapi.Unknown, nodeapi.Fail}
+
+// IsStatus reports whether a test can have this status.
+func IsStatus(status nodeapi.Status) bool { return slices.Contains(bestToWorst, status) }
+
+// CompareStatus is positive if a is the worse status for one test to have.
+func CompareStatus(a, b nodeapi.Status) int {
+	return cmp.Compare(slices.Index(bestToWorst, a), slices.Index(bestToWorst, b))
 }
 
 // A Severity says how much a finding matters, as a probe's does.
@@ -82,6 +88,19 @@ type Finding struct {
 	Message string `json:"message"`
 	Remedy  string `json:"remedy,omitempty"`
 	Action  string `json:"action"`
+}
+
+// Status is that of a test that has only this finding.
+func (f Finding) Status() nodeapi.Status {
+	switch {
+	case f.Severity == Fail:
+		return nodeapi.Fail
+	case f.Reason == CouldNotTest.Name:
+		return nodeapi.Unknown
+	case f.Severity == Warn:
+		return nodeapi.Warn
+	}
+	return nodeapi.OK
 }
 
 // Text is the message, after the subject unless it starts with that.

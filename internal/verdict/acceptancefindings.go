@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -86,14 +85,11 @@ func (e *Engine) describeWaitForTests() string {
 	return progress
 }
 
-var camelCase = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
-
 // isReasonOfATest is false for text that no condition may have, and for the reasons that mean
 // something else to the engine. Anyone who can annotate the Node can write the record.
 func isReasonOfATest(name string) bool {
-	const maxLength = 64
 	isIt := func(r *probes.Reason) bool { return r.Name == name }
-	return len(name) <= maxLength && camelCase.MatchString(name) && !slices.ContainsFunc(slices.Concat(Reasons(), AcceptanceReasons()), isIt)
+	return testreport.IsReasonName(name) && !slices.ContainsFunc(slices.Concat(Reasons(), AcceptanceReasons()), isIt)
 }
 
 // findingsOfTests has a failure if and only if a test has failed.

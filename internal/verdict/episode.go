@@ -82,7 +82,7 @@ func (p *probe) recordEpisode(f probes.Finding, o occurrence) {
 	}
 	key := latchKey(f)
 	if rule.AcrossBoots && f.Part.Serial != "" {
-		key = serialKey(f.Reason.Name, cleanName(f.Part.Serial))
+		key = serialKey(f.Reason.Name, nodeapi.CleanName(f.Part.Serial))
 	}
 	ep := e.Episodes[key]
 	switch {
@@ -90,7 +90,7 @@ func (p *probe) recordEpisode(f probes.Finding, o occurrence) {
 		if len(e.Episodes) >= maxEpisodeKeys {
 			dropQuarter(e.Episodes, p.highestRankOfKey, compareProgress)
 		}
-		ep = &episodes{Starts: append(p.earlierEpisodes(f.Reason.Name, cleanName(f.Part.Serial), o.at), o.at), Last: o.at}
+		ep = &episodes{Starts: append(p.earlierEpisodes(f.Reason.Name, nodeapi.CleanName(f.Part.Serial), o.at), o.at), Last: o.at}
 		put(&e.Episodes, key, ep)
 	case ep.goingOn(o.at, rule):
 		// Nobody knows whether the fault stopped in between. So it is not a new

@@ -32,25 +32,11 @@ func Reasons() []*probes.Reason {
 	return []*probes.Reason{checkFailed, flapping, plannedWork, workOverdue, probes.SourceUnreadable}
 }
 
-const maxSubject = 128
-
-func subject(f probes.Finding) string { return cleanName(f.Subject) }
-
-func cleanName(text string) string { return nodeapi.Cut(nodeapi.Clean(text), maxSubject) }
-
-func toPublishedPart(p probes.Part) nodeapi.Part {
-	return nodeapi.Part{
-		Kind:     cleanName(p.Kind),
-		Location: cleanName(p.Location),
-		Serial:   cleanName(p.Serial),
-		Model:    cleanName(p.Model),
-		Firmware: cleanName(p.Firmware),
-	}
-}
+func subject(f probes.Finding) string { return nodeapi.CleanName(f.Subject) }
 
 func partOf(f probes.Finding) nodeapi.Part {
 	f.Part.Kind = cmp.Or(f.Part.Kind, f.Reason.PartKind)
-	return toPublishedPart(f.Part)
+	return nodeapi.Part(f.Part).Clean()
 }
 
 func clearsOf(reason *probes.Reason) nodeapi.Clears {

@@ -156,7 +156,7 @@ func (p *probe) recordEvents(now Moment, f probes.Finding, o occurrence) *latch 
 		return nil // the reboot has cleared it
 	}
 	l := e.Latches[key]
-	if l != nil && f.Part.Serial != "" && l.isAboutOtherThan(cleanName(f.Part.Serial)) {
+	if l != nil && f.Part.Serial != "" && l.isAboutOtherThan(nodeapi.CleanName(f.Part.Serial)) {
 		e.rename(l, l.Finding.Part.Serial) // its name now belongs to another part
 		l = nil
 	}

@@ -64,7 +64,7 @@ type replacement struct{ old, next listedPart }
 // recordParts takes a check's lists of parts.
 func (e *Engine) recordParts(p *probe, lists map[string][]probes.Installed) {
 	for _, listedKind := range slices.Sorted(maps.Keys(lists)) {
-		kind := cleanName(listedKind)
+		kind := nodeapi.CleanName(listedKind)
 		var before, others []listedPart
 		for _, part := range p.Parts {
 			if part.Kind == kind {
@@ -94,9 +94,9 @@ func cleanParts(kind string, installed []probes.Installed) []listedPart {
 	for i := range parts {
 		in := installed[i]
 		in.Kind = kind
-		parts[i] = listedPart{Part: toPublishedPart(in.Part), ID: cleanName(in.ID)}
+		parts[i] = listedPart{Part: nodeapi.Part(in.Part).Clean(), ID: nodeapi.CleanName(in.ID)}
 		for _, name := range in.Names[:min(len(in.Names), maxNames)] {
-			parts[i].Names = append(parts[i].Names, cleanName(name))
+			parts[i].Names = append(parts[i].Names, nodeapi.CleanName(name))
 		}
 	}
 	return parts

@@ -43,7 +43,7 @@ func (p *probe) rankOfReason(reason *probes.Reason, escalated nodeapi.Escalated)
 
 // rankNow is the rank that a finding has now, escalation included.
 func (p *probe) rankNow(f probes.Finding, now Moment) rank {
-	published := nodeapi.Finding{Reason: f.Reason.Name, Subject: subject(f), Part: nodeapi.Part{Serial: cleanName(f.Part.Serial)}}
+	published := nodeapi.Finding{Reason: f.Reason.Name, Subject: subject(f), Part: nodeapi.Part{Serial: nodeapi.CleanName(f.Part.Serial)}}
 	return p.rankOfReason(f.Reason, p.Evidence.escalation(published, f.Reason, now.Uptime))
 }
 

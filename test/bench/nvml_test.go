@@ -3,10 +3,8 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,27 +12,23 @@ import (
 
 	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/test/need"
+	"nodefit.io/nodefit/test/standin"
 )
 
 func nvmlHeaders(t *testing.T) string {
-	out, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/NVIDIA/go-nvml/pkg/nvml").Output()
+	dir, err := standin.NVMLHeaders()
 	require.NoError(t, err)
-	return strings.TrimSpace(string(out))
+	return dir
 }
 
 // measureNVML runs the child on the stand-in for NVIDIA's library, so it finds our share of a session's cost.
 func measureNVML(t *testing.T) {
 	dir := t.TempDir()
 	child, library := filepath.Join(dir, "nodefit-nvml"), filepath.Join(dir, "libnvidia-ml.so.1")
-	for _, args := range [][]string{
-		{"go", "build", "-o", child, "../../cmd/nodefit-nvml"},
-		{need.Program(t, "gcc", "gcc"), "-shared", "-fPIC", "-I", nvmlHeaders(t), "-o", library, "../gpu/testdata/nvml.c"},
-	} {
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
-		out, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", out)
-	}
+	require.NoError(t, standin.Build(
+		[]string{"go", "build", "-o", child, "../../cmd/nodefit-nvml"},
+		[]string{need.Program(t, "gcc", "gcc"), "-shared", "-fPIC", "-I", nvmlHeaders(t), "-o", library, "../gpu/testdata/nvml.c"},
+	))
 	control := writeFile(t, "nvidiactl", "")
 	var cpus, walls []time.Duration
 	for range fewer() {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 
 	"nodefit.io/nodefit/test/lab"
 	"nodefit.io/nodefit/test/need"
+	"nodefit.io/nodefit/test/standin"
 )
 
 const (
@@ -44,23 +44,16 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValue(func() error {
-	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/NVIDIA/go-nvml").Output()
+	headers, err := standin.NVMLHeaders()
 	if err != nil {
-		return fmt.Errorf("find nvml.h: %w", err)
+		return err
 	}
-	gcc := []string{"gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-I", strings.TrimSpace(string(module)) + "/pkg/nvml", "testdata/nvml.c", "-o"}
-	for _, args := range [][]string{
-		{"go", "build", "-o", built, "../../cmd/nodefit-nvml"},
+	gcc := []string{"gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-I", headers, "testdata/nvml.c", "-o"}
+	return standin.Build(
+		[]string{"go", "build", "-o", built, "../../cmd/nodefit-nvml"},
 		append(gcc, filepath.Join(built, current)),
 		append(gcc, filepath.Join(built, old), "-DOLD"),
-	} {
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", cmd, err, out)
-		}
-	}
-	return nil
+	)
 })
 
 // A board is a host with eight NVIDIA GPUs, an NVSwitch and its Fabric Manager.

@@ -100,7 +100,7 @@ func (r *Report) await(ctx context.Context, c *cluster.Client, request string, l
 		}
 		n := fleet.Read(node)
 		a, _ := n.Acceptance()
-		record, _ := acceptance.Read(node.Annotations) // the controller replaces one that cannot be read
+		record := n.Tests()
 		switch {
 		case node.Annotations[nodeapi.AcceptAnnotation] != request:
 			return false, errors.New("someone else has asked for the tests meanwhile, so they have started again")

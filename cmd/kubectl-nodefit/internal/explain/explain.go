@@ -95,7 +95,7 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 	}
 	r.State, r.Problems = fleet.Assess(n, agentProblem)
 	r.Repairs = fleet.RepairsOf(node)
-	r.Acceptance, _ = acceptance.Read(node.Annotations) // the agent reports one that cannot be read
+	r.Acceptance = n.Tests()
 	if m, ok := fleet.MaintenanceOf(node); ok {
 		r.Maintenance = &m
 	}

@@ -22,16 +22,17 @@ type storage struct {
 
 func readStorage(ctx context.Context, c *cluster.Client, node *corev1.Node) (storage, error) {
 	s := storage{local: []LocalData{}, users: map[string][]string{}, names: map[corev1.UniqueVolumeName]string{}}
+	pods, err := c.PodsOn(ctx, node.Name)
+	if err != nil {
+		return storage{}, fmt.Errorf("list the node's pods: %w", err)
+	}
 	var ofPods []LocalData
 	podsByClaim := map[string][]string{}
-	_, err := cluster.Each(ctx, c.CoreV1().Pods("").List, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name}, func(pod *corev1.Pod) {
+	for _, pod := range pods {
 		ofPods = append(ofPods, localDataOf(pod)...)
 		for _, claim := range claimsOf(pod) {
 			podsByClaim[claim] = append(podsByClaim[claim], pod.Namespace+"/"+pod.Name)
 		}
-	})
-	if err != nil {
-		return storage{}, fmt.Errorf("list the node's pods: %w", err)
 	}
 	_, err = cluster.Each(ctx, c.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, func(v *corev1.PersistentVolume) {
 		users := podsByClaim[claimOf(v)]

@@ -3,7 +3,6 @@ package accept
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,9 +10,9 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/setting"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/nodejob"
 	"nodefit.io/nodefit/internal/testoutput"
@@ -28,7 +27,7 @@ const maxTests = 8
 type Config struct {
 	Enabled bool `yaml:"enabled"`
 	// Selector is for the nodes that may be tested at all.
-	Selector  Selector              `yaml:"selector"`
+	Selector  setting.Selector      `yaml:"selector"`
 	Tests     map[string]TestConfig `yaml:"tests"`
 	MaxAtOnce nodeapi.Limit         `yaml:"maxAtOnce"`
 	// JobTimeout is a Job's deadline, unless its file has one.
@@ -48,7 +47,7 @@ type TestConfig struct {
 	Job string `yaml:"job"`
 	// Output is the format of its log. With none, the exit status decides.
 	Output   testoutput.Format `yaml:"output"`
-	Selector Selector          `yaml:"selector"`
+	Selector setting.Selector  `yaml:"selector"`
 	// WarnOnly turns its failures into warnings, for a test that is new to the fleet.
 	WarnOnly bool `yaml:"warnOnly"`
 }
@@ -74,10 +73,10 @@ type RetestConfig struct {
 // SetDefaults leaves the tests off.
 func (c *Config) SetDefaults() {
 	*c = Config{
+		Selector:  setting.NotControlPlane(),
 		MaxAtOnce: nodeapi.Limit{N: 10, Percent: true}, JobTimeout: 15 * time.Minute, Attempts: 3, RetryAfter: 30 * time.Second,
 		Peers: PeersConfig{Min: 5, WarnBelow: 85, FailBelow: 70, Labels: []string{corev1.LabelInstanceTypeStable}},
 	}
-	_ = c.Selector.UnmarshalText([]byte("!node-role.kubernetes.io/control-plane,!node-role.kubernetes.io/master")) // a constant
 }
 
 // Validate does not read the files: see ReadFiles.
@@ -118,11 +117,7 @@ func (c *Config) ReadFiles(folder string) (err error) {
 	}
 	c.templates = map[string]*batchv1.Job{}
 	for name, test := range c.Tests {
-		path := test.Job
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(folder, path)
-		}
-		if c.templates[name], err = nodejob.ReadTemplate(path); err != nil {
+		if c.templates[name], err = nodejob.ReadTemplate(setting.PathFrom(folder, test.Job)); err != nil {
 			return fmt.Errorf("acceptance.tests.%s.job: %w", name, err)
 		}
 	}
@@ -131,15 +126,9 @@ func (c *Config) ReadFiles(folder string) (err error) {
 
 // NodeLabels lists the labels that are read from cached Nodes.
 func (c Config) NodeLabels() []string {
-	selectors := []Selector{c.Selector}
+	keys := c.Selector.Keys()
 	for _, test := range c.Tests {
-		selectors = append(selectors, test.Selector)
-	}
-	var keys []string
-	for _, s := range selectors {
-		for _, r := range s.requirements {
-			keys = append(keys, r.Key())
-		}
+		keys = append(keys, test.Selector.Keys()...)
 	}
 	return keys
 }
@@ -147,24 +136,11 @@ func (c Config) NodeLabels() []string {
 // testsFor returns the names of a node's tests, in order.
 func (c Config) testsFor(node *corev1.Node) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(c.Tests)) {
-		if c.Selector.matches(node) && c.Tests[name].Selector.matches(node) {
+		if c.Selector.Matches(node) && c.Tests[name].Selector.Matches(node) {
 			names = append(names, name)
 		}
 	}
 	return names
-}
-
-// A Selector is a label query. The zero value matches every node.
-type Selector struct{ requirements labels.Requirements }
-
-// UnmarshalText reads the syntax of kubectl's -l.
-func (s *Selector) UnmarshalText(text []byte) (err error) {
-	s.requirements, err = labels.ParseToRequirements(string(text))
-	return err
-}
-
-func (s Selector) matches(node *corev1.Node) bool {
-	return labels.NewSelector().Add(s.requirements...).Matches(labels.Set(node.Labels))
 }
 
 // A Percent is from 0 to 100.

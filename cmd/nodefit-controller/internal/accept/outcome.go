@@ -1,7 +1,6 @@
 package accept
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +72,7 @@ func mergeParts(test *acceptance.Test, parts []testreport.Test) {
 				f.Message = nodeapi.Clean(part.Name + ": " + f.Message)
 			}
 			// A fault from before the test is the agent's to judge: it knows what has been acknowledged.
-			if f.Reason != testreport.FaultBeforeTests.Name && rankOf(f) > 0 {
+			if f.Reason != testreport.FaultBeforeTests.Name && f.Status() != nodeapi.OK {
 				addFindings(test, f)
 			}
 		}
@@ -97,21 +96,8 @@ func keepLowest(test *acceptance.Test, f testreport.Figure) {
 func addFindings(test *acceptance.Test, findings ...testreport.Finding) {
 	all := testreport.Test{Status: nodeapi.OK}
 	all.Add(slices.Concat(test.Findings, findings)...)
-	slices.SortStableFunc(all.Findings, func(a, b testreport.Finding) int { return cmp.Compare(rankOf(b), rankOf(a)) })
+	slices.SortStableFunc(all.Findings, func(a, b testreport.Finding) int { return testreport.CompareStatus(b.Status(), a.Status()) })
 	test.Status, test.Findings = all.Status, all.Findings[:min(len(all.Findings), maxFindings)]
-}
-
-// rankOf is 0 for a finding that changes no status.
-func rankOf(f testreport.Finding) int {
-	switch {
-	case f.Severity == testreport.Fail:
-		return 3
-	case f.Reason == testreport.CouldNotTest.Name:
-		return 2
-	case f.Severity == testreport.Warn:
-		return 1
-	}
-	return 0
 }
 
 func turnFailuresIntoWarnings(test *acceptance.Test) {

@@ -8,6 +8,7 @@ import (
 	"nodefit.io/nodefit/internal/acceptance"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/samples"
 	"nodefit.io/nodefit/internal/testreport"
 )
 
@@ -32,8 +33,7 @@ type peerIndex map[peerGroup]map[string]float64
 
 // add leaves out a node that was not idle, and one that has failed unless a person has accepted it.
 func (x peerIndex) add(n fleet.Node) {
-	record, _ := acceptance.Read(n.Annotations) // one that cannot be read has no figures
-	result := record.Result
+	result := n.Tests().Result
 	if a, _ := n.Acceptance(); result.BesidePods || result.Status() == nodeapi.Fail && a.Waived != result.ID() {
 		return
 	}
@@ -95,7 +95,7 @@ func (c PeersConfig) compare(x peerIndex, node string, result acceptance.Result,
 
 // judge gives the severity Info to a value that is not slow.
 func (c PeersConfig) judge(value float64, peers []float64) (middle float64, severity testreport.Severity) {
-	middle = median(peers)
+	middle = samples.Median(peers)
 	deviations, alike := make([]float64, len(peers)), 0
 	for i, peer := range peers {
 		deviations[i] = math.Abs(peer - middle)
@@ -104,18 +104,13 @@ func (c PeersConfig) judge(value float64, peers []float64) (middle float64, seve
 		}
 	}
 	switch {
-	case value >= c.WarnBelow.of(middle), middle-value <= outlierSpreads*toSpread*median(deviations):
+	case value >= c.WarnBelow.of(middle), middle-value <= outlierSpreads*toSpread*samples.Median(deviations):
 		return middle, testreport.Info
 	// Many nodes that are as slow are more likely to be built that way than to have one fault.
 	case value >= c.FailBelow.of(middle), alike >= c.Min:
 		return middle, testreport.Warn
 	}
 	return middle, testreport.Fail
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return sorted[(len(sorted)-1)/2]/2 + sorted[len(sorted)/2]/2
 }
 
 // awaitsPeers reports whether a result that has passed has a figure with too few peers.

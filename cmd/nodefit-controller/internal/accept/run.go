@@ -55,7 +55,7 @@ func (r *reconciler) advance(ctx context.Context, name string, state *runState, 
 	if outcome == nil {
 		return err
 	}
-	next, ended := r.config.afterAttempt(v, *outcome, peers(), time.Now())
+	next, ended := r.config.afterAttempt(v, *outcome, peers, time.Now())
 	if err := r.save(ctx, v, next, ended); err != nil {
 		return err
 	}

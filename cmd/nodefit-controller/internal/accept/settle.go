@@ -12,7 +12,7 @@ import (
 const crashesToFail = 2
 
 // afterAttempt returns the run as it is after one attempt's outcome, and whether it has ended.
-func (c Config) afterAttempt(v view, outcome acceptance.Test, peers peerIndex, now time.Time) (run acceptance.Run, ended bool) {
+func (c Config) afterAttempt(v view, outcome acceptance.Test, peers func() peerIndex, now time.Time) (run acceptance.Run, ended bool) {
 	run = *v.record.Run
 	if v.hasRebootedUnderTest() {
 		run.Reboots++
@@ -20,7 +20,7 @@ func (c Config) afterAttempt(v view, outcome acceptance.Test, peers peerIndex, n
 	if run.Reboots >= crashesToFail {
 		addFindings(&outcome, acceptance.RebootedUnderTest.On(run.Test, "the node rebooted in %d attempts at the test", run.Reboots))
 	}
-	slow := outcome.Passed() && c.Peers.compare(peers, v.Name, run.Result, &outcome, run.WasSlow)
+	slow := outcome.Passed() && len(outcome.Figures) > 0 && c.Peers.compare(peers(), v.Name, run.Result, &outcome, run.WasSlow)
 	if c.Tests[run.Test].WarnOnly {
 		turnFailuresIntoWarnings(&outcome)
 	}

@@ -21,11 +21,10 @@ type view struct {
 	record   acceptance.Record
 }
 
-// viewOf takes a record that cannot be read for none, so that the next run replaces it.
 func viewOf(node *corev1.Node) view {
 	v := view{Node: fleet.Read(node)}
 	v.agent, v.gateIsOn = v.Acceptance()
-	v.record, _ = acceptance.Read(node.Annotations)
+	v.record = v.Tests()
 	return v
 }
 

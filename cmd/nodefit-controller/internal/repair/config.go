@@ -2,15 +2,14 @@ package repair
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"nodefit.io/nodefit/cmd/nodefit-controller/internal/setting"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/nodejob"
 	"nodefit.io/nodefit/internal/window"
@@ -22,7 +21,7 @@ type Config struct {
 	Enabled bool         `yaml:"enabled"`
 	Mode    nodeapi.Mode `yaml:"mode"`
 	// Selector is a label selector for the nodes that may be repaired.
-	Selector string `yaml:"selector"`
+	Selector setting.Selector `yaml:"selector"`
 	// After is how long a gate must have been closed.
 	After   time.Duration `yaml:"after"`
 	Windows window.Set    `yaml:"windows"`
@@ -72,7 +71,7 @@ type DrainConfig struct {
 // SetDefaults leaves repairs off, and in observe mode once they are on.
 func (c *Config) SetDefaults() {
 	*c = Config{
-		Mode: nodeapi.Observe, Selector: "!node-role.kubernetes.io/control-plane,!node-role.kubernetes.io/master", After: 5 * time.Minute,
+		Mode: nodeapi.Observe, Selector: setting.NotControlPlane(), After: 5 * time.Minute,
 		MaxUnavailable: percent(5), Pools: PoolConfig{MaxUnavailable: percent(20)}, Stop: StopConfig{Failures: 3, Alike: percent(10)},
 		Remember: 24 * time.Hour, MaxAttempts: 3,
 		Drain: DrainConfig{Timeout: time.Hour}, JobTimeout: 15 * time.Minute, ReleaseTimeout: 30 * time.Minute, Patience: 5 * time.Minute,
@@ -84,12 +83,9 @@ func percent(n int) nodeapi.Limit { return nodeapi.Limit{N: n, Percent: true} }
 // Validate does not read the files: see ReadFiles.
 func (c *Config) Validate() error {
 	c.Mode = nodeapi.Mode(strings.ToLower(string(c.Mode)))
-	_, selectorErr := labels.Parse(c.Selector)
 	switch {
 	case c.Mode != nodeapi.Observe && c.Mode != nodeapi.Enforce:
 		return probes.Invalid("mode", "must be observe or enforce")
-	case selectorErr != nil:
-		return probes.Invalid("selector", "%v", selectorErr)
 	case c.Pools.Label != "" && len(validation.IsQualifiedName(c.Pools.Label)) > 0:
 		return probes.Invalid("pools.label", "is not the key of a label")
 	case c.MaxAttempts < 1 || c.MaxAttempts > 20:
@@ -119,19 +115,13 @@ func (c *Config) ReadFiles(folder string) (err error) {
 	if !c.Enabled {
 		return nil
 	}
-	resolve := func(path string) string {
-		if path == "" || filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(folder, path)
-	}
 	c.templates = map[string]*batchv1.Job{}
 	for key, path := range c.Jobs {
-		if c.templates[key], err = nodejob.ReadTemplate(resolve(path)); err != nil {
+		if c.templates[key], err = nodejob.ReadTemplate(setting.PathFrom(folder, path)); err != nil {
 			return fmt.Errorf("repair.jobs.%s: %w", key, err)
 		}
 	}
-	c.Webhook.URLFile, c.Webhook.TokenFile = resolve(c.Webhook.URLFile), resolve(c.Webhook.TokenFile)
+	c.Webhook.URLFile, c.Webhook.TokenFile = setting.PathFrom(folder, c.Webhook.URLFile), setting.PathFrom(folder, c.Webhook.TokenFile)
 	if c.Webhook.isSet() {
 		if _, _, err := c.Webhook.read(); err != nil {
 			return fmt.Errorf("repair.webhook: %w", err)
@@ -142,12 +132,7 @@ func (c *Config) ReadFiles(folder string) (err error) {
 
 // NodeLabels lists the labels that repairs read from cached Nodes.
 func (c Config) NodeLabels() []string {
-	keys := []string{c.Pools.Label}
-	requirements, _ := labels.ParseToRequirements(c.Selector) // Validate has parsed it
-	for _, r := range requirements {
-		keys = append(keys, r.Key())
-	}
-	return keys
+	return append(c.Selector.Keys(), c.Pools.Label)
 }
 
 // template returns nil if there is no Job for an action.

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/events"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/maintenance"
@@ -29,7 +27,7 @@ func (r *reconciler) considerAll(ctx context.Context, s *survey) {
 func (r *reconciler) isCandidate(v nodeView) bool {
 	// A node that was handed over, and is back in service, was put there by a person who knew of its fault.
 	handedOver := v.repairs.Ticket != nil && v.repairs.Ticket.HandedOver
-	return v.fault.need != needsNothing && !v.record.InProgress() && !handedOver && r.passes[v.Name] == nil && r.selector.Matches(labels.Set(v.Labels))
+	return v.fault.need != needsNothing && !v.record.InProgress() && !handedOver && r.passes[v.Name] == nil && r.config.Selector.Matches(v.Node)
 }
 
 // consider acts on one node, or says why not. It reports whether it has sent any request.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,7 +33,6 @@ var owner = fleet.Owner{Kind: fleet.ByRepair}
 // A reconciler looks at the whole fleet in each round, since the limits and the stops are about all of it.
 type reconciler struct {
 	config    Config
-	selector  labels.Selector
 	cache     client.Reader
 	live      *cluster.Client
 	namespace string
@@ -50,12 +48,8 @@ func Setup(mgr manager.Manager, live *cluster.Client, config Config, namespace s
 	if !config.Enabled {
 		return nil
 	}
-	selector, err := labels.Parse(config.Selector)
-	if err != nil {
-		return err
-	}
 	r := &reconciler{
-		config: config, selector: selector, cache: mgr.GetCache(), live: live, namespace: namespace,
+		config: config, cache: mgr.GetCache(), live: live, namespace: namespace,
 		passes: map[string]*maintenance.Pass{}, memos: map[string]*memo{},
 	}
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]

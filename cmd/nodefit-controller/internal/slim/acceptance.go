@@ -7,8 +7,7 @@ import (
 )
 
 // acceptanceRecord keeps the statuses and what peers are compared by, and of a run only that there is one.
-func acceptanceRecord(annotations map[string]string) string {
-	record, _ := acceptance.Read(annotations) // one that cannot be read counts as empty
+func acceptanceRecord(record acceptance.Record) string {
 	record.Waits = ""
 	if record.Run != nil {
 		record.Run = &acceptance.Run{}

@@ -32,7 +32,7 @@ func Node(node *corev1.Node, labels []string) *corev1.Node {
 		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, nodeapi.StateAnnotation, state)
 	}
 	if _, ok := node.Annotations[nodeapi.AcceptanceAnnotation]; ok {
-		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, nodeapi.AcceptanceAnnotation, acceptanceRecord(node.Annotations))
+		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, nodeapi.AcceptanceAnnotation, acceptanceRecord(full.Tests()))
 	}
 	return kept
 }

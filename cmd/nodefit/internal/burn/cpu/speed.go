@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/burn/machine"
+	"nodefit.io/nodefit/internal/samples"
 	"nodefit.io/nodefit/internal/testreport"
 	"nodefit.io/nodefit/internal/words"
 )
@@ -80,7 +81,7 @@ func byShare(a, b slowCPU) int { return cmp.Compare(a.share(), b.share()) }
 
 // slowFindings gives one finding for each socket, about its worst CPU.
 func slowFindings(slow []slowCPU) (findings []testreport.Finding) {
-	for _, socket := range groupBy(slow, func(s slowCPU) string { return s.cpu.Socket }) {
+	for _, socket := range samples.GroupBy(slow, func(s slowCPU) string { return s.cpu.Socket }) {
 		worst := slices.MinFunc(socket, func(a, b slowCPU) int {
 			return cmp.Or(cmp.Compare(a.severity, b.severity), byShare(a, b)) // "fail" sorts before "warn"
 		})
@@ -114,7 +115,7 @@ func figures(m machine.Machine, speeds []float64) (figures []testreport.Figure) 
 			all = append(all, measured{cpu, speeds[i]})
 		}
 	}
-	for _, group := range groupBy(all, func(c measured) string { return c.Socket + " " + c.Kind() }) {
+	for _, group := range samples.GroupBy(all, func(c measured) string { return c.Socket + " " + c.Kind() }) {
 		var values []float64
 		for _, c := range group {
 			values = append(values, c.speed)
@@ -147,17 +148,4 @@ func quantile(values []float64, q float64) float64 {
 		return 0
 	}
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
-}
-
-// groupBy keeps the order in which the keys first appear.
-func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
-	places := map[string]int{}
-	for _, item := range items {
-		k := key(item)
-		if _, seen := places[k]; !seen {
-			places[k], groups = len(groups), append(groups, nil)
-		}
-		groups[places[k]] = append(groups[places[k]], item)
-	}
-	return groups
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"nodefit.io/nodefit/internal/cudatask"
+	"nodefit.io/nodefit/internal/samples"
 	"nodefit.io/nodefit/internal/testreport"
 )
 
@@ -82,7 +83,7 @@ func judgeCorruptPeerCopies(m machine, results []result) (findings []testreport.
 		report(inAll[0], results)
 		return findings
 	}
-	for _, sent := range groupBy(results, func(r result) string { return r.task.GPU }) {
+	for _, sent := range samples.GroupBy(results, func(r result) string { return r.task.GPU }) {
 		report(sent[0].task.GPU, sent)
 	}
 	return findings

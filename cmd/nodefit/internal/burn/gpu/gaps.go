@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"nodefit.io/nodefit/internal/cudatask"
+	"nodefit.io/nodefit/internal/samples"
 	"nodefit.io/nodefit/internal/testreport"
 )
 
@@ -19,7 +20,7 @@ type gap struct {
 
 // rate is the kindest view of the slow speeds.
 func (g gap) rate() float64  { return slices.Max(ratesOf(g.slow)) }
-func (g gap) usual() float64 { return median(ratesOf(g.others)) }
+func (g gap) usual() float64 { return samples.Median(ratesOf(g.others)) }
 
 func (g gap) isWide() bool {
 	return len(g.slow) > 0 && len(g.others) > 0 && g.rate() < kinds[g.slow[0].task.Kind].limit.warnBelow*g.usual()
@@ -34,7 +35,7 @@ func (g gap) isCertain(all []gap) bool {
 			alike++
 		}
 	}
-	return g.slow[0].predictable() && 2*alike <= len(groupBy(g.others, pairOf))
+	return g.slow[0].predictable() && 2*alike <= len(samples.GroupBy(g.others, pairOf))
 }
 
 // classOf is the same for speeds that should be about equal.
@@ -64,7 +65,7 @@ func judgeSpeeds(m machine, speeds []speed) (findings []testreport.Finding) {
 }
 
 func findGaps(speeds []speed) (gaps []gap) {
-	for _, alike := range groupBy(speeds, classOf) {
+	for _, alike := range samples.GroupBy(speeds, classOf) {
 		if alike[0].task.Kind == cudatask.ToPeer {
 			ofGPUs, rest := findSlowPeers(alike)
 			gaps = slices.Concat(gaps, ofGPUs, findSlowPairs(rest))
@@ -104,7 +105,7 @@ func findSlowPeers(alike []speed) (gaps []gap, rest []speed) {
 // with more links between some GPUs than between others.
 func findSlowPairs(alike []speed) (gaps []gap) {
 	var allSlow []speed
-	for _, directions := range groupBy(alike, pairOf) {
+	for _, directions := range samples.GroupBy(alike, pairOf) {
 		worst := slices.MinFunc(directions, func(a, b speed) int { return cmp.Compare(a.rate, b.rate) })
 		g := gap{worst.task.GPU, describe(worst.task), []speed{worst}, only(alike, func(s speed) bool { return pairOf(s) != pairOf(worst) })}
 		if g.isWide() {

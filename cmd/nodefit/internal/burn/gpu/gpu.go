@@ -24,6 +24,7 @@ import (
 
 	"nodefit.io/nodefit/internal/cudatask"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/samples"
 	"nodefit.io/nodefit/internal/testreport"
 	"nodefit.io/nodefit/probes/host"
 )
@@ -120,7 +121,7 @@ func copyTasks(gpus []string) []cudatask.Task {
 
 // runPerGPU gives each GPU a child, so that one which hangs or crashes does not stop the others.
 func runPerGPU(ctx context.Context, l launcher, tasks []cudatask.Task, duration time.Duration) []result {
-	groups := groupBy(tasks, func(t cudatask.Task) string { return t.GPU })
+	groups := samples.GroupBy(tasks, func(t cudatask.Task) string { return t.GPU })
 	results := make([][]result, len(groups))
 	var children sync.WaitGroup
 	for i, group := range groups {
@@ -128,18 +129,4 @@ func runPerGPU(ctx context.Context, l launcher, tasks []cudatask.Task, duration 
 	}
 	children.Wait()
 	return slices.Concat(results...)
-}
-
-// groupBy keeps the order of the items, and of the groups' first items.
-func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
-	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		if _, ok := index[k]; !ok {
-			index[k] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[index[k]] = append(groups[index[k]], item)
-	}
-	return groups
 }

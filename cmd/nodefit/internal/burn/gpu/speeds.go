@@ -8,6 +8,7 @@ import (
 
 	"nodefit.io/nodefit/internal/cudatask"
 	"nodefit.io/nodefit/internal/nodeapi"
+	"nodefit.io/nodefit/internal/samples"
 	"nodefit.io/nodefit/internal/testreport"
 )
 
@@ -29,7 +30,7 @@ func speedsOf(m machine, results []result) (speeds []speed) {
 		devices[r.device.Address] = r.device
 	}
 	measured := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return !r.passed() || len(r.rates) == 0 })
-	for _, tries := range groupBy(measured, func(r result) cudatask.Task { return r.task }) {
+	for _, tries := range samples.GroupBy(measured, func(r result) cudatask.Task { return r.task }) {
 		best := slices.MaxFunc(tries, func(a, b result) int { return cmp.Compare(a.rate(), b.rate()) })
 		speeds = append(speeds, speed{
 			task: best.task, route: *best.route, model: modelOf(m, best, devices[best.task.Peer]),
@@ -45,12 +46,7 @@ func (r result) rate() float64 {
 	case cudatask.FromHost, cudatask.ToHost, cudatask.ToPeer:
 		return slices.Max(r.rates)
 	}
-	return median(r.rates)
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	return samples.Median(r.rates)
 }
 
 func ratesOf(speeds []speed) (rates []float64) {
@@ -101,7 +97,7 @@ func figuresOf(m machine, speeds []speed, warnOnly bool) (figures []testreport.F
 		}
 		return m.gpu(s.task.GPU).slot.distanceTo(m.gpu(s.task.Peer).slot)
 	}
-	for _, group := range groupBy(speeds, withoutPeer) {
+	for _, group := range samples.GroupBy(speeds, withoutPeer) {
 		// The route is not chosen by its rate, or a slow one would change the figure's model.
 		best := slices.MinFunc(group, func(a, b speed) int {
 			return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.route.Rank, b.route.Rank), cmp.Compare(a.model, b.model))
@@ -110,7 +106,7 @@ func figuresOf(m machine, speeds []speed, warnOnly bool) (figures []testreport.F
 		kind := kinds[best.task.Kind]
 		figures = append(figures, testreport.Figure{
 			Name: kind.figure, Subject: best.task.GPU, Part: m.gpu(best.task.GPU).part, Model: best.model,
-			Value: kind.unit.of(median(ratesOf(group))), Unit: kind.unit.name, WarnOnly: warnOnly || !best.predictable(),
+			Value: kind.unit.of(samples.Median(ratesOf(group))), Unit: kind.unit.name, WarnOnly: warnOnly || !best.predictable(),
 		})
 	}
 	return figures

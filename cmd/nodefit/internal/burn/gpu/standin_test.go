@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"nodefit.io/nodefit/internal/testreport"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/test/need"
+	"nodefit.io/nodefit/test/standin"
 )
 
 // These tests run the real nodefit-cuda and nodefit-nvml against stand-ins for NVIDIA's
@@ -78,26 +78,19 @@ func build(t *testing.T) {
 }
 
 func buildAll(cudaHeaders string) error {
-	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/NVIDIA/go-nvml").Output()
+	headers, err := standin.NVMLHeaders()
 	if err != nil {
-		return fmt.Errorf("find nvml.h: %w", err)
+		return err
 	}
 	gcc := func(library string, args ...string) []string {
 		return append([]string{"gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-Wl,-soname," + library + "1", "-o", filepath.Join(built, library)}, args...)
 	}
-	for _, args := range [][]string{
-		{"go", "build", "-o", built, childDir, top + "cmd/nodefit-nvml"},
+	return standin.Build(
+		[]string{"go", "build", "-o", built, childDir, top + "cmd/nodefit-nvml"},
 		gcc(cudaLibrary, "-I", cudaHeaders, "-I", childDir, "testdata/cuda.c"),
 		gcc(compilerLibrary, "-O3", "testdata/ptx.c"),
-		gcc(nvmlLibrary, "-I", strings.TrimSpace(string(module))+"/pkg/nvml", top+"test/gpu/testdata/nvml.c"),
-	} {
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", cmd, err, out)
-		}
-	}
-	return nil
+		gcc(nvmlLibrary, "-I", headers, top+"test/gpu/testdata/nvml.c"),
+	)
 }
 
 // A board is a host in a folder.
