@@ -196,6 +196,11 @@ func nodeComesLate(t *testing.T, g *group) {
 // With its watch down, the agent learns of the new Node from a write that is refused.
 func nodeIsReplacedUnseen(t *testing.T, g *group) {
 	n := g.addNodes(t, 1, "maxTainted: 1")[0]
+	// If the cut lost the answer to its first write, it would read the Node at once, before the sensor fails.
+	require.NoError(t, n.Await(t.Context(), func(ctx context.Context) error {
+		_, err := n.Get(ctx, "/readyz")
+		return err
+	}))
 	n.proxy.Inject(proxy.IsListOrWatch, proxy.Drop)
 	n.proxy.CloseClientConnections()
 	require.NoError(t, g.cluster.Client.CoreV1().Nodes().Delete(t.Context(), n.Node, metav1.DeleteOptions{}))
