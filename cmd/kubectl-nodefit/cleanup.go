@@ -32,7 +32,8 @@ func (p *plugin) cleanupCommand() *cobra.Command {
 		Short: "Remove what nodefit left on the Nodes, after uninstalling it",
 		Long: `Cleanup removes every condition, taint, label, annotation, Lease and
 DeviceTaintRule of nodefit's, and nothing else. It shows them and asks first. It
-refuses while the agent is still installed, since that would put them back.`,
+refuses while the agent is still installed, since that would put them back.
+It leaves cordons as they are.`,
 		Example: `  kubectl nodefit cleanup --dry-run -o wide
   kubectl nodefit cleanup --yes`,
 		Args: exactArgs(),

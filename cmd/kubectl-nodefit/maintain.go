@@ -24,7 +24,11 @@ than --max-unavailable are out, counting those of every other run.
 With --run it runs your command for each drained node, releases the node once
 its probes pass, and stops at the first that fails or comes back worse. Progress
 is kept on the Nodes: to carry on, run the same command again. With --detach
-the controller does all that, with a Job in place of the command.`,
+the controller does all that, with a Job in place of the command.
+
+The command has no input and no terminal, so it cannot ask for a password. After
+--run-timeout or Ctrl-C it gets SIGTERM, and SIGKILL 10 seconds later. That does
+not stop what it has started on the node.`,
 		Example: `  kubectl nodefit maintain gpu-07 --dry-run
   kubectl nodefit maintain gpu-07 --reason "replace DIMM_A1"
   kubectl nodefit maintain -l pool=gpu --reason "BIOS 2.5" --max-unavailable 2 \

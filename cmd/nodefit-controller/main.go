@@ -56,10 +56,12 @@ func newCommand() *cobra.Command {
 		Short: "Do for a fleet what a node cannot do for itself",
 		Long: `nodefit-controller does the jobs that an agent cannot do for its own node: it says
 that an agent has died, frees lost nodes' slots, carries out detached waves and, if
-the config says so, repairs nodes. Of several replicas, one leads and the others wait.
-The config file is read once, at the start.
+the config says so, repairs and tests nodes. Of several replicas, one leads and the
+others wait. The config file is read once, at the start. KUBECONFIG and
+~/.kube/config are never read.
 
-It serves /metrics, /healthz and /readyz.`,
+It serves /metrics, /healthz and /readyz. A replica is ready once it has filled
+its cache, whether or not it leads.`,
 		Example:           `  nodefit-controller --kubeconfig lab.kubeconfig --namespace nodefit --listen 127.0.0.1:20261`,
 		Version:           version.String(),
 		Args:              cobra.NoArgs,

@@ -55,7 +55,7 @@ func defaults(t *testing.T) *config.Config {
 	return c
 }
 
-var generatedPart = regexp.MustCompile(`(?s)<!-- generated: (probes|reasons|metrics|help|defaults|output|runbooks) (\S+) -->\n.*?<!-- end -->`)
+var generatedPart = regexp.MustCompile(`(?s)<!-- generated: (probes|reasons|metrics|help|defaults|output|vocabulary|alerts|runbooks) (\S+) -->\n.*?<!-- end -->`)
 
 func TestGeneratedPartsAreUpToDate(t *testing.T) {
 	reasons := map[string][]*probes.Reason{"agent": verdict.Reasons(), "custom": custom.Reasons}
@@ -77,6 +77,10 @@ func TestGeneratedPartsAreUpToDate(t *testing.T) {
 				body = reasonTable(reasons[name])
 			case "metrics":
 				body = metricTable(metrics[name])
+			case "vocabulary":
+				body = vocabularyTable()
+			case "alerts":
+				body = alertTable(t, name)
 			case "runbooks":
 				body = runbooks(t)
 			case "help":
@@ -94,6 +98,7 @@ func TestGeneratedPartsAreUpToDate(t *testing.T) {
 			assert.Equal(t, want, text, "%s is stale: run make docs", path)
 		}
 	}
+	assert.Subset(t, found, []string{"help nodefit", "help kubectl-nodefit", "help nodefit-controller"})
 	for name := range reasons {
 		assert.Contains(t, found, "reasons "+name)
 	}
@@ -109,13 +114,18 @@ func run(t *testing.T, program string, args ...string) string {
 	return string(out)
 }
 
-// help gives the help of each command below the one named.
+// kubectlFlagsNote ends the help of each of the plugin's commands. The page says it once.
+var kubectlFlagsNote = regexp.MustCompile(`\nIt also takes kubectl's .*\n`)
+
+// help gives the help of a command and of each one below it. It leaves out a
+// group's own help, unless that has examples.
 func help(t *testing.T, program string, command ...string) (text string) {
 	t.Helper()
-	out := run(t, program, append(command, "--help")...)
+	out := kubectlFlagsNote.ReplaceAllString(run(t, program, append(command, "--help")...), "")
 	_, list, isGroup := strings.Cut(out, "Available Commands:\n")
-	if !isGroup {
-		return fmt.Sprintf("\n## %s %s\n\n```text\n%s```\n", program, strings.Join(command, " "), out)
+	if !isGroup || strings.Contains(out, "\nExamples:\n") {
+		title := append([]string{strings.Replace(program, "kubectl-", "kubectl ", 1)}, command...)
+		text = fmt.Sprintf("\n### %s\n\n```text\n%s```\n", strings.Join(title, " "), out)
 	}
 	list, _, _ = strings.Cut(list, "\n\n")
 	for line := range strings.Lines(list) {
