@@ -16,6 +16,7 @@ import (
 
 // IPMI does not say how an event names a DIMM, so each maker has its own way. These are their
 // IANA enterprise numbers.
+// The decoding below follows the codes that ipmitool knows.
 const (
 	dell            = 674
 	supermicro      = 10876

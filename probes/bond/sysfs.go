@@ -15,6 +15,8 @@ const unknown = -1
 
 const lacp = netdev.LACP
 
+// A bond is what sysfs says of one bond. Its files were checked against the source of Linux 5.10,
+// 5.14, 5.15, 6.6, 6.8 and 6.18.
 type bond struct {
 	name string
 	// err says why nothing else is known.

@@ -53,6 +53,8 @@ var (
 		neverStarted: {"/_scsih_probe()!"},
 	}
 	// controllerWords holds every driver that the probe knows, by the name under which it logs.
+	// The words were checked against the source of Linux 6.1 or 6.12, except for older MegaRAID
+	// records that have no PCI address.
 	controllerWords = map[string]words{
 		"megaraid_sas": {
 			wasReset:     {"FW in FAULT state", "resetting fusion adapter", "Failed to transition controller to ready"},

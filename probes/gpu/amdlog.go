@@ -14,6 +14,7 @@ import (
 var amdLine = lazy.Regexp(`^amdgpu ` + slot + `: (?:amdgpu: |\[drm\] |\*ERROR\* |\{\d+\} ?|socket: \d+, die: \d+,? )*(.*)`)
 
 // amdRules are anchored, since other lines of the driver's quote process names.
+// They were checked against the source of Linux 6.12, and public bug reports.
 var amdRules = []struct {
 	pattern func() *regexp.Regexp
 	reason  *probes.Reason

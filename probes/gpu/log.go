@@ -15,6 +15,7 @@ import (
 // slot is a PCI address without its function, which Xids leave out.
 const slot = `([0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})(?:\.[0-7])?`
 
+// These were checked against the source of NVIDIA's open kernel modules, 595.45.04, and public bug reports.
 var (
 	xidLine  = lazy.Regexp(`(?s)^NVRM: Xid \((?:PCI:)?` + slot + `(?: GPU-C?I:\d+)*\): (\d{1,6})\b(.*)`)
 	sxidLine = lazy.Regexp(`(?s)^nvidia-nvswitch\d+: SXid \((?:PCI:)?` + slot + `\): (\d{1,6}), (.*)`)

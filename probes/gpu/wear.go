@@ -26,6 +26,7 @@ type Wear struct {
 	SlowedSeconds  probes.Rate `yaml:"slowedSeconds"`
 }
 
+// defaultWear takes its rates from DCGM's source and from public reports.
 func defaultWear() Wear {
 	return Wear{
 		LinkRecoveries: probes.Rate{Count: 5, Window: 24 * time.Hour},

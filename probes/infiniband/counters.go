@@ -8,6 +8,7 @@ import (
 
 // An errorCounter is a file under a port's counters/ that counts errors of the link itself.
 // Discards and port_xmit_wait are left out: they show congestion.
+// So are mlx5's transport counters, which show a program's mistake, a silent peer or congestion.
 type errorCounter struct {
 	file string
 	// ceiling is where the counter stops, rather than wrap.

@@ -13,6 +13,7 @@ const efaStarted = "IB device registered"
 
 // efaFailures start the messages of a driver that has closed an adapter's admin queue. It does that
 // at the first command that times out, and never opens the queue again.
+// They were checked against the source of Amazon's driver and of Linux's.
 var efaFailures = []string{
 	"The device didn't send any completion for admin cmd",
 	"The device sent a completion but the driver didn't receive any MSI-X interrupt",

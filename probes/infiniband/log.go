@@ -21,6 +21,7 @@ type logRule struct {
 
 // The first rule that matches wins. Commands that the firmware refuses are left
 // out: workloads and monitoring agents cause those.
+// The phrases of mlx4, and of mlx5's recovery, were checked against the source of Linux 6.12.
 var logRules = []logRule{
 	{"health recovery succeeded", nil, ""},
 	{"mlx4_restart_one was ended, ret=0", nil, ""},

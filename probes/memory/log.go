@@ -11,6 +11,7 @@ import (
 )
 
 // A logReader finds errors in the kernel log. Some errors take several lines.
+// Their wording was checked against the source of Linux 6.12.
 type logReader struct {
 	rate         probes.Rate
 	machineCheck machineCheckReader

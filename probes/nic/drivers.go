@@ -33,6 +33,7 @@ const (
 
 // drivers holds every driver that the probe knows, by the name under which it logs.
 // The firmware faults of Mellanox adapters are the infiniband probe's.
+// The words were checked against the source of Linux 6.1 or 6.12, except for i40e's older "PF reset issued".
 var drivers = map[string]words{
 	"ena": {
 		reset:     {"Keep alive watchdog timeout", "Reset the device", "Trigger reset is on", "ENA admin queue is not in running state", "Resetting the device"},

@@ -13,6 +13,7 @@ import (
 const severityExpr = `(Correct(?:ed|able)|Uncorrect(?:ed|able) \((?:Non-)?Fatal\))`
 
 // Every expression is anchored, and longer than a process name could imitate.
+// The wording was checked against the source of Linux 5.10, 5.14, 5.15, 6.6, 6.8 and 6.18.
 var (
 	// Old kernels log from a port's service, as "dpc 0000:00:01.0:pcie010".
 	deviceRecord = lazy.Regexp(`^[\w-]+ (` + pci.AddressExpr + `)(?::pcie\d+)?: (?:AER: |DPC:? )?(.*)`)
