@@ -22,7 +22,7 @@ import (
 
 const prefix = "declared.feature.node.kubernetes.io/"
 
-var update = flag.Bool("update", false, "rewrite the golden labels, and the table in docs/labels.md")
+var update = flag.Bool("update", false, "rewrite the golden labels")
 
 var machines = map[string]hosts.Spec{"nvidia": hosts.NVIDIA(), "amd": hosts.AMD(), "storage": hosts.Storage(), "vm": hosts.SmallVM()}
 

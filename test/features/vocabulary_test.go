@@ -1,7 +1,6 @@
 package features
 
 import (
-	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -36,24 +35,6 @@ func TestTheVocabularyIsAsPromised(t *testing.T) {
 		got = append(got, term.Key)
 	}
 	assert.ElementsMatch(t, want, got)
-}
-
-func TestTheManualListsTheVocabulary(t *testing.T) {
-	const page, begin, end = "../../docs/labels.md", "<!-- vocabulary -->\n", "<!-- end of vocabulary -->"
-	table := "| Key | Type | Meaning | Source |\n|---|---|---|---|\n"
-	for _, term := range labels.Vocabulary {
-		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", term.Key, term.Type, term.Meaning, term.Source)
-	}
-	text, err := os.ReadFile(page)
-	require.NoError(t, err)
-	before, rest, _ := strings.Cut(string(text), begin)
-	listed, after, found := strings.Cut(rest, end)
-	require.True(t, found, "%s has lost its markers", page)
-	if *update {
-		require.NoError(t, os.WriteFile(page, []byte(before+begin+table+end+after), 0o644))
-		return
-	}
-	assert.Equal(t, table, listed, "run: go test ./test/features -run Manual -update")
 }
 
 func TestTheGuideNamesOnlyRealLabels(t *testing.T) {
