@@ -27,6 +27,8 @@ unprivileged:
 # The agent's config file. A change reaches the agents with no restart, and the
 # admission policies follow it. Add "ruleset: 2" for the newest rules: the chart
 # never does, so that an upgrade cannot taint more by itself.
+# Unknown keys are refused, except for the probes of your own build. If Helm calls one of
+# those a "false schema", its name is nearly a built-in's: pass --skip-schema-validation.
 config:
   mode: observe
 
@@ -89,7 +91,9 @@ admissionPolicy:
 joinTaintPolicy:
   enabled: false
 
-# Lets new pods tolerate the gpu, rdma and storage gates if they do not need them.
+# Lets new pods tolerate the gpu, rdma and storage gates if they do not need them. A resource
+# claim needs gpu and rdma, a Multus network needs rdma, and a persistent, generic ephemeral, CSI or
+# cloud-provider volume needs storage.
 tolerationPolicy:
   enabled: false
   namespaceSelector: {}
