@@ -14,6 +14,7 @@ import (
 
 // HealthyConditions lists the agent's conditions that show no failure, and so must not outlast it.
 // One with a warning is among them. Those that are Unknown or name a remedy are not.
+// Repair tools would take a remedy condition that turns Unknown for a repaired node.
 func (n Node) HealthyConditions() (kinds []corev1.NodeConditionType) {
 	if n.Condition(nodeapi.ReadyCondition).Status == corev1.ConditionTrue {
 		kinds = append(kinds, nodeapi.ReadyCondition)
