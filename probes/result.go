@@ -31,7 +31,8 @@ type Result struct {
 func (r *Result) Add(findings ...Finding) { r.Findings = append(r.Findings, findings...) }
 
 // Unread names a source that could not be read. One that a capture did not
-// record is left out silently.
+// record is left out silently. The probe can still read as healthy, so use it only
+// for a source that healthy nodes may lack. For any other, return an error.
 func (r *Result) Unread(source string, err error) {
 	if !errors.Is(err, host.ErrNotRecorded) {
 		r.Add(SourceUnreadable.On(source, "%v", err))
