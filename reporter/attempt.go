@@ -1,10 +1,13 @@
 package reporter
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -12,21 +15,29 @@ import (
 
 // An attempter makes the requests of one attempt.
 type attempter struct {
-	*syncer
-	claim *claim
-	node  *corev1.Node
+	*Reporter
+	held        *heldLeases
+	clusterSize *nodeCount
+	claim       *claim
+	node        *corev1.Node
+	// writtenNode returns the Node once it shows that the gate is closed. That version of it
+	// gives the place in a line, and is the oldest that a list of the pool may be.
+	writtenNode func() (*corev1.Node, error)
+	// hurry has it look at the line while it reads the slots. That saves a round trip if nobody
+	// waits, and costs a request otherwise.
+	hurry bool
 	// rows counts the Leases and Nodes that it has read.
-	rows int
+	rows    int
+	created []lease
 }
 
 // run gets one slot of each of the claim's sets. It stops at the first set that has none, and
 // waits in that line. The slot that it took before is then released, unless it is reserved.
 func (a *attempter) run(ctx context.Context) attempt {
 	c := a.claim
-	if err := a.loadHeldLeases(ctx, a.node); err != nil {
+	if err := a.loadHeldLeases(ctx, a.held, a.node); err != nil {
 		return attempt{limit: c.setsInOrder()[0].name, err: err}
 	}
-	c.findArrival(a.node, a.budget.held.leases)
 	var slots []string
 	for _, set := range c.setsInOrder() {
 		slot, full, err := a.takeSlot(ctx, set)
@@ -39,6 +50,9 @@ func (a *attempter) run(ctx context.Context) attempt {
 		}
 		slots = append(slots, slot)
 	}
+	if err := a.findArrival(); err != nil {
+		return attempt{limit: c.sets[0].name, err: err}
+	}
 	c.line.ticket, c.line.reserved = "", ""
 	return attempt{slots: slots, limit: c.sets[0].name, rows: a.rows}
 }
@@ -46,11 +60,20 @@ func (a *attempter) run(ctx context.Context) attempt {
 // takeSlot uses a slot of the set that the node already holds, or else tries to take one.
 func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, full *fullSet, err error) {
 	c := a.claim
+	var peek errgroup.Group
+	lineIsEmpty := false
+	if a.hurry && set.limit.N > 0 {
+		peek.Go(func() error {
+			tickets, err := a.listLeases(ctx, nodeapi.TicketLabel, set.id(), 1)
+			lineIsEmpty = len(tickets) == 0
+			return err
+		})
+	}
 	o, err := a.readOccupancy(ctx, set)
-	if err != nil {
+	if err = cmp.Or(err, peek.Wait()); err != nil {
 		return "", nil, err
 	}
-	if name, found := a.budget.held.findUsable(o, c.taintKey); found {
+	if name, found := a.held.findUsable(o, c.taintKey); found {
 		return name, nil, nil
 	}
 	if len(o.pool) > 1 && !hasTaint(a.node, c.taintKey) && o.room(a.name) > 0 {
@@ -65,7 +88,7 @@ func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, ful
 	// A node that has the taint already adds none by taking a slot, so it does not wait in line.
 	ids := o.candidates(slotsPerAttemptTainted, &c.search)
 	if len(ids) == 0 || !hasTaint(a.node, c.taintKey) {
-		ourTurn, err := a.isOurTurn(ctx, o, full)
+		ourTurn, err := a.isOurTurn(ctx, o, full, lineIsEmpty)
 		if err != nil || !ourTurn {
 			return "", full, err
 		}
@@ -75,34 +98,57 @@ func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, ful
 		if id.takeovers > 0 && !a.lookAt(ctx, o.taken[id.number].holder) {
 			continue // it has come back since the last look
 		}
-		created, err := a.createLease(ctx, newSlot(a.node, set, id, c.taintKey))
-		if ours, err := a.recordCreate(created, err); ours || err != nil {
-			return created.name, nil, err
+		wanted := newSlot(a.node, set, id, c.taintKey)
+		if ours, err := a.create(ctx, wanted); ours || err != nil {
+			return wanted.Name, nil, err
 		}
 	}
 	return "", full, nil
 }
 
+// create reports whether this node now holds the Lease.
+func (a *attempter) create(ctx context.Context, l *coordinationv1.Lease) (bool, error) {
+	created, err := a.createLease(ctx, l)
+	if err == nil {
+		a.created = append(a.created, created)
+	}
+	return a.held.recordCreate(created, err)
+}
+
+// findArrival gives the claim its seniority, which its tickets are named for. It may wait for a write.
+func (a *attempter) findArrival() error {
+	node, err := a.writtenNode()
+	if err == nil {
+		a.claim.findArrival(node, a.held.leases)
+	}
+	return err
+}
+
 // readOccupancy finds out how many slots a set has, and who holds them.
 func (a *attempter) readOccupancy(ctx context.Context, set slotSet) (occupancy, error) {
-	size, members, err := a.readSize(ctx, set)
-	if err != nil || size == 0 {
-		return occupancy{set: set}, err
+	if set.limit.N == 0 {
+		return occupancy{set: set}, nil
 	}
-	key, value := set.label()
-	leases, err := a.listLeases(ctx, key, value, 0)
-	if err != nil {
-		return occupancy{}, err
+	var reads errgroup.Group
+	var leases []leaseRow
+	reads.Go(func() (err error) {
+		key, value := set.label()
+		leases, err = a.listLeases(ctx, key, value, 0)
+		return err
+	})
+	size, members, err := a.readSize(ctx, set)
+	if err = cmp.Or(err, reads.Wait()); err != nil || size == 0 {
+		return occupancy{set: set}, err
 	}
 	a.rows += len(members) + len(leases)
 	// The list comes from a cache. Where it disagrees about this node's own slots, ask properly.
-	held, isOurs := &a.budget.held, func(l leaseRow) bool { return l.holder == a.name }
+	held, isOurs := a.held, func(l leaseRow) bool { return l.holder == a.name }
 	missing := slices.ContainsFunc(held.rowsIn(set, a.name), func(l leaseRow) bool { return !slices.Contains(leases, l) })
 	unknown := slices.ContainsFunc(leases, func(l leaseRow) bool { return isOurs(l) && !held.holds(l.name) })
 	if missing || unknown {
 		held.listed = false
 	}
-	if err := a.loadHeldLeases(ctx, a.node); err != nil {
+	if err := a.loadHeldLeases(ctx, a.held, a.node); err != nil {
 		return occupancy{}, err
 	}
 	absent := func(holder string) bool { return a.claim.absent.has(time.Now(), holder) }
@@ -128,10 +174,13 @@ func (a *attempter) markDamaged(ctx context.Context, members poolMembers) error 
 // readSize returns a limit as a number of nodes, and the pool if that had to be read.
 func (a *attempter) readSize(ctx context.Context, set slotSet) (size int, members poolMembers, err error) {
 	switch {
-	case set.limit.N == 0, !set.limit.Percent && set.name != nodeapi.PoolMaxTainted:
+	case !set.limit.Percent && set.name != nodeapi.PoolMaxTainted:
 		return set.limit.N, nil, nil
 	case set.perPool():
-		members, err = a.listPool(ctx, set.pool, a.node)
+		node, err := a.writtenNode()
+		if err == nil {
+			members, err = a.listPool(ctx, set.pool, node)
+		}
 		return set.limit.OfPool(len(members)), members, err
 	}
 	nodes, err := a.countNodes(ctx)
@@ -139,15 +188,21 @@ func (a *attempter) readSize(ctx context.Context, set slotSet) (size int, member
 }
 
 // isOurTurn reports whether the set has a free slot that the nodes ahead in its line do not need.
-func (a *attempter) isOurTurn(ctx context.Context, o occupancy, full *fullSet) (bool, error) {
+func (a *attempter) isOurTurn(ctx context.Context, o occupancy, full *fullSet, lineIsEmpty bool) (bool, error) {
 	c := a.claim
 	room := o.room(a.name)
-	tickets, err := a.listLeases(ctx, nodeapi.TicketLabel, o.set.id(), room+max(lineFront, maxTurns)+1)
-	if err != nil {
-		return false, err
+	var ahead []string
+	if !lineIsEmpty {
+		if err := a.findArrival(); err != nil {
+			return false, err
+		}
+		tickets, err := a.listLeases(ctx, nodeapi.TicketLabel, o.set.id(), room+max(lineFront, maxTurns)+1)
+		if err != nil {
+			return false, err
+		}
+		a.rows += len(tickets)
+		ahead = nodesAhead(tickets, leaseRow{c.ticketName(o.set, a.node), a.name})
 	}
-	a.rows += len(tickets)
-	ahead := nodesAhead(tickets, leaseRow{c.ticketName(o.set, a.node), a.name})
 	full.first, full.nearFront = len(ahead) == 0, len(ahead) < room+lineFront
 	if room <= len(ahead) && c.excuseAbsent {
 		a.lookAtHolders(ctx, o, full.nearFront)
@@ -191,14 +246,17 @@ func (a *attempter) withoutAbsent(ctx context.Context, ahead []string) []string 
 
 // wait takes a ticket for a set that is full.
 func (a *attempter) wait(ctx context.Context, full *fullSet) attempt {
-	c, held := a.claim, &a.budget.held
+	c, held := a.claim, a.held
 	result := attempt{limit: full.name, full: full}
+	if err := a.findArrival(); err != nil {
+		return attempt{limit: full.name, err: err}
+	}
 	c.line.ticket = ""
 	if full.hasLine {
 		c.line.ticket = c.ticketName(full.slotSet, a.node)
 		if !held.holds(c.line.ticket) {
 			// Without its ticket the node only risks being overtaken, and the next attempt tries again.
-			_, _ = a.recordCreate(a.createLease(ctx, newTicket(a.node, full.slotSet, c.line.ticket, c.gate)))
+			_, _ = a.create(ctx, newTicket(a.node, full.slotSet, c.line.ticket, c.gate))
 		}
 	}
 	if c.fallback != (slotSet{}) && len(held.rowsIn(c.fallback, a.name)) > 0 {

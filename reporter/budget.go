@@ -44,8 +44,8 @@ func newBudget() *budget {
 }
 
 // updateClaims gives each taint that needs slots a claim, and drops all other
-// claims. A claim starts again if what it needs has changed.
-func (b *budget) updateClaims(now time.Time, plan *verdict.Plan, node *corev1.Node) {
+// claims. A claim starts again if what it needs has changed. recorded is the Node's summary, if any.
+func (b *budget) updateClaims(now time.Time, plan *verdict.Plan, node *corev1.Node, recorded *nodeapi.Summary) {
 	old := b.claims
 	b.plan, b.claims = plan, map[string]*claim{}
 	for _, t := range plan.Taints {
@@ -55,7 +55,7 @@ func (b *budget) updateClaims(now time.Time, plan *verdict.Plan, node *corev1.No
 		}
 		c := old[t.Gate]
 		if c == nil || !c.equal(needs) {
-			c = newClaim(now, needs, node)
+			c = newClaim(now, needs, node, recorded)
 			b.clusterSize.expire()
 		}
 		b.claims[t.Gate] = c

@@ -23,7 +23,7 @@ var (
 // budgetAfter returns the budget of a closed gpu gate after some attempts, and their Events.
 func budgetAfter(node *corev1.Node, attempts ...attempt) (b *budget, events []verdict.Event) {
 	b = newBudget()
-	b.updateClaims(start, closedPlan(), node)
+	updateClaims(b, start, closedPlan(), node)
 	for _, a := range attempts {
 		events = append(events, b.recordAttempt(start, b.claims["gpu"], node, a)...)
 	}
@@ -76,7 +76,7 @@ func TestBudgetEventsGiveTheCause(t *testing.T) {
 func TestATaintWithNoLimitNeedsNoSlot(t *testing.T) {
 	b, plan := newBudget(), closedPlan()
 	plan.Taints[0].Budget = nil
-	b.updateClaims(start, plan, newNode())
+	updateClaims(b, start, plan, newNode())
 	assert.Equal(t, []nodeapi.Taint{failedTaint}, b.allowedTaints(plan, newNode()))
 	assert.Zero(t, b.nextRetry())
 }
@@ -91,7 +91,7 @@ func TestEachGateHasItsOwnClaim(t *testing.T) {
 	node, plan := newNode(), closedPlan()
 	plan.Taints = append(plan.Taints, verdict.PlannedTaint{Taint: nodeapi.Taint{Key: "nodefit.io/clock"}, Gate: "clock", Budget: plan.Taints[0].Budget})
 	b := newBudget()
-	b.updateClaims(start, plan, node)
+	updateClaims(b, start, plan, node)
 	claims := b.sortedClaims()
 	b.recordAttempt(start, claims[0], node, allTaken)
 	b.recordAttempt(start, claims[1], node, gotSlot)
@@ -163,12 +163,12 @@ func TestAClaimStartsAgainOnlyWhenItsSlotsMayDiffer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b, node, plan := newBudget(), newNode(), closedPlan()
 			plan.Taints[0].Budget.PoolLabel = "pool"
-			b.updateClaims(start, plan, node)
+			updateClaims(b, start, plan, node)
 			b.recordAttempt(start, b.claims["gpu"], node, gotSlot)
 			b.clusterSize.countedAt = start
 
 			c.change(&plan.Taints[0], node)
-			b.updateClaims(start, plan, node)
+			updateClaims(b, start, plan, node)
 			assert.Equal(t, c.wantAgain, b.claims["gpu"].state() == claimUndecided)
 			assert.Equal(t, c.wantAgain, b.clusterSize.stale(start))
 		})
@@ -188,7 +188,7 @@ func TestAfterARestartATaintIsWithheldOnlyIfItIsNotOn(t *testing.T) {
 
 func TestTheSetThatWasFullIsAskedFirst(t *testing.T) {
 	b, node := newBudget(), newNode()
-	b.updateClaims(start, pooledPlan(), node)
+	updateClaims(b, start, pooledPlan(), node)
 	c := b.claims["gpu"]
 	assert.Equal(t, nodeapi.MaxTainted, c.setsInOrder()[0].name)
 	events := b.recordAttempt(start, c, node, attempt{limit: nodeapi.PoolMaxTainted, full: &fullSet{slotSet: c.sets[1], size: 2}})

@@ -20,35 +20,41 @@ func (s *syncer) acquireSlots(ctx context.Context, node *corev1.Node) (attempted
 			continue
 		}
 		attempted = true
-		a := (&attempter{syncer: s, claim: c, node: node}).run(ctx)
-		if a.err != nil && hasTaint(node, c.taintKey) {
-			slog.Warn("cannot confirm the budget; the taint stays", "gate", c.gate, "err", a.err)
-		}
-		events := s.budget.recordAttempt(time.Now(), c, node, a)
-		if ctx.Err() == nil {
-			s.RecordEvents(events...)
-		}
+		a := s.newAttempter(c, node)
+		s.recordAttempt(ctx, a, a.run(ctx))
 	}
 	return attempted
 }
 
-// recordCreate takes the result of creating a Lease, and reports whether this node now holds it.
-func (s *syncer) recordCreate(created lease, err error) (bool, error) {
-	if err == nil {
+func (s *syncer) newAttempter(c *claim, node *corev1.Node) *attempter {
+	return &attempter{
+		Reporter: s.Reporter, held: &s.budget.held, clusterSize: &s.budget.clusterSize, claim: c, node: node,
+		writtenNode: func() (*corev1.Node, error) { return node, nil },
+	}
+}
+
+func (s *syncer) recordAttempt(ctx context.Context, a *attempter, result attempt) {
+	for range a.created {
 		s.rate.spend(time.Now())
 	}
-	return s.budget.held.recordCreate(created, err)
+	if result.err != nil && hasTaint(a.node, a.claim.taintKey) {
+		slog.Warn("cannot confirm the budget; the taint stays", "gate", a.claim.gate, "err", result.err)
+	}
+	events := s.budget.recordAttempt(time.Now(), a.claim, a.node, result)
+	if ctx.Err() == nil {
+		s.RecordEvents(events...)
+	}
 }
 
 // loadHeldLeases lists the node's Leases unless they are known. This also finds one
 // that was left by a crash, or by a request whose response was lost.
-func (s *syncer) loadHeldLeases(ctx context.Context, node *corev1.Node) error {
-	if s.budget.held.listed {
+func (r *Reporter) loadHeldLeases(ctx context.Context, held *heldLeases, node *corev1.Node) error {
+	if held.listed {
 		return nil
 	}
-	leases, err := s.listOwnLeases(ctx, node)
+	leases, err := r.listOwnLeases(ctx, node)
 	if err == nil {
-		s.budget.held.recordList(leases)
+		held.recordList(leases)
 	}
 	return err
 }
@@ -66,7 +72,7 @@ func (s *syncer) releaseLeases(ctx context.Context, node *corev1.Node) {
 }
 
 func (s *syncer) deleteUnneededLeases(ctx context.Context, node *corev1.Node) (err error) {
-	if err := s.loadHeldLeases(ctx, node); err != nil {
+	if err := s.loadHeldLeases(ctx, &s.budget.held, node); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(s.budget.unneededLeases(s.editor.devices.asTaints(node)), func(l lease) bool { return l.kind != ticket }) {

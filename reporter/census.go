@@ -27,19 +27,19 @@ func (n *nodeCount) stale(now time.Time) bool { return now.Sub(n.countedAt) > no
 func (n *nodeCount) expire() { n.countedAt = time.Time{} }
 
 // countNodes returns the size of the cluster. A list of one Node says how many more there are.
-func (s *syncer) countNodes(ctx context.Context) (int, error) {
-	if s.budget.clusterSize.stale(time.Now()) {
+func (a *attempter) countNodes(ctx context.Context) (int, error) {
+	if a.clusterSize.stale(time.Now()) {
 		var page corev1.NodeList
-		if err := s.api.core.get().Resource("nodes").Param("limit", "1").Do(ctx).Into(&page); err != nil {
+		if err := a.api.core.get().Resource("nodes").Param("limit", "1").Do(ctx).Into(&page); err != nil {
 			return 0, fmt.Errorf("count the Nodes: %w", err)
 		}
 		nodes, err := totalNodes(&page)
 		if err != nil {
 			return 0, err
 		}
-		s.budget.clusterSize = nodeCount{nodes: nodes, countedAt: time.Now()}
+		*a.clusterSize = nodeCount{nodes: nodes, countedAt: time.Now()}
 	}
-	return s.budget.clusterSize.nodes, nil
+	return a.clusterSize.nodes, nil
 }
 
 // totalNodes returns the length of a whole list of Nodes, given its first page.

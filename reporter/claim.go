@@ -59,6 +59,8 @@ type claim struct {
 	withheld nodeapi.Withheld
 	limit    nodeapi.LimitName
 
+	// attempted is set once a first attempt has begun.
+	attempted   bool
 	nextAttempt time.Time
 	backoff     backoff
 	// failures counts the attempts in a row that ended in an error.
@@ -92,11 +94,11 @@ type fullSet struct {
 	first, nearFront bool
 }
 
-func newClaim(now time.Time, n needs, node *corev1.Node) *claim {
+func newClaim(now time.Time, n needs, node *corev1.Node, recorded *nodeapi.Summary) *claim {
 	c := &claim{needs: n, nextAttempt: now, backoff: backoff{initial: 2 * time.Second, limit: 2 * time.Minute}}
 	// Start from what the Node says, so that a restart writes nothing.
-	if summary, _ := nodeapi.ReadSummary(node.Annotations); summary != nil {
-		gate, _ := summary.Gate(n.gate)
+	if recorded != nil {
+		gate, _ := recorded.Gate(n.gate)
 		c.limit = gate.Limit
 		if !hasTaint(node, n.taintKey) {
 			c.withheld = gate.Withheld
@@ -135,7 +137,7 @@ func (c *claim) setsInOrder() []slotSet {
 // record moves the claim to its next state. It returns an Event if the taint is
 // now withheld for a new reason.
 func (c *claim) record(now time.Time, node *corev1.Node, a attempt) []verdict.Event {
-	c.nextAttempt = now.Add(c.delayAfter(a))
+	c.attempted, c.nextAttempt = true, now.Add(c.delayAfter(a))
 	c.failures++
 	if a.err == nil {
 		c.failures = 0

@@ -180,21 +180,22 @@ func (d diff) ownedAfter(edits []edit) (owned nodeapi.Owned) {
 	return owned
 }
 
-// annotation returns the edit that writes summary to the state annotation, or
-// no edit if only its time would change.
-func (d diff) annotation(summary nodeapi.Summary) ([]edit, error) {
+// annotation returns the edit that writes summary to the state annotation, and what it
+// would write. There is no edit if only its time would change.
+func (d diff) annotation(summary nodeapi.Summary) ([]edit, summaryText, error) {
 	summary, withoutTime, err := fit(summary, roomForState(d.node))
 	if err != nil {
-		return nil, err
+		return nil, summaryText{}, err
 	}
 	if d.recorded != nil {
 		old := *d.recorded
 		old.At = summary.At
 		if text, err := json.Marshal(old); err == nil && string(text) == string(withoutTime) {
-			return nil, nil
+			return nil, summaryText{}, nil
 		}
 	}
 	summary.At = nodeapi.SecondsOf(d.plan.Uptime)
 	text, err := json.Marshal(summary)
-	return []edit{{annotationEntry, string(withoutTime), func(p *patch) { p.Metadata.Annotations[nodeapi.StateAnnotation] = string(text) }}}, err
+	next := summaryText{string(text), &summary}
+	return []edit{{annotationEntry, string(withoutTime), func(p *patch) { p.Metadata.Annotations[nodeapi.StateAnnotation] = next.text }}}, next, err
 }

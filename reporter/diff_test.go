@@ -152,11 +152,11 @@ func TestAnnotationIsWrittenOnlyWhenMoreThanItsTimeChanges(t *testing.T) {
 	recorded.At = 5
 	d := diff{node: node, plan: plan, recorded: &recorded}
 
-	edits, err := d.annotation(*plan.Summary)
+	edits, _, err := d.annotation(*plan.Summary)
 	require.NoError(t, err)
 	assert.Empty(t, edits)
 
-	edits, err = d.annotation(*closedPlan().Summary)
+	edits, _, err = d.annotation(*closedPlan().Summary)
 	require.NoError(t, err)
 	written := readSummary(t, patched(t, node, edits))
 	assert.Equal(t, nodeapi.Closed, written.Gates[0].State)

@@ -29,9 +29,7 @@ type editor struct {
 	published map[string]corev1.NodeCondition
 	// labelConflicts are the planned labels that someone else has set to another value.
 	labelConflicts []string
-	// recorded caches the parsed annotation, because parsing is the slowest part of a diff.
-	recorded     *nodeapi.Summary
-	recordedText string
+	summaries      summaryCache
 }
 
 func newEditor(inPod bool, recordEvents func(...verdict.Event)) *editor {
@@ -41,21 +39,12 @@ func newEditor(inPod bool, recordEvents func(...verdict.Event)) *editor {
 // startSync must be called at the start of each sync.
 func (e *editor) startSync(now time.Time, plan *verdict.Plan, node *corev1.Node) {
 	e.writeBackoff.startSync(now)
-	e.budget.updateClaims(now, plan, e.devices.asTaints(node))
-}
-
-// recordedSummary returns a Node's state annotation; nil if it is missing or unreadable.
-func (e *editor) recordedSummary(node *corev1.Node) *nodeapi.Summary {
-	if text := node.Annotations[nodeapi.StateAnnotation]; text != e.recordedText {
-		e.recordedText = text
-		e.recorded, _ = nodeapi.ReadSummary(node.Annotations)
-	}
-	return e.recorded
+	e.budget.updateClaims(now, plan, e.devices.asTaints(node), e.summaries.of(node))
 }
 
 // diff compares a plan with a Node.
 func (e *editor) diff(now time.Time, plan *verdict.Plan, node *corev1.Node) diff {
-	d := diff{node: node, plan: plan, now: metav1.NewTime(now), recorded: e.recordedSummary(node), owned: e.owned, published: e.published}
+	d := diff{node: node, plan: plan, now: metav1.NewTime(now), recorded: e.summaries.of(node), owned: e.owned, published: e.published}
 	if d.recorded != nil {
 		d.owned = union(d.owned, d.recorded.Owns)
 	} else {
@@ -100,7 +89,10 @@ func (e *editor) withAnnotation(d diff, edits []edit) ([]edit, error) {
 	summary := e.summary(d.plan)
 	summary.Owns = d.ownedAfter(edits)
 	summary.Owns.DeviceTaints = e.devices.mayHaveRules()
-	annotation, err := d.annotation(summary)
+	annotation, proposed, err := d.annotation(summary)
+	if len(annotation) > 0 {
+		e.summaries.proposed = proposed
+	}
 	// The annotation may be written and a removal denied. So keep an entry in the
 	// owned list until the API server confirms that it was removed.
 	e.owned = union(summary.Owns, nodeapi.Owned{

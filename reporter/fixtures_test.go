@@ -132,3 +132,8 @@ func takenOver(node *corev1.Node) *corev1.Node {
 	node.Annotations[nodeapi.MaintenanceAnnotation] = `{"reason":"RMA","phase":"drained"}`
 	return node
 }
+
+// updateClaims gives a budget a plan and a Node, as the editor does.
+func updateClaims(b *budget, now time.Time, plan *verdict.Plan, node *corev1.Node) {
+	b.updateClaims(now, plan, node, new(summaryCache).of(node))
+}

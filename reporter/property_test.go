@@ -124,7 +124,7 @@ func TestATaintAlwaysHasASlot(t *testing.T) {
 		r, b, node, plan := rand.New(rand.NewPCG(seed, 0)), newBudget(), newNode(), openPlan()
 		for step := range 60 {
 			now := start.Add(time.Duration(step) * time.Minute)
-			b.updateClaims(now, plan, node)
+			updateClaims(b, now, plan, node)
 			switch c := b.claims["gpu"]; r.IntN(6) {
 			case 0:
 				plan = pick(r, openPlan(), closedPlan(), closedPlan())

@@ -32,7 +32,7 @@ func TestWhatIsKeptWhenThePlanChanges(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBudget()
-			b.updateClaims(start, c.plan, c.node)
+			updateClaims(b, start, c.plan, c.node)
 			b.held.recordList(all)
 			assert.ElementsMatch(t, c.wantReleased, b.unneededLeases(c.node))
 		})
@@ -44,14 +44,14 @@ func TestAPoolSlotStaysWhileAnyGateUsesIt(t *testing.T) {
 	inPool := lease{kind: poolSlot, name: "nodefit.all.pool.x.0", taintKey: failedTaint.Key}
 	b, plan, node := newBudget(), pooledPlan(), newNode(clockTaint)
 	plan.Taints[0].Taint, plan.Taints[0].Gate = clockTaint, "clock"
-	b.updateClaims(start, plan, node)
+	updateClaims(b, start, plan, node)
 	b.held.recordList([]lease{inPool})
 	b.recordAttempt(start, b.claims["clock"], node, attempt{slots: []string{"nodefit.clock.0", inPool.name}})
 	assert.Empty(t, b.unneededLeases(node), "the gate that took it has passed")
 
 	passed := openPlan()
 	passed.TaintKeys = append(passed.TaintKeys, clockTaint.Key)
-	b.updateClaims(start, passed, node)
+	updateClaims(b, start, passed, node)
 	assert.Empty(t, b.unneededLeases(node), "the other gate's taint is still on")
 	assert.Equal(t, []lease{inPool}, b.unneededLeases(newNode()))
 }
@@ -79,7 +79,7 @@ func TestWhichSlotsAreReleased(t *testing.T) {
 			b, _ := budgetAfter(c.node, c.attempts...)
 			b.held.recordList(c.held)
 			if c.recovered {
-				b.updateClaims(start, openPlan(), c.node)
+				updateClaims(b, start, openPlan(), c.node)
 			}
 			assert.ElementsMatch(t, c.want, b.unneededLeases(c.node))
 		})

@@ -8,7 +8,7 @@
 //
 //	Decides                                           Makes the requests
 //	editor, diff, writeBackoff, writeRate, heartbeat  sync.go
-//	budget, claim, occupancy, placeInLine             budgetsync.go, attempt.go
+//	budget, claim, occupancy, placeInLine             budgetsync.go, attempt.go, headstart.go
 //	deviceTaints                                      rulesync.go
 //	eventHistory                                      events.go
 package reporter

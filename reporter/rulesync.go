@@ -26,7 +26,7 @@ func (s *syncer) placeDeviceTaints(ctx context.Context, plan *verdict.Plan, node
 	t := &s.editor.devices
 	before := t.placements
 	t.placements = map[string]placement{}
-	recorded := s.editor.recordedSummary(node)
+	recorded := s.editor.summaries.of(node)
 	if !t.listed && !t.unread && recorded != nil && recorded.Owns.DeviceTaints {
 		t.assume(recorded, node)
 	}
@@ -114,7 +114,7 @@ func (s *syncer) createRules(ctx context.Context, plan *verdict.Plan, node *core
 			slog.Warn("cannot taint a device", "err", err)
 			before := maps.Clone(t.placements)
 			t.recordFailure(time.Now(), err)
-			s.reportFallbacks(before, s.editor.recordedSummary(node))
+			s.reportFallbacks(before, s.editor.summaries.of(node))
 		}
 	}
 	if !t.mustList && !slices.ContainsFunc(slices.Collect(maps.Values(t.placements)), func(p placement) bool { return !t.isComplete(p) }) {

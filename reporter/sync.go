@@ -47,8 +47,8 @@ func (r *Reporter) newSyncer(node *corev1.Node) *syncer {
 // sync writes what differs from the plan. It returns when it must run again, even
 // if neither the plan nor the Node has changed.
 //
-// The order matters. The annotation is written first, so that whatever we add is
-// recorded as ours. A slot is taken before its taint is added, and released after
+// The order matters. The annotation is written first, so that whatever we add to
+// the Node is recorded as ours. A slot is taken before its taint is added, and released after
 // the taint is removed. Where a taint moves between the Node and its devices, the
 // new one is added before the old one is removed.
 func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, err error) {
@@ -70,21 +70,26 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 	s.heartbeat.setPeriod(now, plan.Heartbeat, node)
 	heartbeatDue := s.heartbeat.due(now)
 
+	head := s.beginHeadStart(ctx, s.editor.devices.asTaints(node))
 	statusErr := s.write(ctx, plan, heartbeatDue, func(d diff) ([]edit, error) { return s.editor.statusEdits(d, heartbeatDue) })
+	if err = statusErr; err == nil || isDenied(err) {
+		// Write taints before waiting for slots, so that removing a taint never waits for the budget.
+		err = s.write(ctx, plan, false, s.editor.taintEdits)
+	}
+	if head != nil {
+		head.finish(ctx, err)
+	}
 	if statusErr == nil && heartbeatDue {
 		s.heartbeat.recordWrite(time.Now())
 		s.budget.recheck(time.Now())
-	} else if statusErr != nil && !isDenied(statusErr) {
-		return next, statusErr
 	}
-	// Write taints before asking for slots, so that removing a taint never waits for the budget.
-	if err := s.write(ctx, plan, false, s.editor.taintEdits); err != nil {
+	if err != nil {
 		return next, err
 	}
 	if node, err = s.cachedNode(); err != nil {
 		return next, err
 	}
-	attempted := s.acquireSlots(ctx, s.editor.devices.asTaints(node))
+	attempted := s.acquireSlots(ctx, s.editor.devices.asTaints(node)) || head != nil
 	if s.createRules(ctx, plan, node) || attempted {
 		if err := s.write(ctx, plan, false, s.editor.taintEdits); err != nil {
 			return next, err

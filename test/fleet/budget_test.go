@@ -43,6 +43,8 @@ func TestBudget(t *testing.T) {
 		"pending-comes-under-it":       pendingComesUnderTheBudget,
 		"join-taint-leaves-no-gap":     joinTaintLeavesNoGap,
 		"renamed-taint-keeps-a-slot":   renamedTaintKeepsASlot,
+		"refused-write-keeps-no-slot":  refusedWriteKeepsNoSlot,
+		"line-follows-the-faults":      lineFollowsTheFaults,
 	})
 }
 
