@@ -164,6 +164,8 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            # The agent uses one thread. Without this, it starts itself again to get it.
+            - {name: GOMAXPROCS, value: "1"}
           ports:
             - {name: http, containerPort: 20260}
           # No probe restarts the agent. Each goes through the loopback interface, and the agent must

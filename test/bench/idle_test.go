@@ -43,7 +43,9 @@ func (b *bench) startIdlers(t *testing.T) (idlers []idler) {
 	crowded.CPUs, crowded.Veths = hosts.Large().CPUs, hosts.Large().Veths
 	addAgent("Small VM, live", b.live(t, hosts.SmallVM()))
 	addAgent("Small VM, replayed", replayed(t, hosts.SmallVM()))
-	addAgent("The same with 384 CPUs and 500 veths", replayed(t, crowded))
+	withoutChart := replayed(t, crowded)
+	withoutChart.threads = crowded.CPUs
+	addAgent("The same with 384 CPUs and 500 veths", withoutChart)
 	addAgent("Large host, live", b.live(t, hosts.Large()))
 	addAgent("Large host, replayed", replayed(t, hosts.Large()))
 	addAgent("Ten times its devices, replayed", replayed(t, hosts.Large().Times(10)))

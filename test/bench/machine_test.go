@@ -64,7 +64,8 @@ type machine struct {
 	*lab.Host
 	flag   string // --replay or --host-root
 	config string
-	cpus   int
+	// threads is its GOMAXPROCS. The chart sets 1, and Go's default is the count of CPUs.
+	threads int
 }
 
 // replayed lays out a host whose sockets and ioctls are recorded answers.
@@ -74,7 +75,7 @@ func replayed(t *testing.T, s hosts.Spec) *machine {
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	require.NoError(t, s.Write(dir))
-	m := &machine{Host: &lab.Host{Dir: dir}, flag: "--replay", cpus: s.CPUs}
+	m := &machine{Host: &lab.Host{Dir: dir}, flag: "--replay", threads: 1}
 	m.boot(t)
 	return m
 }

@@ -20,7 +20,7 @@ import (
 const (
 	agentPackage = "./cmd/nodefit"
 	floorPackage = "./test/bench/floor"
-	enforce      = "mode: enforce\n"
+	enforce      = "ruleset: latest\nmode: enforce\n"
 )
 
 // A program is a process under measurement.
@@ -60,7 +60,7 @@ func (b *bench) startAgent(t *testing.T, n *node, m *machine, config string) *pr
 	return b.start(t, func(kubeconfig, address string) *exec.Cmd {
 		cmd := exec.Command(build(t, agentPackage), "run", m.flag, m.Dir, "--config", writeFile(t, "config.yaml", config+m.config),
 			"--kubeconfig", kubeconfig, "--node-name", n.name, "--state-dir", t.TempDir(), "--listen", address)
-		cmd.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", m.cpus))
+		cmd.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", m.threads))
 		return cmd
 	})
 }

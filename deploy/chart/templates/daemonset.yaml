@@ -85,6 +85,8 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            # The agent uses one thread. Without this, it starts itself again to get it.
+            - {name: GOMAXPROCS, value: "1"}
             {{- with .Values.apiServer.host }}
             - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
             - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $.Values.apiServer.port }}}
