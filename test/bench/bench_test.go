@@ -58,6 +58,7 @@ func TestBench(t *testing.T) {
 	if *npdPath != "" {
 		t.Run("peers", b.timePeers)
 	}
+	t.Run("size", b.measureSize)
 	t.Run("churn", b.measureChurn)
 	t.Run("nvml", measureNVML)
 	t.Run("idle", func(t *testing.T) { b.measureIdle(t, idlers) })
