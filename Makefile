@@ -42,12 +42,16 @@ test-race: lab ## Run the tests, and the agents that they start, under the race 
 
 .PHONY: test-vm
 test-vm: lab ## Test the hardware probes on a real kernel under QEMU (SHORT=1 leaves out the slow cases)
-	go test -tags vm -count=1 -v -timeout 25m $(if $(SHORT),-short -skip 'TestBusyNode|TestFromAFaultToTheReplacedPart') ./test/vm
+	go test -tags vm -count=1 -v -timeout 25m $(if $(SHORT),-short -skip 'TestBusyNode|TestLogLatency|TestFromAFaultToTheReplacedPart') ./test/vm
 
 .PHONY: bench
 bench: lab ## Measure latency and idle cost (root, 10 minutes; NPD, NRC and NRC_CRD name peers to measure too)
 	go test ./test/bench -run Bench -count=1 -v -timeout 30m -samples 100 -window 5m \
 		-npd '$(abspath $(NPD))' -nrc '$(abspath $(NRC))' -nrc-crd '$(abspath $(NRC_CRD))' $(BENCH)
+
+.PHONY: bench-kmsg
+bench-kmsg: lab ## Time a record of a real kernel's log to a condition, under QEMU (NPD names a peer to time too)
+	go test -tags vm ./test/vm -run LogLatency -count=1 -v -timeout 30m -samples 20 -npd '$(abspath $(NPD))'
 
 .PHONY: dependencies
 dependencies: ## After a change to go.mod: rewrite the list of the agent's imports, and the example's go.mod

@@ -52,6 +52,9 @@ func writeInitramfs(t *testing.T, k kernel) string {
 	nodefit, err := lab.Build(t.Context(), "./cmd/nodefit")
 	require.NoError(t, err)
 	a.copy("bin/nodefit", nodefit)
+	if *npdPath != "" {
+		a.copy("bin/node-problem-detector", *npdPath)
+	}
 	a.addModules(k)
 	a.add("TRAILER!!!", 0, nil)
 
