@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"syscall"
+
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 )
 
 // gcPercent is half of Go's default. The agent makes little garbage, so
@@ -23,7 +25,8 @@ func shrinkRuntime() {
 		}
 	}
 	runtime.GOMAXPROCS(1)
-	runtime.MemProfileRate = 0 // nothing serves the samples
+	runtime.MemProfileRate = 0  // nothing serves the samples
+	twwidth.SetCacheCapacity(0) // the IPMI library brings 0.4 MiB of it, for tables that we never print
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
