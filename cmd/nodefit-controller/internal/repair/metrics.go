@@ -19,6 +19,20 @@ var (
 	unsentTickets = metrics.New.NewGauge(prometheus.GaugeOpts{Name: "unsent_tickets", Help: "Tickets that the webhook has not accepted yet."})
 )
 
+// startMetrics exports each series as 0. Prometheus sees no increase in a count that begins at 1,
+// and a healthy fleet has no round that would set the others.
+func startMetrics() {
+	for _, state := range []string{"waiting", "repairing", "handed_over"} {
+		nodesByState.WithLabelValues(state)
+	}
+	stopped.WithLabelValues("alike")
+	stopped.WithLabelValues("failures")
+	for _, action := range []string{reset, reboot, replace} {
+		attempts.WithLabelValues(action, "mended")
+		attempts.WithLabelValues(action, "failed")
+	}
+}
+
 func (r *reconciler) publishMetrics(s *survey) {
 	var waiting, repairing, handedOver, unsent, alike, failures float64
 	for _, v := range s.nodes {

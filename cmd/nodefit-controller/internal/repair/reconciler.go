@@ -48,6 +48,7 @@ func Setup(mgr manager.Manager, live *cluster.Client, config Config, namespace s
 	if !config.Enabled {
 		return nil
 	}
+	startMetrics()
 	r := &reconciler{
 		config: config, cache: mgr.GetCache(), live: live, namespace: namespace,
 		passes: map[string]*maintenance.Pass{}, memos: map[string]*memo{},

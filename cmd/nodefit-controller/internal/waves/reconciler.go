@@ -51,9 +51,11 @@ func Setup(mgr manager.Manager, live *cluster.Client, config Config) error {
 	if !config.Enabled {
 		return nil
 	}
+	r := &reconciler{cache: mgr.GetCache(), live: live, runs: map[string]*run{}}
+	r.countWaves() // so that a cluster that has had no wave shows 0, and not no data
 	return builder.ControllerManagedBy(mgr).Named("waves").For(&corev1.ConfigMap{}).
 		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](stepInterval, maxRetryDelay)}).
-		Complete(&reconciler{cache: mgr.GetCache(), live: live, runs: map[string]*run{}})
+		Complete(r)
 }
 
 // Reconcile takes one wave one step further.
