@@ -82,7 +82,7 @@ func TestGeneratedPartsAreUpToDate(t *testing.T) {
 			case "alerts":
 				body = alertTable(t, name)
 			case "runbooks":
-				body = runbooks(t)
+				body = runbookPart(t, name)
 			case "help":
 				body = help(t, name)
 			case "defaults":

@@ -16,7 +16,14 @@ groups:
         annotations:
           summary: "{{ $labels.probe }} fails on {{ $labels.node }}{{ with $labels.reason }}: {{ . }}{{ end }}"
           part: "{{ with $labels.part_kind }}{{ . }}, {{ or $labels.part_location \"slot not known\" }}{{ with $labels.part_serial }}, serial {{ . }}{{ end }}{{ end }}"
-          runbook_url: "docs/runbooks.md#{{ $labels.reason | toLower }}"
+          # The runbook of the reason, if that is one of nodefit's own. Otherwise this alert's.
+          runbook_url: >-
+            docs/runbooks.md#{{ if and $labels.reason (or
+            (match "^(bmc|bond|clock|cni|cpu|csi|devices|disk|filesystem|gpu|infiniband|kernel|kubeletcert|limits|memory|nic|numa|nvme|pcie|pods|services)$" $labels.probe)
+            (match "^(CommandFailed|CommandWarning|EndpointFailed|FileCheckFailed|LogMatched|LookupFailed|PodNotReady|UndatedLines|UnitNotActive)$" $labels.reason)
+            (match "^(DataCorrupted|ErrorUnderLoad|FaultBeforeTests|MemoryWornOut|NeedsReboot|NeedsReset|PeerCopyCorrupted|RebootedUnderTest)$" $labels.reason)
+            (match "^(SlowAmongPeers|SlowLink|SlowPart|TestFailed|TestWarned|WrongResult|WrongValues)$" $labels.reason))
+            }}{{ $labels.reason | toLower }}{{ else }}nodefitprobefailing{{ end }}
           runbook: "'kubectl nodefit explain {{ $labels.node }}' names the part, the remedy and how the fault clears."
 
       - alert: NodefitWarningLasts
@@ -29,7 +36,13 @@ groups:
         annotations:
           summary: "{{ $labels.probe }} has warned of {{ $labels.reason }} on {{ $labels.node }} for 6 hours"
           part: "{{ with $labels.part_kind }}{{ . }}, {{ or $labels.part_location \"slot not known\" }}{{ with $labels.part_serial }}, serial {{ . }}{{ end }}{{ end }}"
-          runbook_url: "docs/runbooks.md#{{ $labels.reason | toLower }}"
+          runbook_url: >-
+            docs/runbooks.md#{{ if and $labels.reason (or
+            (match "^(bmc|bond|clock|cni|cpu|csi|devices|disk|filesystem|gpu|infiniband|kernel|kubeletcert|limits|memory|nic|numa|nvme|pcie|pods|services)$" $labels.probe)
+            (match "^(CommandFailed|CommandWarning|EndpointFailed|FileCheckFailed|LogMatched|LookupFailed|PodNotReady|UndatedLines|UnitNotActive)$" $labels.reason)
+            (match "^(DataCorrupted|ErrorUnderLoad|FaultBeforeTests|MemoryWornOut|NeedsReboot|NeedsReset|PeerCopyCorrupted|RebootedUnderTest)$" $labels.reason)
+            (match "^(SlowAmongPeers|SlowLink|SlowPart|TestFailed|TestWarned|WrongResult|WrongValues)$" $labels.reason))
+            }}{{ $labels.reason | toLower }}{{ else }}nodefitwarninglasts{{ end }}
           runbook: "The node is usable. Plan the repair that 'kubectl nodefit explain {{ $labels.node }}' describes."
 
       - alert: NodefitProbeUnknown
@@ -38,7 +51,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.probe }} cannot be measured on {{ $labels.node }}"
-          runbook_url: "docs/runbooks.md#checkfailed"
+          runbook_url: "docs/runbooks.md#nodefitprobeunknown"
           runbook: "A fault would go unseen. The probe's Node condition says what it lacks: supply that, or switch the probe off."
 
       - alert: NodefitProbeFlapping
@@ -47,7 +60,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.probe }} keeps failing and recovering on {{ $labels.node }}"
-          runbook_url: "docs/runbooks.md#flapping"
+          runbook_url: "docs/runbooks.md#nodefitprobeflapping"
           runbook: "It is held failed until it is calm. The Node's Events name the part. After a repair, 'kubectl nodefit ack {{ $labels.node }} {{ $labels.probe }}' releases it."
 
       - alert: NodefitGateStuckPending
@@ -58,6 +71,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.gate }} gate of {{ $labels.node }} has not opened"
+          runbook_url: "docs/runbooks.md#nodefitgatestuckpending"
           runbook: "'kubectl nodefit explain {{ $labels.node }}' says what it waits for. If that is a DaemonSet, 'kubectl nodefit doctor' checks its tolerations."
 
       - alert: NodefitTestsOverdue
@@ -71,6 +85,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The acceptance tests of {{ $labels.node }} have been due for 3 hours"
+          runbook_url: "docs/runbooks.md#nodefittestsoverdue"
           runbook: "The node is still pending, or has gone to work untested. 'kubectl nodefit explain {{ $labels.node }}' says what the tests wait for. To take it as it is, run 'kubectl nodefit ack {{ $labels.node }} acceptance'."
 
       - alert: NodefitJoinTaintStuck
@@ -80,6 +95,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.node }} still has the join taint, and takes no work"
+          runbook_url: "docs/runbooks.md#nodefitjointaintstuck"
           runbook: "Its agent is not running, or cannot write the Node. Look at the agent's pod: its image must be in reach, and so must the API server before the CNI is up."
 
       - alert: NodefitBudgetSpent
@@ -88,6 +104,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The {{ $labels.gate }} gate is closed but untainted on {{ $value }} node(s)"
+          runbook_url: "docs/runbooks.md#nodefitbudgetspent"
           runbook: "More nodes fail than the budget allows, and these still take work. Look in 'kubectl nodefit status' for one common cause before you raise the budget."
 
   - name: nodefit.agents
@@ -98,6 +115,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The config is invalid on {{ $value }} node(s)"
+          runbook_url: "docs/runbooks.md#nodefitconfiginvalid"
           runbook: "Agents keep their last valid config, and new nodes are not probed at all. The ConfigInvalid Events and 'nodefit config validate' name the line."
 
       - alert: NodefitCannotWrite
@@ -108,6 +126,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The agent on {{ $labels.node }} cannot keep its Node up to date"
+          runbook_url: "docs/runbooks.md#nodefitcannotwrite"
           runbook: "Its log says what is refused, is undone or keeps changing. After a change of prefix, list the old one under the chart's admissionPolicy.alsoAllow."
 
       - alert: NodefitAgentDown
@@ -116,6 +135,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The agent on {{ $labels.node }} does not answer"
+          runbook_url: "docs/runbooks.md#nodefitagentdown"
           runbook: "The Node keeps its last conditions and taints. If the node is up, look at the agent's pod, and at firewalls between it and Prometheus."
 
       - alert: NodefitAgentsMissing
@@ -125,6 +145,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "No agent is ready on {{ $value }} node(s)"
+          runbook_url: "docs/runbooks.md#nodefitagentsmissing"
           runbook: "'kubectl nodefit status' lists them as unwatched. Look at their agents' pods."
 
       - alert: NodefitNotScraped
@@ -133,4 +154,5 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No agent is scraped with a node label, so the other alerts are blind
+          runbook_url: "docs/runbooks.md#nodefitnotscraped"
           runbook: Check that the DaemonSet runs, and that the scrape config copies each pod's node name to the label "node".

@@ -68,6 +68,28 @@ tests:
               runbook_url: docs/runbooks.md#driveworn
               runbook: The node is usable. Plan the repair that 'kubectl nodefit explain b' describes.
 
+  - name: without a reason of nodefit's own, an alert links to its own runbook
+    interval: 1m
+    input_series:
+      - *agent
+      - {series: 'nodefit_probe_status{node="a", probe="disk", status="fail"}', values: 1x9}
+      - {series: 'nodefit_finding_info{node="a", probe="sensor", reason="SensorDown", severity="fail"}', values: 1x9}
+      - {series: 'nodefit_finding_info{node="a", probe="acceptance", reason="WrongResult", severity="fail"}', values: 1x9}
+    alert_rule_test:
+      - alertname: NodefitProbeFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, probe: disk}
+            exp_annotations:
+              summary: disk fails on a
+              part: ""
+              runbook_url: docs/runbooks.md#nodefitprobefailing
+              runbook: &explain "'kubectl nodefit explain a' names the part, the remedy and how the fault clears."
+          - exp_labels: {severity: warning, node: a, probe: sensor, reason: SensorDown}
+            exp_annotations: {summary: "sensor fails on a: SensorDown", part: "", runbook_url: "docs/runbooks.md#nodefitprobefailing", runbook: *explain}
+          - exp_labels: {severity: warning, node: a, probe: acceptance, reason: WrongResult}
+            exp_annotations: {summary: "acceptance fails on a: WrongResult", part: "", runbook_url: "docs/runbooks.md#wrongresult", runbook: *explain}
+
   - name: a probe that keeps failing fires, though none of its findings lasts
     interval: 1m
     input_series:
@@ -153,6 +175,7 @@ tests:
           - exp_labels: {gate: clock, severity: critical}
             exp_annotations:
               summary: The clock gate is closed but untainted on 2 node(s)
+              runbook_url: docs/runbooks.md#nodefitbudgetspent
               runbook: "More nodes fail than the budget allows, and these still take work. Look in 'kubectl nodefit status' for one common cause before you raise the budget."
 
   - name: agents that cannot write, do not answer or never start

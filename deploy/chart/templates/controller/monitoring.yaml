@@ -31,7 +31,7 @@ metadata:
   labels:
     {{- merge (dict) $labels .labels | toYaml | nindent 4 }}
 spec:
-  {{- $.Files.Get "files/controller-alerts.yaml" | trim | nindent 2 }}
+  {{- $.Files.Get "files/controller-alerts.yaml" | replace "docs/runbooks.md" (.runbookURL | default "docs/runbooks.md") | trim | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- end }}
