@@ -43,6 +43,7 @@ func TestExplainGivesThePartTheRemedyAndWhatIsHeldBack(t *testing.T) {
 	addEvent(t, "troubled", "GateClosed", "gate hardware is closed by memory")
 
 	golden(t, "explain", viewer.succeeds(t, "explain", "troubled"))
+	golden(t, "explain-runbooks-json", jsonField(t, viewer.succeeds(t, "explain", "troubled", "-o", "json"), "runbooks")+"\n")
 	golden(t, "explain-unwatched", viewer.succeeds(t, "explain", "node/forsaken"))
 	golden(t, "explain-unwatched-json", jsonField(t, viewer.succeeds(t, "explain", "forsaken", "-o", "json"), "unwatched")+"\n")
 }

@@ -46,6 +46,8 @@ type Report struct {
 	Events  []Event          `json:"events,omitempty"`
 	Pod     *Placement       `json:"pod,omitempty"`
 	Notes   []string         `json:"notes,omitempty"`
+	// Runbooks are those for the node's state and for its findings.
+	Runbooks []Runbook `json:"runbooks,omitempty"`
 
 	node fleet.Node
 	// verdicts has the gates and probes to print. It is Summary, unless the node has none.
@@ -99,6 +101,7 @@ func Read(ctx context.Context, c *cluster.Client, name string, pod *corev1.Pod) 
 	if m, ok := fleet.MaintenanceOf(node); ok {
 		r.Maintenance = &m
 	}
+	r.Runbooks = r.findRunbooks()
 	if pod != nil {
 		r.Pod = checkPlacement(pod, n, r.verdicts.Gates)
 	}

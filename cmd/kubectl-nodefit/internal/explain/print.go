@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/runbook"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -56,6 +57,7 @@ func (p page) heading() {
 		if why.Stale != "" && why.Reason != fleet.StateStale {
 			p.field(0, "Also", "%s", why.Stale)
 		}
+		p.runbook(0, agentRunbook(why.Reason))
 	}
 	if s := p.Summary; s != nil {
 		mode := string(s.Mode)
@@ -66,6 +68,7 @@ func (p page) heading() {
 		p.rulesetHeading()
 		if s.ConfigError != "" {
 			p.field(0, "Config", "invalid, so the last good one is in force: %s", s.ConfigError)
+			p.runbook(0, configRunbook(s))
 		}
 		if s.ShutdownUntil != 0 {
 			p.field(0, "Shutdown", "under way; the gates wait for it until %s", p.time(s.ShutdownUntil))
@@ -81,6 +84,7 @@ func (p page) heading() {
 		p.field(0, "Maintenance", "%s, for %q, by %s since %s", m.Phase, m.Reason, cmp.Or(m.By, "someone"), screen.Time(m.Since))
 		if m.Failure != "" {
 			p.field(0, "Stopped", "%s", m.Failure)
+			p.runbook(0, maintenanceRunbook(m))
 		}
 	}
 	p.repairs()
@@ -144,6 +148,7 @@ func (p page) gate(g nodeapi.Gate) {
 	default:
 		p.field(1, "Waits for", "%s; if that still fails, it closes at %s", strings.Join(g.Causes, ", "), p.time(g.ClosesAt))
 	}
+	p.runbook(1, gateRunbook(g))
 	for _, kind := range g.Conditions {
 		c := p.node.Condition(corev1.NodeConditionType(kind))
 		p.Line("  Condition %s is %s", kind, strings.TrimSpace(fmt.Sprint(cmp.Or(c.Status, "missing"), " ", c.Reason, " ", c.Message)))
@@ -230,6 +235,7 @@ func (p page) probe(probe nodeapi.Probe) {
 	}
 	for _, f := range probe.Findings {
 		p.finding(probe.Name, f)
+		p.runbook(3, runbook.ForReason(probe.Name, f.Reason))
 	}
 }
 
