@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -19,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/probes"
 	"nodefit.io/nodefit/reporter"
 	"nodefit.io/nodefit/test/hosts"
@@ -44,9 +46,22 @@ func TestAlertsPassTheirUnitTests(t *testing.T) {
 	}
 }
 
-func TestAlertsAndPanelsNameOnlyMetricsThatExist(t *testing.T) {
-	for _, name := range regexp.MustCompile(`\bnodefit_(\w+)`).FindAllStringSubmatch(read(t, alertsFile)+read(t, dashboardFile), -1) {
+// The controller's series are looked for in a running one.
+func TestAlertsNameOnlyMetricsThatExist(t *testing.T) {
+	for _, name := range regexp.MustCompile(`\bnodefit_(\w+)`).FindAllStringSubmatch(read(t, alertsFile), -1) {
 		assert.True(t, slices.ContainsFunc(reporter.Series(), func(m *probes.Metric) bool { return m.Name == name[1] }), name[0])
+	}
+}
+
+func TestEveryAlertLinksToYourCopyOfTheRunbooks(t *testing.T) {
+	const yours = "https://example.com/manual/runbooks.md"
+	const values = "metrics: {prometheusRule: {enabled: true, runbookURL: " + yours + "}}\n"
+	type rule struct{ Spec json.RawMessage }
+	for file, rules := range map[string]rule{
+		alertsFile:           find[rule](t, render(t, values), "PrometheusRule"),
+		controllerAlertsFile: findControllers[rule](t, render(t, values+"controller: {enabled: true}"), "PrometheusRule")[0],
+	} {
+		assert.Equal(t, strings.Count(read(t, file), "- alert:"), strings.Count(string(rules.Spec), yours+"#"), file)
 	}
 }
 
@@ -59,7 +74,13 @@ metrics: {podMonitor: {enabled: true, labels: {release: kps}}, prometheusRule: {
 	assert.YAMLEq(t, strings.ReplaceAll(read(t, alertsFile), "readiness.k8s.io/nodefit", "example.com/wait"), string(rules))
 }
 
-func TestPrometheusScrapesAnAgent(t *testing.T) {
+// busyController has every job switched on, and so every metric. It selects no node to test.
+var busyController = lab.ControllerOptions{
+	Config: "repair: {enabled: true}\nacceptance: {enabled: true, selector: none, tests: {own: {job: job.yaml}}}",
+	Files:  map[string]string{"job.yaml": "{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: [{name: test, image: test}]}}}}"},
+}
+
+func TestPrometheusScrapesAnAgentAndTheController(t *testing.T) {
 	prometheus, promtool := need.Program(t, "prometheus", "prometheus"), need.Program(t, "promtool", "prometheus")
 	c := lab.New(t, lab.Options{NoScheduler: true})
 	require.NoError(t, c.AddNode(t.Context(), lab.Node("a", nil)))
@@ -67,10 +88,15 @@ func TestPrometheusScrapesAnAgent(t *testing.T) {
 	require.NoError(t, hosts.NVIDIA().Write(host.Dir))
 	require.NoError(t, host.Log(0, lockup))
 	// In a cluster of one, the default budget has no room.
-	agent := c.NewAgent(t, lab.AgentOptions{Node: "a", Host: host, Config: "mode: enforce"})
+	agent := c.NewAgent(t, lab.AgentOptions{Node: "a", Host: host, Config: "mode: enforce\nacceptance: {enabled: true}"})
 	awaitNode(t, c, "a", func(n *corev1.Node) bool { return n.Labels["nodefit.io/gate.system"] == "closed" })
 
-	server := startPrometheus(t, prometheus, strings.TrimPrefix(agent.URL, "http://"))
+	page, err := agent.Get(t.Context(), "/metrics")
+	require.NoError(t, err)
+	controller := c.NewController(t, busyController)
+	require.NoError(t, controller.AwaitLeading(t.Context()))
+
+	server := startPrometheus(t, prometheus, agent.URL, serveOtherHardware(t, page), controller.URL)
 	hasData := func(t *testing.T, query string) {
 		await(t, func(ctx context.Context) error { return answers(ctx, server, query) })
 	}
@@ -79,40 +105,58 @@ func TestPrometheusScrapesAnAgent(t *testing.T) {
 		hasData(t, `ALERTS{alertname="NodefitBudgetSpent", gate="system"}`)
 	})
 	t.Run("promtool passes the metrics", func(t *testing.T) {
-		page, err := agent.Get(t.Context(), "/metrics")
-		require.NoError(t, err)
-		_, err = output(exec.CommandContext(t.Context(), promtool, "check", "metrics"), page)
+		_, err := output(exec.CommandContext(t.Context(), promtool, "check", "metrics"), page)
 		assert.NoError(t, err)
 		t.Logf("%d series", strings.Count(page, "\n")-strings.Count(page, "# HELP")-strings.Count(page, "# TYPE"))
 	})
-	var dashboard struct {
-		Panels []struct {
-			Title, Type string
-			Targets     []struct{ Expr string }
-		}
-	}
-	require.NoError(t, json.Unmarshal([]byte(read(t, dashboardFile)), &dashboard))
-	require.NotEmpty(t, dashboard.Panels)
-	for _, panel := range dashboard.Panels {
-		assert.Equal(t, panel.Type == "row", len(panel.Targets) == 0, panel.Title)
+	for _, panel := range readDashboard(t) {
 		for _, target := range panel.Targets {
 			t.Run("panel "+panel.Title, func(t *testing.T) {
-				hasData(t, strings.NewReplacer("$node", "a", "$__rate_interval", "5m").Replace(target.Expr))
+				query := strings.NewReplacer("$node", "a", "$__rate_interval", "5m").Replace(target.Expr)
+				for _, label := range legendLabel.FindAllStringSubmatch(target.LegendFormat, -1) {
+					// This keeps only the series that have the label.
+					query = fmt.Sprintf(`(%s) unless on (%s) vector(0)`, query, label[1])
+				}
+				hasData(t, query)
 			})
 		}
 	}
 }
 
-// startPrometheus returns its URL.
-func startPrometheus(t *testing.T, program, target string) string {
+// serveOtherHardware stands in for the parts and the faults that the agent's host lacks. It serves one
+// series, with the labels that its probe declares, of each probe's metric that is not on the agent's page.
+func serveOtherHardware(t *testing.T, agentsPage string) string {
+	var page strings.Builder
+	for _, d := range config.Builtins() {
+		for _, m := range d.Metrics {
+			if !strings.Contains(agentsPage, "# TYPE nodefit_"+m.Name+" ") {
+				var labels []string
+				for _, label := range m.Labels {
+					labels = append(labels, label+`="x"`)
+				}
+				fmt.Fprintf(&page, "nodefit_%s{%s} 1\n", m.Name, strings.Join(labels, ","))
+			}
+		}
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		fmt.Fprint(w, page.String())
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// startPrometheus scrapes the URLs as if they were all on node a, and returns its own.
+func startPrometheus(t *testing.T, program string, urls ...string) string {
+	targets := strings.ReplaceAll(strings.Join(urls, ", "), "http://", "")
 	dir := t.TempDir()
 	rules, err := filepath.Abs(alertsFile)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), fmt.Appendf(nil, `
 global: {scrape_interval: 2s, evaluation_interval: 2s}
 rule_files: [%q]
-scrape_configs: [{job_name: nodefit, static_configs: [{targets: [%q], labels: {node: a}}]}]
-`, rules, target), 0o644))
+scrape_configs: [{job_name: nodefit, static_configs: [{targets: [%s], labels: {node: a}}]}]
+`, rules, targets), 0o644))
 	port, err := lab.FreePort()
 	require.NoError(t, err)
 	address := fmt.Sprintf("127.0.0.1:%d", port)
