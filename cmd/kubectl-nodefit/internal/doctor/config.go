@@ -32,11 +32,26 @@ func ExamineConfig(ctx context.Context, c *cluster.Client, selector string, file
 		notes = append(notes, advice.CannotListAgents)
 	}
 	return r, r.record(slices.Concat(tolerationChecks(ctx, c, cc.gates, daemonSets, daemonSetErr), []check{
-		{name: "agents", title: "Every Linux node has a live agent to ask", ifFound: Unsafe, found: cc.unwatched},
-		{name: "config", title: "Every agent would accept the file", ifFound: Unsafe, found: cc.refusing, notes: notes},
-		{name: "new-failures", title: "The file fails no node anew, as far as the Nodes tell", ifFound: Unsafe, found: cc.newlyFailing},
-		{name: "old-failures", title: "No node that fails today would go on failing", ifFound: Warn, found: cc.alreadyFailing},
-		{name: "untold", title: "The Nodes tell all that the file would do", ifFound: Warn, found: cc.untold},
+		{
+			name: "agents", ifFound: Unsafe, found: cc.unwatched,
+			title: "Every Linux node has a live agent to ask", titleIfFound: "A node has no live agent to ask",
+		},
+		{
+			name: "config", ifFound: Unsafe, found: cc.refusing, notes: notes,
+			title: "Every agent would accept the file", titleIfFound: "An agent would refuse the file",
+		},
+		{
+			name: "new-failures", ifFound: Unsafe, found: cc.newlyFailing,
+			title: "The file fails no node anew, as far as the Nodes tell", titleIfFound: "The file would fail a node that passes today",
+		},
+		{
+			name: "old-failures", ifFound: Warn, found: cc.alreadyFailing,
+			title: "No node that fails today would go on failing", titleIfFound: "A node that fails today would go on failing",
+		},
+		{
+			name: "untold", ifFound: Warn, found: cc.untold,
+			title: "The Nodes tell all that the file would do", titleIfFound: "The Nodes cannot tell all that the file would do",
+		},
 	}))
 }
 

@@ -89,11 +89,13 @@ func (all *findings) countNodes() (count int) {
 
 // A check is a question, with what was found or the error that kept it from being asked.
 type check struct {
-	name, title string
-	ifFound     Outcome
-	found       findings
-	err         error
-	notes       []string
+	name string
+	// title says that all is well, and titleIfFound what is wrong.
+	title, titleIfFound string
+	ifFound             Outcome
+	found               findings
+	err                 error
+	notes               []string
 }
 
 // Examine makes every check that the user has the rights for.
@@ -111,17 +113,50 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 
 	r := &Report{Safe: true, Rulesets: nc.ruleset.totals}
 	return r, r.record(append(tolerationChecks(ctx, c, nc.gates, daemonSets, daemonSetErr), []check{
-		{name: "gate-selectors", title: "No DaemonSet selects on a gate's label", ifFound: Unsafe, found: gateSelectors(daemonSets), err: daemonSetErr},
-		{name: "agents", title: "Every Linux node has a live agent", ifFound: Unsafe, found: nc.unwatched},
-		{name: "config", title: "Every agent's config is valid", ifFound: Unsafe, found: nc.misconfigured},
-		{name: "gates", title: "Enforcing would taint no node now", ifFound: Warn, found: nc.wouldTaint},
-		{name: "probes", title: "Every probe can measure", ifFound: Warn, found: nc.unknownProbes},
-		{name: "csi", title: "Every CSI driver is expected", ifFound: Warn, found: nc.unexpectedDrivers},
-		{name: "budget", title: "No budget slot has leaked", ifFound: Warn, found: nc.leakedSlots, err: nc.slotErr},
-		{name: "version-skew", title: "Kubelet versions are within the skew policy", ifFound: Warn, found: nc.skewed},
-		{name: "certificates", title: "No kubelet's certificate request is stuck", ifFound: Warn, found: requests, err: requestErr},
-		{name: "reservations", title: "Every node reserves resources for the system", ifFound: Warn, found: nc.unreserved},
-		{name: "ruleset", title: "The ruleset needs no attention", ifFound: Warn, found: nc.ruleset.findings(), notes: rulesetNotes},
+		{
+			name: "gate-selectors", ifFound: Unsafe, found: gateSelectors(daemonSets), err: daemonSetErr,
+			title: "No DaemonSet selects on a gate's label", titleIfFound: "A DaemonSet selects on a gate's label",
+		},
+		{
+			name: "agents", ifFound: Unsafe, found: nc.unwatched,
+			title: "Every Linux node has a live agent", titleIfFound: "A node has no live agent",
+		},
+		{
+			name: "config", ifFound: Unsafe, found: nc.misconfigured,
+			title: "Every agent's config is valid", titleIfFound: "An agent's config is invalid",
+		},
+		{
+			name: "gates", ifFound: Warn, found: nc.wouldTaint,
+			title: "Enforcing would taint no node now", titleIfFound: "Enforcing would taint a node now",
+		},
+		{
+			name: "probes", ifFound: Warn, found: nc.unknownProbes,
+			title: "Every probe can measure", titleIfFound: "A probe cannot measure",
+		},
+		{
+			name: "csi", ifFound: Warn, found: nc.unexpectedDrivers,
+			title: "Every CSI driver is expected", titleIfFound: "A CSI driver is not expected",
+		},
+		{
+			name: "budget", ifFound: Warn, found: nc.leakedSlots, err: nc.slotErr,
+			title: "No budget slot has leaked", titleIfFound: "A budget slot has leaked",
+		},
+		{
+			name: "version-skew", ifFound: Warn, found: nc.skewed,
+			title: "Kubelet versions are within the skew policy", titleIfFound: "A kubelet's version is outside the skew policy",
+		},
+		{
+			name: "certificates", ifFound: Warn, found: requests, err: requestErr,
+			title: "No kubelet's certificate request is stuck", titleIfFound: "A kubelet's certificate request is stuck",
+		},
+		{
+			name: "reservations", ifFound: Warn, found: nc.unreserved,
+			title: "Every node reserves resources for the system", titleIfFound: "A node reserves no resources for the system",
+		},
+		{
+			name: "ruleset", ifFound: Warn, found: nc.ruleset.findings(), notes: rulesetNotes,
+			title: "The ruleset needs no attention", titleIfFound: "The ruleset needs attention",
+		},
 	}...))
 }
 
@@ -147,16 +182,18 @@ func eachNode(ctx context.Context, c *cluster.Client, selector string, visit fun
 // tolerationChecks leaves out the check of Deployments if the cluster has none that a probe waits for.
 func tolerationChecks(ctx context.Context, c *cluster.Client, gates gateSet, daemonSets []*appsv1.DaemonSet, daemonSetErr error) []check {
 	checks := []check{{
-		name: "tolerations", title: "DaemonSets that a gate waits for tolerate the taints",
-		ifFound: Unsafe, found: missingTolerations(daemonSets, gates.distinct), err: daemonSetErr,
+		name: "tolerations", ifFound: Unsafe, found: missingTolerations(daemonSets, gates.distinct), err: daemonSetErr,
+		title:        "DaemonSets that a gate waits for tolerate the taints",
+		titleIfFound: "A DaemonSet that a gate waits for does not tolerate the taints",
 	}}
 	deployments, err := listDeployments(ctx, c)
 	if len(deployments) == 0 && err == nil {
 		return checks
 	}
 	return append(checks, check{
-		name: "deployments", title: "Deployments that a gate waits for tolerate the pending taints",
-		ifFound: Warn, found: blockedDeployments(deployments, daemonSets, gates), err: err,
+		name: "deployments", ifFound: Warn, found: blockedDeployments(deployments, daemonSets, gates), err: err,
+		title:        "Deployments that a gate waits for tolerate the pending taints",
+		titleIfFound: "A Deployment that a gate waits for does not tolerate the pending taints",
 	})
 }
 
@@ -170,7 +207,7 @@ func (r *Report) record(checks []check) error {
 		case c.err != nil:
 			return fmt.Errorf("check %s: %w", c.name, c.err)
 		case len(c.found) > 0:
-			result.Outcome = c.ifFound
+			result.Outcome, result.title = c.ifFound, c.titleIfFound
 		}
 		r.Safe = r.Safe && (result.Outcome == OK || c.ifFound != Unsafe)
 		r.Checks = append(r.Checks, result)
