@@ -29,6 +29,12 @@ demo: ## Watch real agents gate three nodes of a real control plane (DEMO=-stay 
 	go build -o bin/lab/demo ./test/demo
 	@bin/lab/demo $(DEMO)
 
+# Only the run needs root, so the checkout gets no file of root's.
+.PHONY: practice
+practice: ## Keep a cluster with a real kubelet up until Ctrl-C, for docs/tutorial.md (root, or it asks sudo)
+	go test -tags node -c -o bin/lab/practice ./test/node
+	cd test/node && exec $(if $(filter 0,$(shell id -u)),,sudo -H env "PATH=$$PATH:/usr/sbin") ../../bin/lab/practice -practice
+
 .PHONY: test
 test: lab ## Run the tests
 	go test -timeout 25m ./...

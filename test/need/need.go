@@ -13,14 +13,22 @@ import (
 // Program returns the path of a program that the given Debian package installs.
 func Program(t testing.TB, name, debianPackage string) string {
 	t.Helper()
+	path, found := Find(name)
+	if !found {
+		Missing(t, name+" (package "+debianPackage+")")
+	}
+	return path
+}
+
+// Find looks for a program as Program does, and stops nothing.
+func Find(name string) (path string, found bool) {
 	// An ordinary user's PATH lacks the daemons' folder.
 	for _, candidate := range []string{name, filepath.Join("/usr/sbin", name)} {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return path
+			return path, true
 		}
 	}
-	Missing(t, name+" (package "+debianPackage+")")
-	return ""
+	return "", false
 }
 
 // Root stops a test that is not run by root.

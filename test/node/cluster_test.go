@@ -48,6 +48,12 @@ restrict_oom_score_adj = true
 disable_apparmor = true
 `
 
+// neededPrograms maps what the lab runs to the Debian package that has it.
+var neededPrograms = map[string]string{
+	"buildah": "buildah", "busybox": "busybox-static", "containerd": "containerd", "runc": "runc", "ip": "iproute2",
+	"/usr/lib/cni/bridge": "containernetworking-plugins", "helm": "kubernetes-helm of conda-forge", "gcc": "gcc", "make": "make",
+}
+
 // A cluster is a control plane and the images for its nodes.
 type cluster struct {
 	*lab.Cluster
@@ -56,10 +62,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) *cluster {
 	need.Root(t)
-	for program, pkg := range map[string]string{
-		"buildah": "buildah", "busybox": "busybox-static", "containerd": "containerd", "runc": "runc", "ip": "iproute2",
-		"/usr/lib/cni/bridge": "containernetworking-plugins", "helm": "kubernetes-helm of conda-forge", "gcc": "gcc", "make": "make",
-	} {
+	for program, pkg := range neededPrograms {
 		need.Program(t, program, pkg)
 	}
 	checkout, err := lab.Root()

@@ -5,6 +5,7 @@ package node
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"log"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -27,25 +29,36 @@ const cgroupVariable = "NODEFIT_LAB_CGROUP"
 // its own. However the child ends, those go with it, and this process is left
 // to remove the files and cgroups.
 func TestMain(m *testing.M) {
+	flag.Parse()
 	var err error
 	switch {
 	case os.Getenv(cgroupVariable) != "":
 		if err = syscall.Mount("proc", "/proc", "proc", 0, ""); err == nil {
 			m.Run()
 		}
+	case *practice:
+		if err := supervisePractice(); err != nil {
+			fmt.Fprintln(os.Stderr, "practice:", err)
+			os.Exit(1)
+		}
 	case os.Geteuid() != 0:
 		m.Run() // which says that root is needed
 	default:
-		err = supervise()
+		ctx, stop := untilStopped()
+		err = supervise(ctx, (*exec.Cmd).Run)
+		stop()
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func supervise() (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
-	defer stop()
+func untilStopped() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+}
+
+// supervise prepares the child, hands it to run, and cleans up after it.
+func supervise(ctx context.Context, run func(child *exec.Cmd) error) (err error) {
 	scratch, err := os.MkdirTemp("", "nodefit-node-")
 	if err != nil {
 		return err
@@ -65,7 +78,7 @@ func supervise() (err error) {
 		Unshareflags: syscall.CLONE_NEWNS,
 		Pdeathsig:    syscall.SIGKILL,
 	}
-	return cmd.Run()
+	return run(cmd)
 }
 
 // hierarchies returns the one of cgroup v2, or each of v1.
@@ -82,6 +95,9 @@ func hierarchies() []string {
 }
 
 func makeCgroups(name string) error {
+	if err := delegateControllers("/sys/fs/cgroup"); err != nil {
+		return err
+	}
 	for _, top := range hierarchies() {
 		if err := os.MkdirAll(filepath.Join(top, name), 0o755); err != nil {
 			return err
@@ -93,6 +109,27 @@ func makeCgroups(name string) error {
 					return err
 				}
 			}
+		}
+	}
+	return nil
+}
+
+// delegateControllers lets the children of a v2 hierarchy use the controllers that the kubelet insists on.
+// systemd leaves some off. They stay on afterwards, as they do after any container has run.
+func delegateControllers(top string) error {
+	available, err := os.ReadFile(filepath.Join(top, "cgroup.controllers"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // cgroup v1
+	}
+	if err != nil {
+		return err
+	}
+	for controller := range strings.FieldsSeq(string(available)) {
+		if !slices.Contains([]string{"cpu", "cpuset", "hugetlb", "memory", "pids"}, controller) {
+			continue
+		}
+		if err := os.WriteFile(filepath.Join(top, "cgroup.subtree_control"), []byte("+"+controller), 0); err != nil {
+			return fmt.Errorf("enabling the cgroup controller %s: %w", controller, err)
 		}
 	}
 	return nil
