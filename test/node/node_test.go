@@ -34,6 +34,7 @@ gates:
 
 func TestNode(t *testing.T) {
 	c := newCluster(t)
+	t.Run("the tutorial", c.tutorial)
 	t.Run("full by kustomize", c.full)
 	t.Run("workloads under ruleset 2", c.workloads)
 	t.Run("unprivileged by Helm", c.unprivileged)
