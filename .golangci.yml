@@ -50,7 +50,7 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{bounded,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words}/**", "!$test"]
+          files: ["**/internal/{bounded,colour,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
@@ -168,6 +168,8 @@ linters:
             - nodefit.io/nodefit/cmd/kubectl-nodefit/
             - nodefit.io/nodefit/internal/acceptance$
             - nodefit.io/nodefit/internal/agentrequest$
+            - nodefit.io/nodefit/internal/bounded$
+            - nodefit.io/nodefit/internal/colour$
             - nodefit.io/nodefit/internal/testreport$
             - nodefit.io/nodefit/internal/cluster$
             - nodefit.io/nodefit/internal/devicerule$

@@ -12,6 +12,7 @@ import (
 
 	"nodefit.io/nodefit/cmd/nodefit/internal/check"
 	"nodefit.io/nodefit/config"
+	"nodefit.io/nodefit/internal/colour"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/probes"
 )
@@ -99,5 +100,5 @@ func styleFor(w io.Writer) check.Style {
 		return check.Style{}
 	}
 	width, _, _ := term.GetSize(int(file.Fd()))
-	return check.Style{Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Width: width}
+	return check.Style{Colour: colour.Wanted(w), Width: width}
 }

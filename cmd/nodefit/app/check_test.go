@@ -1,7 +1,6 @@
 package app
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,10 +9,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 	"sigs.k8s.io/yaml"
 
 	"nodefit.io/nodefit/probes/probetest"
+	"nodefit.io/nodefit/test/terminal"
 )
 
 // checkConfig has a probe for each status.
@@ -119,26 +118,6 @@ func TestCheckPrintsThePublicJSONAndTheSameAsYAML(t *testing.T) {
 	assert.JSONEq(t, want, string(converted))
 }
 
-// onTerminal returns what a program shows on a pseudo-terminal of that width.
-func onTerminal(t *testing.T, width uint16, program func(terminal *os.File)) string {
-	t.Helper()
-	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	defer screen.Close()
-	fd := int(screen.Fd())
-	require.NoError(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	require.NoError(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: width}))
-	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
-	require.NoError(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-
-	program(terminal)
-	require.NoError(t, terminal.Close())
-	shown, _ := io.ReadAll(screen) // a terminal that is closed ends in EIO
-	return strings.ReplaceAll(string(shown), "\r\n", "\n")
-}
-
 func TestCheckFitsATerminal(t *testing.T) {
 	const plain = `PROBE  STATUS   FINDINGS
 slow   warn     FileCheckFailed /run/tuned: does not exist
@@ -159,11 +138,11 @@ WARN: slow
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("TERM", c.term)
 			t.Setenv("NO_COLOR", c.noColor)
-			shown := onTerminal(t, 60, func(terminal *os.File) { checkTo(t, terminal, checkConfig, "--probe slow") })
+			shown := terminal.Show(t, 60, func(out *os.File) { checkTo(t, out, checkConfig, "--probe slow") })
 			if c.coloured {
 				assert.Contains(t, shown, "\x1b[33mWARN: slow\x1b[0m")
 				assert.Contains(t, shown, "\x1b[32mopen\x1b[0m")
-				shown = strings.NewReplacer("\x1b[32m", "", "\x1b[33m", "", "\x1b[0m", "").Replace(shown)
+				shown = terminal.WithoutColour(shown)
 			}
 			assert.Equal(t, plain, shown)
 		})

@@ -50,7 +50,7 @@ func (p page) time(moment nodeapi.Seconds) string { return screen.Time(p.verdict
 
 func (p page) heading() {
 	p.field(0, "Node", "%s", p.Node)
-	p.field(0, "State", "%s", p.State)
+	p.Line("%-12s %s", "State:", screen.Verdict(p.State))
 	if why := p.Unwatched; why != nil {
 		p.field(0, "Why", "%s: %s", why.Reason, why.Message)
 		p.field(0, "Remedy", "%s", why.Remedy)
@@ -125,14 +125,14 @@ func (p page) gate(g nodeapi.Gate) {
 			passing = append(passing, name)
 		}
 	}
-	line := fmt.Sprintf("Gate %s is %s", g.Name, g.State)
+	var rest string
 	if g.State != nodeapi.Open {
-		line += " since " + p.time(g.Since)
+		rest += " since " + p.time(g.Since)
 	}
 	if len(passing) > 0 {
-		line += "; ok: " + strings.Join(passing, ", ")
+		rest += "; ok: " + strings.Join(passing, ", ")
 	}
-	p.Line("%s", line)
+	p.Line("Gate %s is %s%s", g.Name, screen.Verdict(g.State), rest)
 	if g.Taint != nil {
 		p.field(1, "Taint", "%s %s", g.Taint, p.describeTaint(g))
 	}
@@ -217,7 +217,7 @@ func (p page) ungatedProbes() {
 }
 
 func (p page) probe(probe nodeapi.Probe) {
-	p.Line("  Probe %s: %s since %s", probe.Name, probe.Status, p.time(probe.Since))
+	p.Line("  Probe %s: %s since %s", probe.Name, screen.Verdict(probe.Status), p.time(probe.Since))
 	switch {
 	case probe.Silence != nil:
 		p.field(2, "Silenced", "until %s: %s", screen.Time(probe.Silence.Until), cmp.Or(probe.Silence.Reason, "no reason given"))
@@ -240,7 +240,7 @@ func (p page) probe(probe nodeapi.Probe) {
 }
 
 func (p page) finding(probe string, f nodeapi.Finding) {
-	p.Line("    %s (%s)", f.Reason, f.Severity)
+	p.Line("    %s (%s)", f.Reason, screen.Verdict(f.Severity))
 	switch part := f.Part.String(); {
 	case f.Subject != "" && part != "":
 		p.field(3, "Part", "%s (%s)", f.Subject, part)

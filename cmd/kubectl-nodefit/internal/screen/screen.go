@@ -3,6 +3,7 @@
 package screen
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
+
+	"nodefit.io/nodefit/internal/colour"
 )
 
 // A Screen is safe for concurrent use. It remembers its first write error, so
@@ -18,19 +21,26 @@ type Screen struct {
 	mu  sync.Mutex
 	out io.Writer
 	err error
+	// coloured lets Line and VerdictTable add colour. Write never does, so JSON and YAML stay plain.
+	coloured bool
 }
 
 // New returns a Screen that writes to out.
-func New(out io.Writer) *Screen { return &Screen{out: out} }
+func New(out io.Writer) *Screen { return &Screen{out: out, coloured: colour.Wanted(out)} }
 
 // Write escapes every character that is not printable, except newlines and tabs.
 func (s *Screen) Write(p []byte) (int, error) {
+	s.writeEscaped(escape(string(p), isPrintableOrLayout))
+	return len(p), s.Err()
+}
+
+// writeEscaped writes text that is already safe.
+func (s *Screen) writeEscaped(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err == nil {
-		_, s.err = io.WriteString(s.out, escape(string(p), isPrintableOrLayout))
+		_, s.err = io.WriteString(s.out, text)
 	}
-	return len(p), s.err
 }
 
 // Err returns the first write error.
@@ -42,24 +52,45 @@ func (s *Screen) Err() error {
 
 // Line prints exactly one line, whatever the arguments hold.
 func (s *Screen) Line(format string, args ...any) {
+	if s.coloured {
+		s.writeEscaped(paintLine(format, args) + "\n")
+		return
+	}
 	fmt.Fprintln(s, escape(fmt.Sprintf(format, args...), unicode.IsPrint))
 }
 
 // Table prints rows in aligned columns, with a dash for an empty cell.
 func (s *Screen) Table(rows [][]string) {
+	text, _ := align(rows)
+	s.writeEscaped(text)
+}
+
+// VerdictTable is Table for rows that have a verdict, such as "fail", in one column. A terminal shows that in colour.
+func (s *Screen) VerdictTable(rows [][]string, column int) {
+	text, cells := align(rows)
+	if s.coloured {
+		lines := strings.SplitAfter(text, "\n")
+		for i := range cells {
+			lines[i] = paintCell(lines[i], cells[i], column)
+		}
+		text = strings.Join(lines, "")
+	}
+	s.writeEscaped(text)
+}
+
+// align returns a table's text, and its cells as they appear there.
+func align(rows [][]string) (string, [][]string) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			if cells[i] = escape(cell, unicode.IsPrint); cell == "" {
-				cells[i] = "-"
-			}
+	cells := make([][]string, len(rows))
+	for i, row := range rows {
+		for _, cell := range row {
+			cells[i] = append(cells[i], cmp.Or(escape(cell, unicode.IsPrint), "-"))
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		fmt.Fprintln(table, strings.Join(cells[i], "\t"))
 	}
 	table.Flush()
-	fmt.Fprint(s, text.String())
+	return text.String(), cells
 }
 
 func isPrintableOrLayout(r rune) bool { return unicode.IsPrint(r) || r == '\n' || r == '\t' }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
@@ -16,12 +15,16 @@ import (
 
 // Print leaves out the tables that would be empty.
 func (r *Report) Print(s *screen.Screen, wide bool) {
-	s.Line("%s", r.headline())
-	for _, table := range [][][]string{r.gateTable(), r.budgetTable(), r.reasonTable(), r.nodeTable(wide)} {
+	r.printHeadline(s)
+	for _, table := range [][][]string{r.gateTable(), r.budgetTable(), r.reasonTable()} {
 		if len(table) > 1 {
 			s.Line("")
 			s.Table(table)
 		}
+	}
+	if table := r.nodeTable(wide); len(table) > 1 {
+		s.Line("")
+		s.VerdictTable(table, slices.Index(table[0], "STATE"))
 	}
 	if notes := slices.Concat(r.summaryLines(wide), r.Notes); len(notes) > 0 {
 		s.Line("")
@@ -31,24 +34,15 @@ func (r *Report) Print(s *screen.Screen, wide bool) {
 	}
 }
 
-func (r *Report) headline() string {
-	var states, modes []string
-	for _, state := range fleet.States {
-		if n := r.States[state]; n > 0 {
-			states = append(states, fmt.Sprint(n, " ", state))
-		}
+func (r *Report) printHeadline(s *screen.Screen) {
+	format, args := "%s", []any{words.Count(r.Total, "node")}
+	if states, counts := screen.Counts(fleet.States, r.States); len(counts) > 0 {
+		format, args = format+": "+states, append(args, counts...)
 	}
-	for _, mode := range slices.Sorted(maps.Keys(r.Modes)) {
-		modes = append(modes, fmt.Sprint(r.Modes[mode], " ", mode))
+	if modes, counts := screen.Counts(slices.Sorted(maps.Keys(r.Modes)), r.Modes); len(counts) > 0 {
+		format, args = format+". Mode: "+modes, append(args, counts...)
 	}
-	line := words.Count(r.Total, "node")
-	if len(states) > 0 {
-		line += ": " + strings.Join(states, ", ")
-	}
-	if len(modes) > 0 {
-		line += ". Mode: " + strings.Join(modes, ", ")
-	}
-	return line + "."
+	s.Line(format+".", args...)
 }
 
 func (r *Report) gateTable() [][]string {

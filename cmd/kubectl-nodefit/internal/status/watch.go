@@ -37,7 +37,7 @@ func (c Change) Print(s *screen.Screen, wide bool) {
 	if c.NewerRuleset != nil {
 		line = append(line, c.newerRulesetCell())
 	}
-	s.Table([][]string{line})
+	s.VerdictTable([][]string{line}, 2)
 }
 
 type watcher struct {

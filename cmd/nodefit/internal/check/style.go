@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"nodefit.io/nodefit/internal/colour"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -15,20 +16,12 @@ type Style struct {
 	Width int
 }
 
-var colours = map[string]string{
-	"ok": "32", "open": "32",
-	"warn": "33",
-	"fail": "1;31", "closed": "1;31",
-	"unknown": "35",
-	"absent":  "2", "info": "2",
-}
-
 // Paint gives text the colour of a status, a severity or a gate's state.
 func (s Style) Paint(colourKey, text string) string {
-	if !s.Colour || colourKey == "" {
+	if !s.Colour {
 		return text
 	}
-	return "\x1b[" + colours[colourKey] + "m" + text + "\x1b[0m"
+	return colour.Paint(colourKey, text)
 }
 
 // A Row is one probe or test in a table.
