@@ -48,6 +48,9 @@ func main() {
 	if errors.Is(err, errUnfit) {
 		os.Exit(exitUnfit)
 	}
+	if errors.Is(err, errIncomplete) {
+		os.Exit(exitIncomplete)
+	}
 	if err != nil {
 		p.printError(ctx, err)
 		os.Exit(1)
@@ -83,7 +86,7 @@ func (p *plugin) rootCommand() *cobra.Command {
 		Long: `See what the nodefit agents say of the fleet, understand a node, and take it
 through maintenance, with your own credentials.
 
-Start with "kubectl nodefit status".`,
+Start with "kubectl nodefit status", or with "scan" if nodefit is not installed.`,
 		Version:           version.String(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -99,6 +102,7 @@ Start with "kubectl nodefit status".`,
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), "Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}",
 		`It also takes kubectl's --context, --kubeconfig and so on: see "kubectl nodefit --help".`, 1))
 	root.AddCommand(
+		p.scanCommand(),
 		p.statusCommand(),
 		p.explainCommand(),
 		p.historyCommand(),

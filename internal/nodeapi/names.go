@@ -64,6 +64,10 @@ const (
 	JobLabel = Prefix + "job"
 	// WaveLabel is on the ConfigMap of a detached wave.
 	WaveLabel = Prefix + "wave"
+	// ScanLabel is on the pods of "kubectl nodefit scan". Its value is the id of one scan.
+	ScanLabel = Prefix + "scan"
+	// ScanConfigAnnotation holds the config file of such a pod.
+	ScanConfigAnnotation = Prefix + "scan-config"
 )
 
 // ControllerName is that of the controller's program, its pods and its leader's Lease.

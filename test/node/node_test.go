@@ -35,6 +35,7 @@ gates:
 func TestNode(t *testing.T) {
 	c := newCluster(t)
 	t.Run("the tutorial", c.tutorial)
+	t.Run("a scan with nothing installed", c.scan)
 	t.Run("full by kustomize", c.full)
 	t.Run("workloads under ruleset 2", c.workloads)
 	t.Run("unprivileged by Helm", c.unprivileged)
@@ -222,6 +223,8 @@ func (c *cluster) privateRoot(t *testing.T) {
 		}
 		return err
 	}))
+
+	step(t, "a scan finds the propagation by itself", func(t *testing.T) { n.scanOnce(t) })
 
 	c.helm(t, "upgrade", "nodefit", "deploy/chart", "--values", values, "--set=mountPropagation=None")
 	n.await(t, func(node *corev1.Node) bool { return !lab.HasTaint(node, lab.JoinTaint.Key) })

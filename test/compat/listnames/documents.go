@@ -32,6 +32,7 @@ var documents = map[string][]string{
 	"kubectl-nodefit-report":       {"byReason", "byModel"},
 	"kubectl-nodefit-ticket":       {"faults", "earlier"},
 	"kubectl-nodefit-maintain":     {"nodes", "done"},
+	"kubectl-nodefit-scan":         {"image", "namespace", "statuses"},
 	"kubectl-nodefit-status":       {"total", "states", "budgets"},
 	"kubectl-nodefit-status-watch": {"at", "name", "joining"},
 	"kubectl-nodefit-ack":          {"action", "dryRun", "nodes"},
