@@ -35,7 +35,6 @@ gates:
 func TestNode(t *testing.T) {
 	c := newCluster(t)
 	t.Run("the tutorial", c.tutorial)
-	t.Run("a scan with nothing installed", c.scan)
 	t.Run("full by kustomize", c.full)
 	t.Run("workloads under ruleset 2", c.workloads)
 	t.Run("unprivileged by Helm", c.unprivileged)
@@ -214,8 +213,9 @@ func (c *cluster) privateRoot(t *testing.T) {
 	values := filepath.Join(t.TempDir(), "values.yaml")
 	write(t, values, "minReadySeconds: 0\nconfig:\n"+indent(enforce, 2))
 	values += "," + c.acceptanceValuesFile(t) // these tests share the node, which has yet to join
-	c.helm(t, "install", "nodefit", "deploy/chart", "--values", values)
 	n := c.boot(t, "private", "private", "--register-with-taints="+lab.JoinTaint.ToString())
+	step(t, "a scan needs nothing installed", n.isScannedBare)
+	c.helm(t, "install", "nodefit", "deploy/chart", "--values", values)
 	require.NoError(t, lab.Await(t.Context(), func(ctx context.Context) error {
 		pods, err := c.Kubectl(ctx, "--namespace=kube-system", "get", "pods", "--output=json")
 		if err == nil && !strings.Contains(pods, "not a shared or slave mount") {
@@ -223,8 +223,6 @@ func (c *cluster) privateRoot(t *testing.T) {
 		}
 		return err
 	}))
-
-	step(t, "a scan finds the propagation by itself", func(t *testing.T) { n.scanOnce(t) })
 
 	c.helm(t, "upgrade", "nodefit", "deploy/chart", "--values", values, "--set=mountPropagation=None")
 	n.await(t, func(node *corev1.Node) bool { return !lab.HasTaint(node, lab.JoinTaint.Key) })

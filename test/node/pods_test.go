@@ -50,6 +50,7 @@ func (c *cluster) workloads(t *testing.T) {
 	n := c.boot(t, "workloads", "shared", "--register-with-taints="+lab.JoinTaint.ToString())
 
 	step(t, "the node joins", n.joins)
+	step(t, "a scan takes the agent's image", n.isScannedBesideItsAgent)
 	step(t, "a device that its plugin withdraws is named", n.missesADevice)
 	step(t, "ordinary heavy work fails no probe", n.worksHard)
 	step(t, "bad images and a pod that cannot start do not fail the node", n.bearsBadPods)

@@ -4,7 +4,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -28,15 +27,14 @@ import (
 // stuckConfig has a check that waits for a page which never comes.
 const stuckConfig = "custom:\n  stuck: {http: {url: 'http://%s/'}, timeout: 5m, interval: 10m}\n"
 
-// scan has a node with nothing of nodefit. It is NotReady for want of a CNI, tainted and cordoned.
-func (c *cluster) scan(t *testing.T) {
-	n := c.boot(t, "scanned", "shared", "--register-with-taints=example.com/new=:NoExecute")
-	c.kubectl(t, "cordon", n.name)
+// isScannedBare takes a node with nothing of nodefit, which is tainted, and NotReady for want of a CNI.
+func (n *node) isScannedBare(t *testing.T) {
+	n.kubectl(t, "cordon", n.name)
+	defer n.kubectl(t, "uncordon", n.name)
+	image := "--image=" + regexp.MustCompile(`localhost/nodefit:[\w.-]+`).FindString(read(t, n.checkout, "deploy/nodefit.yaml"))
 
 	step(t, "it reads every source, and leaves nothing", func(t *testing.T) {
-		report := n.scanOnce(t)
-		assert.Contains(t, report, `"name": "kubeletcert"`)
-		assert.NotContains(t, report, "SourceUnreadable")
+		assert.Contains(t, n.scanOnce(t, image), "FAIL cni ConfigMissing on 1 node")
 		assert.NoDirExists(t, filepath.Join(n.root, "var/lib/nodefit"))
 		assert.Empty(t, ourConditions(n.current(t)))
 	})
@@ -56,7 +54,7 @@ func (c *cluster) scan(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "config.yaml")
 	write(t, config, fmt.Sprintf(stuckConfig, page.Listener.Addr()))
 	startStuck := func(t *testing.T, flags ...string) *exec.Cmd {
-		cmd := n.scanCommand(t, append(flags, "--config", config)...)
+		cmd := n.scanCommand(t, append(flags, image, "--config", config)...)
 		require.NoError(t, cmd.Start())
 		n.awaitCheck(t, true)
 		return cmd
@@ -78,39 +76,40 @@ func (c *cluster) scan(t *testing.T) {
 		n.kubectl(t, "patch", pod, "--type=json", `--patch=[{"op": "test", "path": "/spec/activeDeadlineSeconds", "value": 3600},
 			{"op": "replace", "path": "/spec/activeDeadlineSeconds", "value": 1}]`)
 		n.awaitCheck(t, false)
+		n.kubectl(t, "delete", "pods", "--selector=nodefit.io/scan")
 	})
 }
 
-// scanCommand scans with the image that the chart names, unless the flags name another.
+func (n *node) isScannedBesideItsAgent(t *testing.T) {
+	agent := n.agent(t)
+	output := n.scanOnce(t)
+	assert.Contains(t, output, "with "+agent.Spec.Containers[0].Image+", in the namespace kube-system.")
+	assert.NotContains(t, output, "UNKNOWN")
+	assert.Equal(t, agent.UID, n.agent(t).UID)
+}
+
 func (n *node) scanCommand(t *testing.T, flags ...string) *exec.Cmd {
 	plugin, err := lab.Build(t.Context(), "./cmd/kubectl-nodefit")
 	require.NoError(t, err)
-	image := regexp.MustCompile(`localhost/nodefit:[\w.-]+`).FindString(read(t, n.checkout, "deploy/nodefit.yaml"))
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
-	return exec.CommandContext(ctx, plugin, append([]string{"scan", n.name, "--kubeconfig", n.Kubeconfig, "--namespace=default", "--image", image}, flags...)...)
+	return exec.CommandContext(ctx, plugin, append([]string{"scan", n.name, "--kubeconfig", n.Kubeconfig}, flags...)...)
 }
 
-// scanOnce returns the JSON of a scan that has judged the node.
-func (n *node) scanOnce(t *testing.T) string {
+// scanOnce returns the output of a scan that has read every source of the node.
+func (n *node) scanOnce(t *testing.T, flags ...string) string {
 	n.await(t, func(node *corev1.Node) bool { return lab.Condition(node, string(corev1.NodeReady)).Status != "" })
-	cmd := n.scanCommand(t, "--output=json")
-	cmd.Stderr = os.Stderr
-	output, _ := cmd.Output() // the exit status is the verdict on this machine
-	var report struct {
-		Statuses map[string]int
-		Groups   json.RawMessage
-	}
-	require.NoError(t, json.Unmarshal(output, &report))
-	t.Logf("%v %s", report.Statuses, report.Groups)
-	require.Len(t, report.Statuses, 1)
-	require.Zero(t, report.Statuses["unscanned"])
+	printed, _ := n.scanCommand(t, append(flags, "--output=wide")...).CombinedOutput() // the exit status is the verdict on this machine
+	output := string(printed)
+	t.Log(output)
+	require.Regexp(t, `1 node: 1 (ok|warn|fail)\.`, output)
+	assert.NotContains(t, output, "SourceUnreadable")
 	assert.Empty(t, n.scanPods(t))
-	return string(output)
+	return output
 }
 
 func (n *node) scanPods(t *testing.T) string {
-	return n.kubectl(t, "get", "pods", "--selector=nodefit.io/scan", "--output=name")
+	return n.kubectl(t, "get", "pods", "--all-namespaces", "--selector=nodefit.io/scan", "--output=name")
 }
 
 // awaitCheck waits until the node has a process of "nodefit check", or has none.
