@@ -22,6 +22,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"nodefit.io/nodefit/test/hosts"
 	"nodefit.io/nodefit/test/lab"
@@ -100,7 +102,10 @@ func newScanSite(t *testing.T, name string) *scanSite {
 	t.Cleanup(server.Close)
 	s.port = int32(server.Listener.Addr().(*net.TCPAddr).Port)
 
-	pods, err := cluster.Client.CoreV1().Pods(name).Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	// The API server ends a watch that falls behind, so this one resumes.
+	none, err := cluster.Client.CoreV1().Pods(name).List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	pods, err := watchtools.NewRetryWatcherWithContext(t.Context(), none.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: cluster.Client.CoreV1().Pods(name).Watch})
 	require.NoError(t, err)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
