@@ -1,5 +1,6 @@
 # Targets: "minimal" (the default) and "shell", for script probes and the shipped Jobs.
 # The runtime images need a glibc no older than the Go image's, for nodefit-nvml and nodefit-cuda.
+# "make release" replaces the stage "build" with a folder of programs that it has already built.
 ARG GO_IMAGE=docker.io/library/golang:1.26-bookworm
 ARG BASE_IMAGE=gcr.io/distroless/base-nossl-debian12
 ARG SHELL_IMAGE=docker.io/library/debian:bookworm-slim

@@ -110,6 +110,22 @@ dist: export GOFLAGS ?= -trimpath
 dist: ## Make an archive for each of ARCHES in dist/, with checksums
 	deploy/dist.sh $(VERSION) $(DIST) $(ARCHES)
 
+# The scripts read their settings from the environment, so that no shell parses them.
+PLUGIN_PLATFORMS ?= $(addprefix linux/,$(ARCHES)) darwin/amd64 darwin/arm64 windows/amd64
+release push-release: export VERSION := $(VERSION)
+release push-release: export DIST := $(DIST)
+release: export ARCHES := $(ARCHES)
+release: export PLUGIN_PLATFORMS := $(PLUGIN_PLATFORMS)
+
+.PHONY: release
+release: export GOFLAGS ?= -trimpath
+release: ## Make every file of a release in dist/ (VERSION=v0.2.0 REPOSITORY=https://... IMAGE_REPOSITORY=...)
+	@deploy/release/release.sh
+
+.PHONY: push-release
+push-release: ## Push the images that "make release" left in dist/ (VERSION, IMAGE_REPOSITORY; PUSH_FLAGS go to skopeo)
+	@deploy/release/push.sh $(PUSH_FLAGS)
+
 .PHONY: manifests
 manifests: ## Generate deploy/nodefit.yaml and its kustomization from the chart
 	deploy/manifests.sh deploy

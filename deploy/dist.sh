@@ -12,9 +12,7 @@ for arch; do
 	name=nodefit_${version}_linux_$arch
 	deploy/build.sh "$version" "$arch" "$stage/$name" nodefit nodefit-nvml nodefit-cuda nodefit-controller kubectl-nodefit
 	cp LICENSE deploy/nodefit.service "$stage/$name"
-	# No names or times of this machine, so that the same source gives the same archive.
-	tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX \
-		--mtime="@${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}" -czf "$out/$name.tar.gz" "$name"
+	deploy/archive.sh "$out/$name.tar.gz" "$stage" "$name"
 done
 cd "$out"
 sha256sum "nodefit_${version}"_linux_*.tar.gz >SHA256SUMS
