@@ -90,5 +90,6 @@ require (
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
 
-// Point this at your checkout of nodefit.
+// In a copy, point this at nodefit's git repository and a tag, or at your checkout:
+//	go mod edit -replace nodefit.io/nodefit=git.example.com/team/nodefit.git@v0.2.0
 replace nodefit.io/nodefit => ../..

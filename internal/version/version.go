@@ -17,8 +17,8 @@ func String() string {
 	if stamped != "" {
 		return stamped
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return fromBuildInfo(info)
 	}
 	return "devel"
 }
