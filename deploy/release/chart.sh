@@ -18,6 +18,7 @@ edit() {
 }
 
 edit "$chart/values.yaml" '^  repository: localhost/nodefit$' "  repository: $IMAGE_REPOSITORY"
+sed -i '/# No image is published/d' "$chart/values.yaml"
 edit "$chart/values.yaml" 'runbookURL: ""' "runbookURL: \"$DOCS_URL/runbooks.md\""
 # The chart fills in these images itself, but people also copy the files.
 for job in "$chart"/files/jobs/*.yaml; do
