@@ -65,7 +65,7 @@ deploy/release/plugin.sh "$programs" "$out"
 
 echo 'Writing the SBOM'
 SYFT_CHECK_FOR_APP_UPDATE=false syft scan "dir:$programs" --source-name nodefit --source-version "$VERSION" \
-	--override-default-catalogers go-module-binary-cataloger --output "spdx-json=$out/nodefit_$VERSION.spdx.json"
+	--override-default-catalogers go-module-binary-cataloger,file --output "spdx-json=$out/nodefit_$VERSION.spdx.json"
 
 rm "$out/SHA256SUMS"
 (cd "$out" && sha256sum -- *) >"$stage/SHA256SUMS"

@@ -101,7 +101,7 @@ func serveCheckout(t *testing.T) (repository string, user []string) {
 	return host + "/nodefit.git", append(user,
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+server.URL+"/.insteadOf", "GIT_CONFIG_VALUE_0=https://"+host+"/",
 		"GIT_ALLOW_PROTOCOL=http:https", "GOPRIVATE="+host, "GONOPROXY="+host, "GOPROXY=off", "GOSUMDB=off", "GOWORK=off",
-		"GOFLAGS=-modcacherw", "CGO_ENABLED=0",
+		"GOFLAGS=-modcacherw -ldflags=-s", "CGO_ENABLED=0",
 		"HTTPS_PROXY="+elsewhere.URL, "https_proxy="+elsewhere.URL, "HTTP_PROXY="+elsewhere.URL, "http_proxy="+elsewhere.URL,
 		"NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1")
 }
