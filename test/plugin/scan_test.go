@@ -149,6 +149,14 @@ func TestScanNeverPassesANodeThatItCouldNotScan(t *testing.T) {
 	assert.Empty(t, s.pods(t))
 }
 
+func TestScanNamesANodeWhoseProbeGivesNoFinding(t *testing.T) {
+	t.Parallel()
+	s := newScanSite(t, "scan-terse")
+	s.addNode(t, "scan-terse", exitsWith(3, `{"probes": [{"name": "cpu", "status": "puzzled"}, {"name": "gpu", "status": "absent"}]}`))
+	stdout, _ := s.streams(t, 3, "", s.scan()...)
+	assert.Equal(t, "UNKNOWN cpu on 1 node\n  scan-terse: the probe says \"puzzled\", and gives no reason\n\n1 node: 1 unknown.\n", stdout)
+}
+
 func TestScanSaysHowFarAPodGotInItsTime(t *testing.T) {
 	t.Parallel()
 	s := newScanSite(t, "scan-slow")

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -112,6 +113,10 @@ func group(nodes []Node) []*Group {
 		for _, probe := range node.Probes {
 			for i, f := range probe.Findings {
 				add(probe.statusOf(i), probe.Name, node.Name, f)
+			}
+			// Without this, the node would be counted and never named.
+			if v := probe.verdict(); len(probe.Findings) == 0 && v != nodeapi.OK && v != nodeapi.Absent {
+				add(Status(v), probe.Name, node.Name, Finding{Message: fmt.Sprintf("the probe says %q, and gives no reason", probe.Status)})
 			}
 		}
 	}
