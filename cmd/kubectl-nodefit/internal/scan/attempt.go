@@ -11,21 +11,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	"nodefit.io/nodefit/internal/cluster"
 )
 
 // requestTimeout bounds the requests that go on after the scan's own context has ended.
 const requestTimeout = 15 * time.Second
-
-// The kubelet would retry after these, but a scan fails at once. It gives them as the reason that a container waits.
-var (
-	pullFailures  = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed"}
-	startFailures = []string{"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
-)
 
 // scanNode fills in a node's result.
 func (s *Scan) scanNode(ctx context.Context, node *Node, number int) {
@@ -49,21 +40,40 @@ func (s *Scan) scanNode(ctx context.Context, node *Node, number int) {
 
 // attempt takes one pod through its life.
 func (s *Scan) attempt(ctx context.Context, pod *corev1.Pod) (result, *Unscanned) {
+	name := pod.Name
 	// Even a create that fails may have made the pod. If this fails, removeOwnPods tries again and reports it.
-	defer func(name string) { _ = s.deletePod(context.WithoutCancel(ctx), name) }(pod.Name)
+	defer func() { _ = s.deletePod(context.WithoutCancel(ctx), name) }()
 	pod, err := s.create(ctx, pod)
-	if err != nil {
+	switch {
+	case isRefusal(err):
 		return result{}, unscanned(PodRefused, "%v", err)
+	case err != nil:
+		return result{}, unscanned(RequestFailed, "create the pod: %v", err)
 	}
 	pod, err = s.awaitEnd(ctx, pod)
-	state := containerState(pod)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		// A watch that cannot connect is as silent as a pod that does not start, so look once more.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+		defer cancel()
+		pod, err = s.readPod(ctx, name)
+	}
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return result{}, interrupted()
-	case err != nil && ctx.Err() != nil, pod.Status.Reason == "DeadlineExceeded":
-		return result{}, unscanned(TimedOut, "after %s, %s", s.Timeout, s.describeWait(context.WithoutCancel(ctx), pod))
-	case err != nil:
+	case errors.Is(err, errDeleted):
 		return result{}, unscanned(PodFailed, "%v", err)
+	case err != nil:
+		return result{}, unscanned(RequestFailed, "follow the pod: %v", err)
+	}
+	return s.outcome(ctx, pod)
+}
+
+// outcome gives the result of a pod that is over, or whose time is up.
+func (s *Scan) outcome(ctx context.Context, pod *corev1.Pod) (result, *Unscanned) {
+	switch state := containerState(pod); {
+	case !isOver(pod), pod.Status.Reason == "DeadlineExceeded":
+		return result{}, unscanned(TimedOut, "after %s, %s", s.Timeout, s.describeWait(ctx, pod))
 	case state.Waiting != nil && slices.Contains(pullFailures, state.Waiting.Reason):
 		return result{}, unscanned(ImageNotPulled, "%s: %s", state.Waiting.Reason, state.Waiting.Message)
 	case pod.Status.Reason != "": // the kubelet has refused or evicted it
@@ -74,8 +84,9 @@ func (s *Scan) attempt(ctx context.Context, pod *corev1.Pod) (result, *Unscanned
 		return result{}, unscanned(PodFailed, "the pod ended before check had run")
 	case !slices.Contains([]string{"Completed", "Error", ""}, state.Terminated.Reason): // such as StartError or OOMKilled
 		return result{}, unscanned(PodFailed, "%s (exit code %d) %s", state.Terminated.Reason, state.Terminated.ExitCode, state.Terminated.Message)
+	default:
+		return s.readResult(ctx, pod.Name, int(state.Terminated.ExitCode))
 	}
-	return s.readResult(ctx, pod.Name, int(state.Terminated.ExitCode))
 }
 
 // create tries until ctx ends if the API server is busy, or if a quota is full, since the scan's other pods soon go.
@@ -88,6 +99,9 @@ func (s *Scan) create(ctx context.Context, pod *corev1.Pod) (created *corev1.Pod
 		whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 		defer cancel()
 		created, err = s.pods().Create(whole, pod, metav1.CreateOptions{FieldManager: cluster.FieldManager})
+		if apierrors.IsAlreadyExists(err) { // an earlier try has made it, and its answer was lost
+			created, err = s.readPod(whole, pod.Name)
+		}
 		quotaFull := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 		return !quotaFull && !apierrors.IsConflict(err) && !cluster.IsTransient(err), nil
 	})
@@ -97,37 +111,9 @@ func (s *Scan) create(ctx context.Context, pod *corev1.Pod) (created *corev1.Pod
 	return created, err
 }
 
-// awaitEnd waits until check has ended or cannot start. Even with an error it returns the pod as it was last seen.
-func (s *Scan) awaitEnd(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
-	selector := "metadata.name=" + pod.Name
-	source := &cache.ListWatch{WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-		options.FieldSelector = selector
-		return s.client.Watches.CoreV1().Pods(s.Namespace).Watch(ctx, options)
-	}}
-	_, err := watchtools.Until(ctx, pod.ResourceVersion, source, func(event watch.Event) (bool, error) {
-		latest, ok := event.Object.(*corev1.Pod)
-		switch {
-		case !ok:
-			return false, apierrors.FromObject(event.Object)
-		case event.Type == watch.Deleted || latest.DeletionTimestamp != nil:
-			return false, errors.New("someone else deleted the pod")
-		}
-		pod = latest
-		state := containerState(pod)
-		cannotStart := state.Waiting != nil && slices.Contains(slices.Concat(pullFailures, startFailures), state.Waiting.Reason)
-		return cannotStart || state.Terminated != nil || cluster.HasEnded(pod), nil
-	})
-	return pod, err
-}
-
-// containerState is that of our own container, since admission may have added others.
-func containerState(pod *corev1.Pod) corev1.ContainerState {
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == containerName {
-			return status.State
-		}
-	}
-	return corev1.ContainerState{}
+// isRefusal reports whether the cluster has judged the pod and will not have it.
+func isRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // describeWait says how far a pod has come. Only Events tell of a slow pull or of a sandbox that does not start.
@@ -138,7 +124,7 @@ func (s *Scan) describeWait(ctx context.Context, pod *corev1.Pod) string {
 	case state.Running != nil, state.Terminated != nil && !state.Terminated.StartedAt.IsZero():
 		return "check was still running"
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	events, err := s.client.CoreV1().Events(s.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(pod.UID), Limit: 50})
 	if err == nil {

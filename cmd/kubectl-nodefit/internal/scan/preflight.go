@@ -53,7 +53,7 @@ func (s *Scan) checkAdmission(ctx context.Context) error {
 			"Choose one that does, such as -n kube-system, or make one:\n"+
 			"  kubectl create namespace nodefit-scan\n"+
 			"  kubectl label namespace nodefit-scan pod-security.kubernetes.io/enforce=privileged", s.Namespace)
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+	case isRefusal(err):
 		return fmt.Errorf("the namespace %q refuses the scan's privileged pods; try another with -n. The cluster says: %s", s.Namespace, err.Error())
 	}
 	return fmt.Errorf("try to create a pod: %w", err)

@@ -17,6 +17,7 @@ type UnscannedReason string
 const (
 	NodeUnsupported UnscannedReason = "NodeUnsupported"
 	NodeUnreachable UnscannedReason = "NodeUnreachable"
+	RequestFailed   UnscannedReason = "RequestFailed"
 	PodRefused      UnscannedReason = "PodRefused"
 	ImageNotPulled  UnscannedReason = "ImageNotPulled"
 	PodFailed       UnscannedReason = "PodFailed"
@@ -30,6 +31,7 @@ const (
 var remedies = map[UnscannedReason]string{
 	NodeUnsupported: "Leave such nodes out with -l, as in -l kubernetes.io/os=linux.",
 	NodeUnreachable: "Check the machine's power and network, and its kubelet.",
+	RequestFailed:   "Check the API server, and your connection and login to it. Then scan them again.",
 	PodRefused:      "Look at the namespace's quotas and policies, or choose another with -n.",
 	ImageNotPulled:  "Check --image. A private registry needs --image-pull-secret, which names a Secret in the scan's namespace.",
 	PodFailed:       "Look at the node's kubelet and container runtime.",
