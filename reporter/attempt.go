@@ -60,6 +60,12 @@ func (a *attempter) run(ctx context.Context) attempt {
 // takeSlot uses a slot of the set that the node already holds, or else tries to take one.
 func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, full *fullSet, err error) {
 	c := a.claim
+	if set.needsMembers() {
+		// The pool is listed only after the write. Lists made before it would be old by then.
+		if _, err := a.writtenNode(); err != nil {
+			return "", nil, err
+		}
+	}
 	var peek errgroup.Group
 	lineIsEmpty := false
 	if a.hurry && set.limit.N > 0 {
@@ -174,14 +180,14 @@ func (a *attempter) markDamaged(ctx context.Context, members poolMembers) error 
 // readSize returns a limit as a number of nodes, and the pool if that had to be read.
 func (a *attempter) readSize(ctx context.Context, set slotSet) (size int, members poolMembers, err error) {
 	switch {
-	case !set.limit.Percent && set.name != nodeapi.PoolMaxTainted:
-		return set.limit.N, nil, nil
-	case set.perPool():
+	case set.needsMembers():
 		node, err := a.writtenNode()
 		if err == nil {
 			members, err = a.listPool(ctx, set.pool, node)
 		}
 		return set.limit.OfPool(len(members)), members, err
+	case !set.limit.Percent:
+		return set.limit.N, nil, nil
 	}
 	nodes, err := a.countNodes(ctx)
 	return set.limit.Of(nodes), nil, err

@@ -56,6 +56,11 @@ func shortHash(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]
 
 func (s slotSet) perPool() bool { return s.pool != pool.Pool{} }
 
+// needsMembers reports whether the set's size depends on which nodes are in its pool.
+func (s slotSet) needsMembers() bool {
+	return s.perPool() && (s.limit.Percent || s.name == nodeapi.PoolMaxTainted)
+}
+
 // id stands for the set in the value of a label.
 func (s slotSet) id() string { return shortHash(s.prefix) }
 

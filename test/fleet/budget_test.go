@@ -45,6 +45,7 @@ func TestBudget(t *testing.T) {
 		"renamed-taint-keeps-a-slot":   renamedTaintKeepsASlot,
 		"refused-write-keeps-no-slot":  refusedWriteKeepsNoSlot,
 		"line-follows-the-faults":      lineFollowsTheFaults,
+		"slow-write-ages-no-list":      slowWriteAgesNoList,
 	})
 }
 

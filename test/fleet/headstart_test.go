@@ -1,8 +1,11 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,4 +48,32 @@ func lineFollowsTheFaults(t *testing.T, g *group) {
 	require.NoError(t, err)
 	require.Len(t, tickets, 2)
 	assert.Equal(t, nodes[1].Node, *tickets[0].Spec.HolderIdentity)
+}
+
+// A pool is listed only after the write, which is slow in a storm. Its slots may all go meanwhile.
+func slowWriteAgesNoList(t *testing.T, g *group) {
+	nodes := g.addPool(t, 3, "maxTainted: 9", "pools: {label: group, maxTainted: 1}\n")
+	slow, quick := nodes[0], nodes[1]
+	slow.awaitPage("/readyz", "ok")
+	poolFull, markPoolFull := context.WithCancel(t.Context())
+	var conflicts atomic.Int64
+	slow.proxy.Inject(proxy.IsWrite, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		body, err := io.ReadAll(r.Body)
+		assert.NoError(t, err)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		switch {
+		case r.Method == http.MethodPatch && bytes.Contains(body, []byte(nodeapi.Closed)):
+			<-poolFull.Done()
+		case r.Method == http.MethodPost && bytes.Contains(body, []byte(nodeapi.SlotPoolLabel)):
+			conflicts.Add(1)
+		}
+		forward.ServeHTTP(w, r)
+	})
+	slow.fail()
+	g.awaitLeases(t, nodeapi.SlotGateLabel, 1)
+	quick.fail()
+	quick.await(tainted)
+	markPoolFull()
+	slow.await(withheld(nodeapi.BudgetSpent))
+	assert.Zero(t, conflicts.Load(), "it asked for a slot that had long been taken")
 }
