@@ -2,16 +2,18 @@ package host
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +24,17 @@ const (
 	maxLine    = 1 << 20
 	maxEntries = 1 << 16
 )
+
+// A buffer is room for one read. Checks read thousands of files that hold a few bytes each, so
+// they share buffers, and copy out only what they have read.
+type buffer [8 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+func takeBuffer() *buffer {
+	b, _ := buffers.Get().(*buffer)
+	return b
+}
 
 // ReadFile returns the content of a file of up to 4 MiB.
 func (h *Host) ReadFile(name string) ([]byte, error) {
@@ -46,17 +59,19 @@ func (h *Host) read(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer unix.Close(fd)
-	data := make([]byte, 0, 128)
+	buf := takeBuffer()
+	defer buffers.Put(buf)
+	data := buf[:0]
 	for len(data) <= maxFile {
 		n, err := descriptor(fd).Read(data[len(data):cap(data)])
 		if errors.Is(err, io.EOF) {
-			return data, nil
+			return bytes.Clone(data), nil
 		}
 		if err != nil {
 			return nil, pathError("read", name, err)
 		}
 		if data = data[:len(data)+n]; len(data) == cap(data) {
-			data = slices.Grow(data, max(len(data), 4096))
+			data = slices.Grow(data, len(data))
 		}
 	}
 	return nil, pathError("read", name, unix.EFBIG)
@@ -111,7 +126,9 @@ func (h *Host) scan(name string, visit func(line string) bool) error {
 	defer unix.Close(fd)
 	limited := &io.LimitedReader{R: descriptor(fd), N: maxScan}
 	lines := bufio.NewScanner(limited)
-	lines.Buffer(nil, maxLine)
+	buf := takeBuffer()
+	defer buffers.Put(buf)
+	lines.Buffer(buf[:], maxLine)
 	for lines.Scan() {
 		if !visit(lines.Text()) {
 			return nil
@@ -207,14 +224,29 @@ func (h *Host) Missing(name string) bool {
 // Readlink returns a symlink's target as written. The target need not exist.
 func (h *Host) Readlink(name string) (string, error) {
 	return access(h, opReadlink, name, func() (string, error) {
-		dir, base := path.Split(name)
-		dir, err := h.resolve(dir, nil)
-		if err != nil {
-			return "", pathError("readlink", name, err)
-		}
-		target, err := os.Readlink(filepath.Join(h.root, path.Join(dir, base)))
+		target, err := h.readlink(name)
 		return target, pathError("readlink", name, err)
 	})
+}
+
+func (h *Host) readlink(name string) (string, error) {
+	dir, base := path.Split(name)
+	fd, err := h.open(cmp.Or(dir, "/"), unix.O_PATH)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	buf := takeBuffer() // twice as long as any target
+	defer buffers.Put(buf)
+	for {
+		switch n, err := unix.Readlinkat(fd, cmp.Or(base, "."), buf[:]); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return "", err
+		default:
+			return string(buf[:n]), nil
+		}
+	}
 }
 
 // A descriptor reads by plain system calls. An os.File costs more to set up

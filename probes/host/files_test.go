@@ -106,11 +106,31 @@ func TestSymlinksResolveInsideTheRoot(t *testing.T) {
 func TestReadlinkStaysInsideTheRoot(t *testing.T) {
 	outer := lay(t, t.TempDir(), map[string]string{"real/root/a/b/": "", "real/root/deep": "-> a/b", "real/root/a/driver": "-> ../gone", "link": "-> real"})
 	h := replayed(t, filepath.Join(outer, "link/root"))
-	target, err := h.Readlink("/deep/../driver")
-	require.NoError(t, err)
-	assert.Equal(t, "../gone", target)
-	_, err = h.Readlink("/..")
-	assert.ErrorIs(t, err, unix.EINVAL, "the folder above the root is a symlink, and must not be seen")
+	onBothKernels(t, func(t *testing.T) {
+		target, err := h.Readlink("/deep/../driver")
+		require.NoError(t, err)
+		assert.Equal(t, "../gone", target)
+		target, err = h.Readlink("deep")
+		require.NoError(t, err)
+		assert.Equal(t, "a/b", target)
+		_, err = h.Readlink("/..")
+		assert.ErrorIs(t, err, unix.EINVAL, "the folder above the root is a symlink, and must not be seen")
+		_, err = h.Readlink("/deep/")
+		assert.ErrorIs(t, err, unix.EINVAL)
+		_, err = h.Readlink("/gone/driver")
+		assert.EqualError(t, err, "readlink /gone/driver: no such file or directory")
+	})
+}
+
+func TestContentIsNotChangedByLaterReads(t *testing.T) {
+	for _, size := range []int{1, len(buffer{}) - 1, len(buffer{}), len(buffer{}) + 1} {
+		h := mounted(t, map[string]string{"a": strings.Repeat("a", size), "b": strings.Repeat("b", size)})
+		first, err := h.ReadFile("/a")
+		require.NoError(t, err)
+		_, err = h.ReadFile("/b")
+		require.NoError(t, err)
+		assert.Equal(t, strings.Repeat("a", size), string(first))
+	}
 }
 
 func TestAFIFOHangsNothing(t *testing.T) {

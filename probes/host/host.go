@@ -29,7 +29,11 @@ const (
 
 // A Host is one boot of one machine. It is safe for concurrent use.
 type Host struct {
-	root    string
+	root string
+	// rootDir is the root, held open so that no read pays to look it up; nil if that is "/". The
+	// garbage collector closes it, because a check that hangs may go on reading after Close.
+	rootDir *os.File
+	held    heldFolder // zero unless the Host comes from Near
 	bootID  string
 	replay  *replay  // nil on a live host
 	capture *Capture // nil unless reads are being recorded
@@ -59,7 +63,11 @@ func open(root string) (*Host, error) {
 	if !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder", root)
 	}
-	return &Host{root: root}, nil
+	h := &Host{root: root}
+	if root != "/" {
+		h.rootDir, err = os.OpenFile(root, unix.O_PATH, 0)
+	}
+	return h, err
 }
 
 // Close releases what the Host holds.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -68,7 +69,7 @@ func (h *Host) resolve(name string, step func(name, target string)) (string, err
 // open returns a descriptor that never blocks, so a FIFO in a file's place hangs nothing.
 func (h *Host) open(name string, flags int) (int, error) {
 	flags |= unix.O_CLOEXEC
-	if flags&unix.O_PATH == 0 {
+	if flags&(unix.O_PATH|unix.O_DIRECTORY) == 0 { // neither opens a FIFO or a device
 		flags |= unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
 	}
 	if fd, err := h.openInRoot(name, flags); err == nil || errors.Is(err, unix.ENOENT) {
@@ -88,15 +89,17 @@ func (h *Host) open(name string, flags int) (int, error) {
 
 // openInRoot has the kernel do what Resolve does, at a fraction of the cost.
 func (h *Host) openInRoot(name string, flags int) (int, error) {
+	if fd, err := h.held.open(name, flags); err == nil || errors.Is(err, unix.ENOENT) {
+		return fd, err
+	}
 	if h.root == "/" {
 		return unix.Open("/"+name, flags, 0)
 	}
-	root, err := unix.Open(h.root, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return -1, err
+	if h.rootDir == nil {
+		return -1, errors.ErrUnsupported
 	}
-	defer unix.Close(root)
-	return openat2(root, name, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT})
+	defer runtime.KeepAlive(h.rootDir)
+	return openat2(int(h.rootDir.Fd()), name, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT})
 }
 
 // pathError names the host's path, never the place where it is mounted, so
