@@ -66,6 +66,8 @@ func (r *reader) readBonds(h *host.Host) ([]bond, error) {
 }
 
 func (r *reader) readBond(l netdev.Link) bond {
+	l, release := l.Near()
+	defer release()
 	b := bond{name: l.Name}
 	members, err := l.BondMembers()
 	if err != nil {
@@ -99,6 +101,8 @@ func (r *reader) readBond(l netdev.Link) bond {
 }
 
 func (r *reader) readMember(l netdev.Link, mode string) member {
+	l, release := l.Near()
+	defer release()
 	m := member{
 		name:      l.Name,
 		failures:  r.number(l, "bonding_slave/link_failure_count"),

@@ -127,6 +127,8 @@ func newAdapter(h *host.Host, name, id string) adapter {
 func (a *adapter) read(h *host.Host) {
 	dir := path.Join(classDir, a.name)
 	a.hasVerbs = !h.Missing(path.Join(dir, "device/infiniband_verbs"))
+	h, release := h.Near(dir)
+	defer release()
 	a.firmware, _ = h.Text(path.Join(dir, "fw_ver"))
 	var numbers []string
 	numbers, a.err = h.Numbered(path.Join(dir, "ports"), "")

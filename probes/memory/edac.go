@@ -72,6 +72,8 @@ type edacReader struct {
 
 // read returns the controllers that have counters, and what it could not read.
 func (r *edacReader) read(h *host.Host) ([]controller, error) {
+	h, release := h.Near(edacDir)
+	defer release()
 	names, err := h.Numbered(edacDir, "mc")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

@@ -34,6 +34,8 @@ var representor = lazy.Regexp(`^(?:c\d+)?pf\d+[vs]f\d+`)
 
 // readPort reads an interface if it is in use.
 func (p *probe) readPort(link netdev.Link, wasUsed bool) (r port, used bool, err error) {
+	link, release := link.Near()
+	defer release()
 	role, err := link.Role()
 	if err != nil || role == netdev.Unused && !wasUsed {
 		return r, false, err

@@ -125,9 +125,11 @@ func (l *controllerLister) controllers() ([]controller, error) {
 
 func (l *controllerLister) identify(name string) identity {
 	dir := path.Join(classDir, name)
+	h, release := l.host.Near(dir)
+	defer release()
 	var broken error
 	text := func(file string) string {
-		value, err := l.host.Text(path.Join(dir, file))
+		value, err := h.Text(path.Join(dir, file))
 		broken = cmp.Or(broken, source.Broken(err))
 		return value
 	}
@@ -145,7 +147,7 @@ func (l *controllerLister) identify(name string) identity {
 		address:  text("address"),
 		port:     text("cntlid"),
 	}
-	id.namespaces, id.bytes = l.namespaces(dir)
+	id.namespaces, id.bytes = namespaces(h, dir)
 	id.err = broken
 	return id
 }
@@ -156,13 +158,13 @@ func isFabric(transport string) bool {
 
 // namespaces lists and adds up a controller's namespaces: nvme0n1, or nvme0c0n1 with
 // native multipath. There are none if any of them cannot be read.
-func (l *controllerLister) namespaces(dir string) (names string, bytes uint64) {
-	entries, _ := l.host.List(dir)
+func namespaces(h *host.Host, dir string) (names string, bytes uint64) {
+	entries, _ := h.List(dir)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry, "nvme") {
 			continue
 		}
-		size, err := blockdev.Size(l.host, path.Join(dir, entry))
+		size, err := blockdev.Size(h, path.Join(dir, entry))
 		if err != nil {
 			return "", 0
 		}

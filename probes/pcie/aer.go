@@ -72,21 +72,32 @@ func (c counter) judge(res *probes.Result, cfg Config, uptime time.Duration, att
 
 // readCounters returns what it could read, and the first error.
 func readCounters(h *host.Host, devices []pci.Device) (counters []counter, first error) {
+	counters = make([]counter, 0, 4*len(devices))
 	for _, d := range devices {
-		for _, k := range []kind{correctable, nonFatal, fatal} {
-			value, err := readTotal(h, d.Path("aer_dev_"+string(k)))
-			if err == nil {
-				counters = append(counters, counter{report: report{k, d.Address}, value: value})
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				first = cmp.Or(first, err)
-			}
-		}
-		// After a fatal error the device cannot be asked, so only its root port counts it.
-		if value, err := h.Uint(d.Path("aer_rootport_total_err_fatal")); err == nil {
-			counters = append(counters, counter{report: report{fatal, d.Address}, received: true, value: value})
+		var err error
+		counters, err = appendCounters(counters, h, d)
+		first = cmp.Or(first, err)
+	}
+	return counters, first
+}
+
+func appendCounters(counters []counter, h *host.Host, d pci.Device) (_ []counter, first error) {
+	dir := d.Path("")
+	h, release := h.Near(dir)
+	defer release()
+	for _, k := range []kind{correctable, nonFatal, fatal} {
+		value, err := readTotal(h, dir+"/aer_dev_"+string(k))
+		if err == nil {
+			counters = append(counters, counter{report: report{k, d.Address}, value: value})
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			first = cmp.Or(first, err)
 		}
+	}
+	// After a fatal error the device cannot be asked, so only its root port counts it.
+	if value, err := h.Uint(dir + "/aer_rootport_total_err_fatal"); err == nil {
+		counters = append(counters, counter{report: report{fatal, d.Address}, received: true, value: value})
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		first = cmp.Or(first, err)
 	}
 	return counters, first
 }

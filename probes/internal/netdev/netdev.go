@@ -25,6 +25,12 @@ type Link struct {
 // Path returns the host's path of one of the interface's sysfs files.
 func (l Link) Path(file string) string { return path.Join(classDir, l.Name, file) }
 
+// Near returns the same interface, with its folder held as [host.Host.Near] holds it.
+func (l Link) Near() (near Link, release func()) {
+	l.Host, release = l.Host.Near(l.Path(""))
+	return l, release
+}
+
 // Text reads one of the interface's files.
 func (l Link) Text(file string) (string, error) { return l.Host.Text(l.Path(file)) }
 
