@@ -54,7 +54,7 @@ type Counter struct {
 }
 
 // Count records a counter.
-func (r *Result) Count(c Counter) { r.Counters = append(r.Counters, c) }
+func (r *Result) Count(c Counter) { r.Counters = appendDoubling(r.Counters, c) }
 
 // A Repair says that the host shows latched damage to be mended. It clears
 // only evidence from before the check began.
@@ -151,7 +151,7 @@ type Reading struct {
 
 // Measure records a reading, with one value for each of the metric's labels.
 func (r *Result) Measure(m *Metric, value float64, labels ...string) {
-	r.Readings = append(r.Readings, Reading{Metric: m, Labels: labels, Value: value})
+	r.Readings = appendDoubling(r.Readings, Reading{Metric: m, Labels: labels, Value: value})
 }
 
 // MeasureBool records a reading of 1 or 0.
@@ -161,4 +161,13 @@ func (r *Result) MeasureBool(m *Metric, value bool, labels ...string) {
 		return
 	}
 	r.Measure(m, 0, labels...)
+}
+
+// appendDoubling is append for the lists that hold thousands of entries on a large host. Past a few
+// hundred, append grows a list by a quarter at a time, which leaves four times its size in garbage.
+func appendDoubling[T any](list []T, entry T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, entry)
 }

@@ -26,7 +26,7 @@ func isModule(g nvreport.GPU) bool {
 	return g.Fabric != nil || moduleName().MatchString(g.Name) && !cardName().MatchString(g.Name)
 }
 
-func hasJoined(g nvreport.GPU) bool {
+func hasJoined(g *nvreport.GPU) bool {
 	return g.Fabric != nil && g.Fabric.Registered && !g.Fabric.LeftOut
 }
 
@@ -35,7 +35,12 @@ func countLinks(g nvreport.GPU) int { return linksUp(g).count() }
 // compareLinks finds links that have been down from the start, by those of the GPU's siblings.
 func (f fabric) compareLinks(res *probes.Result, g nvreport.GPU, name string) {
 	counts := func(g nvreport.GPU) bool { return f.linksCount(g, f.hasSwitches || g.Fabric != nil) }
-	siblings := slices.DeleteFunc(slices.Clone(f.gpus), func(other nvreport.GPU) bool { return modelOf(other) != modelOf(g) || !counts(other) })
+	var siblings []*nvreport.GPU
+	for i, other := range f.gpus {
+		if other.Name == g.Name && other.DeviceID == g.DeviceID && counts(other) {
+			siblings = append(siblings, &f.gpus[i])
+		}
+	}
 	if !counts(g) || len(siblings) < 2 {
 		return
 	}
@@ -48,10 +53,10 @@ func (f fabric) compareLinks(res *probes.Result, g nvreport.GPU, name string) {
 }
 
 // oddLinks returns nil if a GPU has the links that it should have. The GPU is one of the siblings.
-func (f fabric) oddLinks(g nvreport.GPU, siblings []nvreport.GPU) (_ *probes.Reason, what string) {
-	own, usual, best := countLinks(g), reachedByMost(siblings, countLinks), 0
+func (f fabric) oddLinks(g nvreport.GPU, siblings []*nvreport.GPU) (_ *probes.Reason, what string) {
+	own, usual, best := countLinks(g), reachedByMost(siblings, func(other *nvreport.GPU) int { return countLinks(*other) }), 0
 	for _, other := range siblings {
-		best = max(best, countLinks(other))
+		best = max(best, countLinks(*other))
 	}
 	fewer := fmt.Sprintf("has %d NVLinks up, where others like it have %d", own, best)
 	var state nvreport.Fabric

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"nodefit.io/nodefit/probes"
-	"nodefit.io/nodefit/probes/gpu/nvreport"
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/pci"
 )
@@ -39,7 +38,7 @@ func readSiblings(h *host.Host, f facts) (all []sibling) {
 			continue
 		}
 		s := sibling{
-			address: g.Address, name: gpuName(g.Address, g.UUID), model: modelOf(g),
+			address: g.Address, name: gpuName(g.Address, g.UUID), model: fmt.Sprint(g.Name, g.DeviceID),
 			link:        pci.Path{Lanes: uint64(g.PCIe.Lanes), Generation: g.PCIe.Generation},
 			memoryBytes: g.MemoryBytes, milliwatts: g.LimitMilliwatts, vbios: g.VBIOS,
 		}
@@ -66,13 +65,15 @@ func readSiblings(h *host.Host, f facts) (all []sibling) {
 	return all
 }
 
-func modelOf(g nvreport.GPU) string { return fmt.Sprint(g.Name, g.DeviceID) }
-
 // judgeSiblings warns of a GPU that would slow a job which uses all of its kind. ownNarrowLink
 // says whether the pcie probe reports a GPU's link.
 func judgeSiblings(res *probes.Result, all []sibling, ownNarrowLink func(address string) bool) {
+	groups := map[string][]sibling{}
 	for _, s := range all {
-		group := slices.DeleteFunc(slices.Clone(all), func(other sibling) bool { return other.model != s.model })
+		groups[s.model] = append(groups[s.model], s)
+	}
+	for _, s := range all {
+		group := groups[s.model]
 		note := func(reason *probes.Reason, format string, args ...any) {
 			res.Add(reason.On(s.address, "%s %s", s.name, fmt.Sprintf(format, args...)))
 		}

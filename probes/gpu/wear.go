@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"nodefit.io/nodefit/probes"
@@ -77,7 +76,8 @@ var linksRead = probes.Memory[bool]{Key: "linksRead", Lifetime: probes.ThisBoot}
 func judgeLinkWear(res *probes.Result, gpus []nvreport.GPU, limits Wear, req probes.Request, uptime time.Duration, training bool) {
 	var all []nvreport.LinkErrors
 	for _, g := range gpus {
-		all = slices.Concat(all, g.LinkErrors, make([]nvreport.LinkErrors, max(0, countLinks(g)-len(g.LinkErrors))))
+		all = append(all, g.LinkErrors...)
+		all = append(all, make([]nvreport.LinkErrors, max(0, countLinks(g)-len(g.LinkErrors)))...)
 	}
 	if len(all) == 0 {
 		return

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
+	"strings"
 
 	"nodefit.io/nodefit/probes/host"
 	"nodefit.io/nodefit/probes/internal/lazy"
@@ -55,7 +57,8 @@ func (d Device) Driver(h *host.Host) string {
 // host with hundreds of functions costs one folder listing. The zero value is
 // ready for use by one goroutine.
 type Bus struct {
-	known map[string]Device
+	// known is the latest list, which is sorted.
+	known []Device
 }
 
 // Devices lists what is on the bus now, by address. A host without PCI has none.
@@ -65,17 +68,20 @@ func (b *Bus) Devices(h *host.Host) ([]Device, error) {
 		return nil, err
 	}
 	devices := make([]Device, len(addresses))
-	present := make(map[string]Device, len(addresses))
 	for i, address := range addresses {
-		d := b.known[address]
+		d := Device{Address: address}
+		if j, found := slices.BinarySearchFunc(b.known, address, compareAddress); found {
+			d = b.known[j]
+		}
 		if d.Class == 0 || d.Vendor == 0 {
-			d.Address = address
 			class, _ := h.Uint(d.Path("class"))
 			vendor, _ := h.Uint(d.Path("vendor"))
 			d.Class, d.Vendor = uint32(class), uint16(vendor)
 		}
-		devices[i], present[address] = d, d
+		devices[i] = d
 	}
-	b.known = present
+	b.known = append(b.known[:0], devices...)
 	return devices, nil
 }
+
+func compareAddress(d Device, address string) int { return strings.Compare(d.Address, address) }
