@@ -32,7 +32,7 @@ func (m *Manual) Check(ctx context.Context, probe probes.Probe, judge Judge) {
 		t.collect(m.host, judge)
 	}
 	if t.check.Idle() {
-		t.start(ctx, m.host, checked, judge.Advise(t.config.Name).Request, nil)
+		t.start(ctx, m.host, checked, judge.Advise(t.config.Name).Request, func(bool) {})
 	}
 	waiting, cancel := context.WithDeadline(context.WithoutCancel(ctx), t.overdue)
 	defer cancel()

@@ -60,6 +60,8 @@ type Runner struct {
 	feed      *logFeed
 	feeding   host.Call[struct{}]
 	ready     chan struct{}
+	// batch holds the checks that their intervals last made due together.
+	batch *batch
 }
 
 // New returns a Runner that waits to be configured.
@@ -152,6 +154,9 @@ func (r *Runner) Launch(judge Judge) time.Duration {
 			next = at
 		}
 	}
+	if r.batch.open(now) && r.batch.deadline.Before(next) {
+		next = r.batch.deadline
+	}
 	return next.Sub(now)
 }
 
@@ -160,6 +165,9 @@ var errNotBuilt = fmt.Errorf("the probe was not built within %v: it hangs, or di
 // launch starts a task's check if it is due, and returns when to look at the task again.
 func (r *Runner) launch(t *task, advice verdict.Advice, now time.Time) time.Time {
 	if !t.check.Idle() {
+		if !t.check.Running() && !r.batch.open(now) {
+			return now // it has ended since Poll, perhaps in silence just before its batch's deadline
+		}
 		return t.overdue
 	}
 	if advice.Paused {
@@ -197,7 +205,14 @@ func (r *Runner) launch(t *task, advice verdict.Advice, now time.Time) time.Time
 	if t.instance != nil {
 		ctx = t.instance.ctx
 	}
-	t.start(ctx, r.env.Host, checked, advice.Request, r.signal)
+	wake := func(bool) { r.signal() }
+	if awaited := t.began.IsZero() || advice.Due || advice.Urgent || t.woken.Load(); !awaited {
+		if !r.batch.open(now) {
+			r.batch = &batch{deadline: now.Add(batchLimit), signal: r.signal}
+		}
+		wake = r.batch.join()
+	}
+	t.start(ctx, r.env.Host, checked, advice.Request, wake)
 	return t.overdue
 }
 

@@ -58,8 +58,9 @@ type target struct {
 	hindrance error
 }
 
-// start begins a check. wake is called when it can be collected.
-func (t *task) start(ctx context.Context, h *host.Host, s target, request probes.Request, wake func()) {
+// start begins a check. wake is called when it can be collected, and told whether it ended with no
+// error and no finding.
+func (t *task) start(ctx context.Context, h *host.Host, s target, request probes.Request, wake func(clean bool)) {
 	timeout := t.config.Timeout
 	t.began, t.beganUptime = time.Now(), h.Uptime()
 	t.dueSince, t.late, t.hindered = time.Time{}, false, s.hindrance != nil
@@ -67,6 +68,7 @@ func (t *task) start(ctx context.Context, h *host.Host, s target, request probes
 	t.woken.Store(false)
 	request = copyOf(request)
 	request.LogErr = cmp.Or(s.hindrance, s.logErr)
+	clean := false
 	t.check.Start(func() (probes.Result, error) {
 		if s.probe == nil {
 			return probes.Result{}, s.hindrance
@@ -83,8 +85,9 @@ func (t *task) start(ctx context.Context, h *host.Host, s target, request probes
 		if invalid := checkResult(result); invalid != nil {
 			return probes.Result{}, invalid
 		}
+		clean = err == nil && len(result.Findings) == 0
 		return result, err
-	}, wake)
+	}, func() { wake(clean) })
 }
 
 // copyOf gives a check maps of its own. If it wrote to the agent's maps while they
