@@ -143,5 +143,4 @@ func (p *probeMetrics) measure(r *probes.Result, name string) {
 	for reason, n := range p.logFindings {
 		r.Measure(logFindings, float64(n), name, reason)
 	}
-	r.Readings = append(r.Readings, p.readings...)
 }

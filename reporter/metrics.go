@@ -4,13 +4,8 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
@@ -116,50 +111,24 @@ func summaryOf(plan *verdict.Plan) *nodeapi.Summary {
 
 // Handler serves the metrics.
 func (m *Metrics) Handler() http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// Compression would cost each node a megabyte of memory to save a few kilobytes.
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4, DisableCompression: true})
+	return newMetricsPage(m.readings)
 }
 
-// A collector is an unchecked Prometheus collector: Describe sends nothing,
-// because the set of metrics changes with the config.
-type collector struct{ metrics *Metrics }
-
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	descs := map[*probes.Metric]*prometheus.Desc{}
-	for _, r := range c.metrics.readings() {
-		if descs[r.Metric] == nil {
-			descs[r.Metric] = prometheus.NewDesc("nodefit_"+r.Metric.Name, r.Metric.Help, r.Metric.Labels, nil)
-		}
-		kind := prometheus.GaugeValue
-		if strings.HasSuffix(r.Metric.Name, "_total") {
-			kind = prometheus.CounterValue
-		}
-		labels := make([]string, len(r.Labels))
-		for i, label := range r.Labels {
-			labels[i] = nodeapi.Clean(label)
-		}
-		metric, err := prometheus.NewConstMetric(descs[r.Metric], kind, r.Value, labels...)
-		if err != nil {
-			metric = prometheus.NewInvalidMetric(descs[r.Metric], err)
-		}
-		out <- metric
-	}
-}
-
-func (m *Metrics) readings() []probes.Reading {
-	var r probes.Result
+// readings returns lists that the caller must not change. Those of checks are not copied, since
+// they can hold thousands.
+func (m *Metrics) readings() [][]probes.Reading {
+	var own probes.Result
 	node, _ := m.reporter.Current()
 	status := m.reporter.Status()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	measureAgent(&r, m.process, status)
-	measurePlan(&r, m.plan, node, status)
+	measureAgent(&own, m.process, status)
+	measurePlan(&own, m.plan, node, status)
+	lists := make([][]probes.Reading, 1, 1+len(m.probes))
 	for _, name := range slices.Sorted(maps.Keys(m.probes)) {
-		m.probes[name].measure(&r, name)
+		m.probes[name].measure(&own, name)
+		lists = append(lists, m.probes[name].readings)
 	}
-	return r.Readings
+	lists[0] = own.Readings
+	return lists
 }
