@@ -48,6 +48,7 @@ func (b *bench) startIdlers(t *testing.T) (idlers []idler) {
 	addAgent("The same with 384 CPUs and 500 veths", withoutChart)
 	addAgent("Large host, live", b.live(t, hosts.Large()))
 	addAgent("Large host, replayed", replayed(t, hosts.Large()))
+	addAgent("Ten times its devices, live", b.live(t, hosts.Large().Times(10)))
 	addAgent("Ten times its devices, replayed", replayed(t, hosts.Large().Times(10)))
 
 	if *npdPath != "" {
