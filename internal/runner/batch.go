@@ -12,8 +12,8 @@ const batchLimit = 50 * time.Millisecond
 // them end within milliseconds, and judging the whole node after each would cost more than they do.
 // So they wake the Runner's goroutine once, when the last has ended or at the deadline.
 //
-// A check with a finding or an error wakes it at once. One that an event, a timer or a pending gate
-// waits for is in no batch.
+// A check with a warning, a failure or an error wakes it at once. One that an event, a timer or a
+// pending gate waits for is in no batch.
 type batch struct {
 	deadline time.Time
 	signal   func()

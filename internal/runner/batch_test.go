@@ -27,6 +27,7 @@ func TestChecksThatAreDueTogetherAreReportedTogether(t *testing.T) {
 	const ms = time.Millisecond
 	var clean probes.Result
 	faulty := probes.Result{Findings: []probes.Finding{fault.On("part", "broken")}}
+	noted := probes.Result{Findings: []probes.Finding{probes.SourceUnreadable.On("part", "not permitted")}}
 	for name, c := range map[string]struct {
 		quick, slow probes.Probe
 		advice      verdict.Advice
@@ -34,9 +35,10 @@ func TestChecksThatAreDueTogetherAreReportedTogether(t *testing.T) {
 		want [2]time.Duration
 	}{
 		"a clean one waits for the last": {quick: taking(ms, clean, nil), slow: taking(9*ms, clean, nil), want: [2]time.Duration{9 * ms, 9 * ms}},
+		"so does one with only a note":   {quick: taking(ms, noted, nil), slow: taking(9*ms, clean, nil), want: [2]time.Duration{9 * ms, 9 * ms}},
 		"but not for long":               {quick: taking(ms, clean, nil), slow: taking(time.Second, clean, nil), want: [2]time.Duration{50 * ms, time.Second}},
 		"and not after that":             {quick: taking(60*ms, clean, nil), slow: taking(time.Second, clean, nil), want: [2]time.Duration{60 * ms, time.Second}},
-		"a finding does not wait":        {quick: taking(ms, faulty, nil), slow: taking(9*ms, clean, nil), want: [2]time.Duration{ms, 9 * ms}},
+		"a fault does not wait":          {quick: taking(ms, faulty, nil), slow: taking(9*ms, clean, nil), want: [2]time.Duration{ms, 9 * ms}},
 		"nor does an error":              {quick: taking(ms, clean, errors.New("no")), slow: taking(9*ms, clean, nil), want: [2]time.Duration{ms, 9 * ms}},
 		"nor an urgent check": {
 			quick: taking(ms, clean, nil), slow: taking(9*ms, clean, nil), advice: verdict.Advice{Urgent: true}, want: [2]time.Duration{ms, 9 * ms},

@@ -59,7 +59,7 @@ type target struct {
 }
 
 // start begins a check. wake is called when it can be collected, and told whether it ended with no
-// error and no finding.
+// error and no fault.
 func (t *task) start(ctx context.Context, h *host.Host, s target, request probes.Request, wake func(clean bool)) {
 	timeout := t.config.Timeout
 	t.began, t.beganUptime = time.Now(), h.Uptime()
@@ -85,10 +85,12 @@ func (t *task) start(ctx context.Context, h *host.Host, s target, request probes
 		if invalid := checkResult(result); invalid != nil {
 			return probes.Result{}, invalid
 		}
-		clean = err == nil && len(result.Findings) == 0
+		clean = err == nil && !slices.ContainsFunc(result.Findings, isFault)
 		return result, err
 	}, func() { wake(clean) })
 }
+
+func isFault(f probes.Finding) bool { return f.Reason.Severity != probes.Info }
 
 // copyOf gives a check maps of its own. If it wrote to the agent's maps while they
 // were being saved, Go would end the process with an error that cannot be recovered.
