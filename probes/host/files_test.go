@@ -133,6 +133,16 @@ func TestContentIsNotChangedByLaterReads(t *testing.T) {
 	}
 }
 
+func TestAReplayedFolderCanBeReplaced(t *testing.T) {
+	root := lay(t, t.TempDir(), map[string]string{"note": "old"})
+	h := replayed(t, root)
+	require.NoError(t, os.RemoveAll(root))
+	require.NoError(t, os.Rename(lay(t, t.TempDir(), map[string]string{"note": "new"}), root))
+	text, err := h.Text("/note")
+	require.NoError(t, err)
+	assert.Equal(t, "new", text)
+}
+
 func TestAFIFOHangsNothing(t *testing.T) {
 	h := mounted(t, nil)
 	fifo := filepath.Join(h.Root(), "fifo")

@@ -30,8 +30,9 @@ const (
 // A Host is one boot of one machine. It is safe for concurrent use.
 type Host struct {
 	root string
-	// rootDir is the root, held open so that no read pays to look it up; nil if that is "/". The
-	// garbage collector closes it, because a check that hangs may go on reading after Close.
+	// rootDir is a live host's root, held open so that no read pays to look it up. A replayed
+	// host has none, since a drill may put another folder in its place. The garbage collector
+	// closes it, because a check that hangs may go on reading after Close.
 	rootDir *os.File
 	held    heldFolder // zero unless the Host comes from Near
 	bootID  string
@@ -43,6 +44,9 @@ type Host struct {
 func Live(root string) (*Host, error) {
 	h, err := open(root)
 	if err != nil {
+		return nil, err
+	}
+	if h.rootDir, err = os.OpenFile(h.root, unix.O_PATH, 0); err != nil {
 		return nil, err
 	}
 	if h.bootID, err = h.Text(bootIDPath); err != nil {
@@ -63,11 +67,7 @@ func open(root string) (*Host, error) {
 	if !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder", root)
 	}
-	h := &Host{root: root}
-	if root != "/" {
-		h.rootDir, err = os.OpenFile(root, unix.O_PATH, 0)
-	}
-	return h, err
+	return &Host{root: root}, nil
 }
 
 // Close releases what the Host holds.

@@ -95,11 +95,17 @@ func (h *Host) openInRoot(name string, flags int) (int, error) {
 	if h.root == "/" {
 		return unix.Open("/"+name, flags, 0)
 	}
-	if h.rootDir == nil {
-		return -1, errors.ErrUnsupported
+	how := &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT}
+	if h.rootDir != nil {
+		defer runtime.KeepAlive(h.rootDir)
+		return openat2(int(h.rootDir.Fd()), name, how)
 	}
-	defer runtime.KeepAlive(h.rootDir)
-	return openat2(int(h.rootDir.Fd()), name, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT})
+	root, err := unix.Open(h.root, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(root)
+	return openat2(root, name, how)
 }
 
 // pathError names the host's path, never the place where it is mounted, so
