@@ -164,6 +164,8 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            # So that "nodefit check" in this pod judges the node, and not the container.
+            - {name: NODEFIT_HOST_ROOT, value: /host}
             # The agent uses one thread. Without this, it starts itself again to get it.
             - {name: GOMAXPROCS, value: "1"}
           ports:

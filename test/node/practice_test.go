@@ -49,6 +49,7 @@ nodefit is not installed. In another terminal, at the top of the checkout, run:
 
 That sets KUBECONFIG, IMAGE and NODE, and puts kubectl, helm and the plugin on PATH.
 Then follow docs/tutorial.md. Ctrl-C here ends the cluster and removes its files.
+If this runs in the background, send SIGTERM to make.
 `
 
 // supervisePractice does the set-up that needs the machine's network, and then runs TestPractice in the lab.

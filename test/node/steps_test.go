@@ -123,7 +123,7 @@ func (n *node) history(t *testing.T, since *corev1.Node) []*corev1.Node {
 
 // unread runs every probe in the agent's container, and returns the sources that each lacks.
 func (n *node) unread(t *testing.T, flags ...string) map[string][]string {
-	out, err := n.exec(t, append([]string{"nodefit", "check", "--host-root=/host", "--output=json"}, flags...)...)
+	out, err := n.exec(t, append([]string{"nodefit", "check", "--output=json"}, flags...)...)
 	var report struct {
 		Probes []struct {
 			Name, Status string

@@ -1,6 +1,9 @@
 package app
 
 import (
+	"cmp"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"nodefit.io/nodefit/config"
@@ -28,7 +31,7 @@ func (f *probeFlags) register(cmd *cobra.Command) {
 func (f *probeFlags) registerLive(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.config, "config", "", "config `file`; without one the defaults apply")
-	flags.StringVar(&f.hostRoot, "host-root", "/", "`folder` where the live host is mounted")
+	flags.StringVar(&f.hostRoot, "host-root", cmp.Or(os.Getenv("NODEFIT_HOST_ROOT"), "/"), "`folder` where the live host is mounted; NODEFIT_HOST_ROOT changes the default")
 	flags.BoolVar(&f.allowExec, "allow-exec", false, "let the config run commands")
 	must(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
 	must(cmd.MarkFlagDirname("host-root"))

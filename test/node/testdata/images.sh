@@ -27,7 +27,7 @@ cp --parents --dereference $(ldd /bin/true | grep -o '/[^ ]*') "$out/base"
 commit glibc "$out/base" --env PATH=/usr/local/bin:/bin
 
 cp "$(command -v busybox)" "$out/base/bin"
-for program in rm sh sleep touch; do ln -s busybox "$out/base/bin/$program"; done
+for program in cat chroot ls rm sh sleep stat touch; do ln -s busybox "$out/base/bin/$program"; done
 commit pause "$out/base" --env PATH=/usr/local/bin:/bin --entrypoint '["/bin/sleep", "2147483647"]'
 
 make image ENGINE=buildah IMAGE_FLAGS="--isolation chroot --pull-never --layers \

@@ -61,7 +61,7 @@ func (s *Scan) newPod(name, node string, propagation corev1.MountPropagationMode
 				Name:  containerName,
 				Image: s.Image,
 				Args:  []string{"check", "--host-root=/host", "--output=json"},
-				Env:   []corev1.EnvVar{{Name: "GOMAXPROCS", Value: "1"}},
+				Env:   []corev1.EnvVar{{Name: "NODEFIT_HOST_ROOT", Value: "/host"}, {Name: "GOMAXPROCS", Value: "1"}},
 				Resources: corev1.ResourceRequirements{
 					// It asks for nothing, so that the kubelet of a full node admits it too.
 					Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("0"), corev1.ResourceMemory: resource.MustParse("0")},
