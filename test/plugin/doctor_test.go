@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -85,4 +86,19 @@ func TestDoctorPassesASoundClusterAndNamesEachFault(t *testing.T) {
 		daemonSet("burn-in", "", "stress", "nodeSelector: {nodefit.io/gate.hardware: open}"),
 		"daemonset/flannel", "daemonset/ebs", "daemonset/burn-in")
 	golden(t, "doctor-unsafe", viewer.fails(t, "doctor", "--stuck-after=0s"))
+}
+
+func TestDoctorWarnsOfAForgottenModeAnnotation(t *testing.T) {
+	add(t, healthy("held-1"), healthy("held-2"), healthy("free"))
+	require.NoError(t, cluster.Annotate(t.Context(), "held-1", nodeapi.ModeAnnotation, "observe"))
+	require.NoError(t, cluster.Annotate(t.Context(), "held-2", nodeapi.ModeAnnotation, "observe"))
+	require.NoError(t, cluster.Annotate(t.Context(), "free", nodeapi.ModeAnnotation, "enforce")) // the agent ignores this value
+
+	report := viewer.succeeds(t, "doctor")
+	assert.Regexp(t, `warn +An annotation holds a node in observe mode\n.*\n +On: +held-1, held-2\n.*"kubectl annotate nodes NODE nodefit.io/mode-"`, report)
+	assert.Contains(t, report, "It has no effect on 2 nodes until")
+
+	_, err := cluster.Kubectl(t.Context(), "annotate", "nodes", "--all", "nodefit.io/mode-")
+	require.NoError(t, err)
+	assert.NotContains(t, viewer.succeeds(t, "doctor"), nodeapi.ModeAnnotation)
 }

@@ -18,6 +18,7 @@ import (
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/words"
 )
 
@@ -49,6 +50,9 @@ type Report struct {
 	Rulesets fleet.Rulesets `json:"rulesets"`
 	// Preview is set if the checks are of a config file.
 	Preview *preview.Report `json:"preview,omitempty"`
+
+	// heldInObserve counts the nodes that have the mode annotation.
+	heldInObserve int
 }
 
 // A Check is one question and its answer.
@@ -111,7 +115,7 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 	requests, requestErr := stuckRequests(ctx, c, options, nc.names)
 	rulesetNotes := nc.ruleset.notes(nc.unwatched.countNodes(), options.Selector != "")
 
-	r := &Report{Safe: true, Rulesets: nc.ruleset.totals}
+	r := &Report{Safe: true, Rulesets: nc.ruleset.totals, heldInObserve: nc.heldInObserve.countNodes()}
 	return r, r.record(append(tolerationChecks(ctx, c, nc.gates, daemonSets, daemonSetErr), []check{
 		{
 			name: "gate-selectors", ifFound: Unsafe, found: gateSelectors(daemonSets), err: daemonSetErr,
@@ -124,6 +128,10 @@ func Examine(ctx context.Context, c *cluster.Client, options Options) (*Report, 
 		{
 			name: "config", ifFound: Unsafe, found: nc.misconfigured,
 			title: "Every agent's config is valid", titleIfFound: "An agent's config is invalid",
+		},
+		{
+			name: "mode-annotation", ifFound: Warn, found: nc.heldInObserve,
+			title: "No annotation holds a node in observe mode", titleIfFound: "An annotation holds a node in observe mode",
 		},
 		{
 			name: "gates", ifFound: Warn, found: nc.wouldTaint,
@@ -230,6 +238,9 @@ func (r *Report) Err() error {
 // Print names a few nodes for each finding, or all of them if wide is set.
 func (r *Report) Print(s *screen.Screen, wide bool) {
 	conclusion := "Enforce mode is safe to turn on."
+	if r.heldInObserve > 0 {
+		conclusion += fmt.Sprintf(" It has no effect on %s until the annotation %s is removed.", words.Count(r.heldInObserve, "node"), nodeapi.ModeAnnotation)
+	}
 	if r.Preview != nil {
 		conclusion = "As far as the Nodes tell, the file is safe to roll out."
 		r.Preview.Print(s, wide)

@@ -34,7 +34,7 @@ type nodeChecks struct {
 	gates   gateSet
 	ruleset rulesetCheck
 
-	unwatched, misconfigured, wouldTaint, unknownProbes, unexpectedDrivers, leakedSlots, skewed, unreserved findings
+	unwatched, misconfigured, heldInObserve, wouldTaint, unknownProbes, unexpectedDrivers, leakedSlots, skewed, unreserved findings
 }
 
 func newNodeChecks(ctx context.Context, c *cluster.Client) (nc *nodeChecks, err error) {
@@ -64,6 +64,10 @@ func (nc *nodeChecks) add(n fleet.Node) {
 	}
 	if !needsAgent(n) {
 		return
+	}
+	if n.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe) {
+		nc.heldInObserve.add("The annotation "+nodeapi.ModeAnnotation+"=observe lifts every taint, whatever the config says.",
+			`When the need has passed, run "kubectl annotate nodes NODE `+nodeapi.ModeAnnotation+`-". Put --all in place of NODE for every node.`, n.Name)
 	}
 	agentProblem := nc.agents.Problem(n, time.Now())
 	for _, slot := range nc.slots {
