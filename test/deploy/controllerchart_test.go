@@ -54,6 +54,10 @@ func TestAControllerThatIsOffLeavesNoTrace(t *testing.T) {
 	assert.Equal(t, off, render(t, monitoring+"controller: null"), "as under --reuse-values from the first release")
 }
 
+func TestTheControllerCannotBlockADrain(t *testing.T) {
+	assert.NotContains(t, render(t, "controller: {enabled: true}"), "kind: PodDisruptionBudget")
+}
+
 func TestTheControllersRoleFollowsItsJobs(t *testing.T) {
 	with := func(config string) []string {
 		return rights(t, render(t, agentsAskForTests+"controller: {enabled: true, config: {"+config+"}}"))

@@ -6,6 +6,8 @@
 {{- $names := include "nodefit.names" . | fromJson }}
 {{- $gates := include "nodefit.controller.gates" . | fromJsonArray }}
 {{- $port := 20261 }}
+# It has no PodDisruptionBudget, which would block a drain for good where no other node can take a replica.
+# Its progress is stored in the cluster, so every replica may go at once.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -147,19 +149,4 @@ spec:
               {{- end }}
         {{- end }}
         {{- end }}
----
-# One replica may always go, even if it is the only one, and so may any that is not ready.
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: nodefit-controller
-  namespace: {{ .Release.Namespace }}
-  labels:
-    {{- include "nodefit.controller.labels" . | nindent 4 }}
-spec:
-  maxUnavailable: {{ max 1 (sub $values.replicas 1) }}
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: nodefit-controller
 {{- end }}
