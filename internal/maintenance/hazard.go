@@ -60,6 +60,8 @@ const (
 const (
 	NoHeadroom     HazardKind = "NoHeadroom"
 	LittleHeadroom HazardKind = "LittleHeadroom"
+	// HeadroomNotRegained is LittleHeadroom where the evicted pods cannot be replaced. Its Names are only the pods that have no room elsewhere.
+	HeadroomNotRegained HazardKind = "HeadroomNotRegained"
 )
 
 // These are about the node.
@@ -124,12 +126,16 @@ func refusesUnless(allowed bool) Effect {
 }
 
 // budgetHazards finds the PodDisruptionBudgets that do not let all of their pods on the node go at once.
-func budgetHazards(protected []protectedPods) (hazards []Hazard) {
+// A budget regains its headroom only when a replacement is ready, which never happens for a homeless pod.
+func budgetHazards(protected []protectedPods, homeless []string) (hazards []Hazard) {
 	for _, p := range protected {
 		h := Hazard{Budget: p.budgetName(), BudgetStatus: p.budget.Status, Names: p.pods}
+		stranded := slices.DeleteFunc(slices.Clone(p.pods), func(pod string) bool { return !slices.Contains(homeless, pod) })
 		switch allowed := int(p.budget.Status.DisruptionsAllowed); {
 		case allowed <= 0:
 			h.Kind, h.Effect = NoHeadroom, Blocks
+		case allowed < len(p.pods) && allowed <= len(stranded):
+			h.Kind, h.Effect, h.Names = HeadroomNotRegained, Blocks, stranded
 		case allowed < len(p.pods):
 			h.Kind, h.Effect = LittleHeadroom, Slows
 		default:

@@ -82,7 +82,7 @@ func (in inspector) inspect(ctx context.Context, t Target) (Inspection, error) {
 		}
 		hazards = append(hazards, h)
 	}
-	hazards = slices.Concat(hazards, budgetHazards(protected), nodeHazards(t, len(pods), in.options))
+	hazards = slices.Concat(hazards, budgetHazards(protected, podNames(homeless)), nodeHazards(t, len(pods), in.options))
 	slices.SortStableFunc(hazards, func(a, b Hazard) int { return a.Effect.Compare(b.Effect) })
 	return Inspection{Target: t, Pods: podNames(pods), Hazards: hazards}, nil
 }

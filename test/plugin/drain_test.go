@@ -59,6 +59,26 @@ spec: {volumeName: disk, accessModes: [ReadWriteOnce], resources: {requests: {st
 	assert.Len(t, podsOn(t, node), 8)
 }
 
+func TestABudgetBlocksIfItsPodsHaveNowhereToGo(t *testing.T) {
+	t.Parallel()
+	const node = "solitary"
+	pool := map[string]string{"pool": node}
+	add(t, healthy(node).with(func(f fixture) { f.Labels["pool"] = node }))
+	for _, name := range []string{"pair-0", "pair-1"} {
+		pod := podOn(node, name, "StatefulSet")
+		pod.Labels["app"], pod.Spec.NodeSelector = "pair", pool
+		runPod(t, pod)
+	}
+	setDisruptionBudget(t, "pair", 1, 2)
+	assert.Regexp(t, `blocks: +PodDisruptionBudget default/pair lets 1 pod go .* room for default/pair-0, default/pair-1`,
+		viewer.succeeds(t, "maintain", node, "--dry-run"))
+
+	add(t, fixture{Node: lab.Node(node+"-room", pool)})
+	preflight := viewer.succeeds(t, "maintain", node, "--dry-run")
+	assert.Regexp(t, `slows: +PodDisruptionBudget default/pair`, preflight)
+	assert.NotContains(t, preflight, "blocks")
+}
+
 func TestDrainNeverBypassesABudgetAndCanBeResumed(t *testing.T) {
 	t.Parallel()
 	const node = "guarded"

@@ -130,6 +130,9 @@ func DescribeHazard(h maintenance.Hazard, timeout time.Duration) Hazard {
 			words.Names(h.Names, false), h.BudgetStatus.CurrentHealthy, h.BudgetStatus.DesiredHealthy)
 	case maintenance.LittleHeadroom:
 		message = fmt.Sprintf("lets %d of its %d pods here go at a time", h.BudgetStatus.DisruptionsAllowed, len(h.Names))
+	case maintenance.HeadroomNotRegained:
+		message = fmt.Sprintf("lets %s go and then waits for a replacement, but no other node has room for %s; make room, or relax it",
+			words.Count(int(h.BudgetStatus.DisruptionsAllowed), "pod"), words.Names(h.Names, false))
 	case maintenance.KubeletNotReady:
 		subject, message = "the kubelet", "is not ready, so it may never confirm that the pods have stopped"
 	case maintenance.NoRoom:
