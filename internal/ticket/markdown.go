@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -38,12 +39,32 @@ func (t *Ticket) Markdown() string {
 	t.printEarlier(d)
 	t.printFirmware(d)
 	if len(t.Faults) > 0 {
-		d.section("## Before the work")
-		// The API server allows only letters, digits, dashes and dots in the name.
-		fmt.Fprintf(d.text, "- Take the node out of service: `kubectl nodefit maintain %s --reason repair`\n", t.Node)
-		fmt.Fprintf(d.text, "- Light its chassis LED: `kubectl nodefit identify %s --for 30m`\n", t.Node)
+		t.printSteps(d)
 	}
 	return d.text.String()
+}
+
+// printSteps does not escape the node's name, in which the API server allows only letters, digits, dashes and dots.
+func (t *Ticket) printSteps(d document) {
+	d.section("## Before the work")
+	m, maintain := t.maintenance, "`kubectl nodefit maintain "+t.Node+" --reason repair`"
+	switch {
+	case !t.Cordoned:
+		fmt.Fprintln(d.text, "- Take the node out of service:", maintain)
+	case !m.IsOut():
+		fmt.Fprintln(d.text, "- The node is cordoned, but pods may still run on it. Drain it:", maintain)
+	case m.Owner.Kind == fleet.ByRepair:
+		fmt.Fprintln(d.text, "- The controller has cordoned the node for a repair. Take it over:", maintain)
+	case m.Phase == fleet.Draining:
+		d.line(`- The drain for "%s" has not finished. Pods may run on the node until it has.`, m.Reason)
+	case m.Owner.Kind == fleet.ByWave || m.Work != "":
+		d.line(`- The node is drained for "%s". That run may put it back in service, so first make sure that it has stopped.`, m.Reason)
+	default:
+		d.line(`- The node is already drained, for "%s".`, m.Reason)
+	}
+	if !t.noBMC {
+		fmt.Fprintf(d.text, "- Light its chassis LED: `kubectl nodefit identify %s --for 30m`\n", t.Node)
+	}
 }
 
 func (t *Ticket) title() string {

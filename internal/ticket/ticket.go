@@ -31,6 +31,10 @@ type Ticket struct {
 	// Parts is the whole inventory, with each part's firmware.
 	Parts []nodeapi.ListedPart `json:"parts"`
 	Notes []string             `json:"notes,omitempty"`
+
+	// maintenance and noBMC choose the steps to take before the work.
+	maintenance fleet.Maintenance
+	noBMC       bool
 }
 
 // A Fault is a warning or a failure.
@@ -57,8 +61,11 @@ func New(n fleet.Node, problem *fleet.AgentProblem, now time.Time) *Ticket {
 		Faults: []Fault{}, Earlier: []nodeapi.HistoryEntry{}, Parts: append([]nodeapi.ListedPart{}, n.Parts()...),
 	}
 	t.Machine.Model = n.Model()
+	t.maintenance, _ = fleet.MaintenanceOf(n.Node)
 	if n.Summary != nil {
 		t.Reported = n.Summary.Time(n.Summary.At)
+		bmc, _ := n.Summary.Probe("bmc")
+		t.noBMC = bmc.Status == nodeapi.Absent
 	}
 	h, err := n.History()
 	switch {

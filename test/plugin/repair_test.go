@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/test/hosts"
 	"nodefit.io/nodefit/test/lab"
@@ -82,4 +83,41 @@ func TestANodeOfAnOlderAgentHasNoHistory(t *testing.T) {
 	assert.Contains(t, viewer.fails(t, "history", "repair-3"), "has no history")
 	assert.Contains(t, viewer.succeeds(t, "inventory", "repair-3"), "No agent has listed the parts of 1 node")
 	assert.Regexp(t, `(?s)## Fault 1.*the Node has no history`, viewer.succeeds(t, "ticket", "repair-3"))
+}
+
+func TestATicketAsksOnlyForStepsThatAreLeftAndPossible(t *testing.T) {
+	t.Parallel()
+	const takeOut, led = "Take the node out of service", "Light its chassis LED"
+	withBMC := func(name string, status nodeapi.Status) fixture {
+		return closed(name, nodeapi.Enforce, "").with(func(f fixture) {
+			f.summary.Probes = append(f.summary.Probes, nodeapi.Probe{Name: "bmc", Status: status})
+		})
+	}
+	add(t, withBMC("steps-metal", nodeapi.OK), withBMC("steps-virtual", nodeapi.Absent))
+	assert.Regexp(t, takeOut+".*\n- "+led, viewer.succeeds(t, "ticket", "steps-metal"))
+	assert.NotContains(t, viewer.succeeds(t, "ticket", "steps-virtual"), led)
+
+	operator.succeeds(t, "maintain", "steps-metal", "--reason=new *DIMM*")
+	ticket := viewer.succeeds(t, "ticket", "steps-metal")
+	assert.Contains(t, ticket, `already drained, for "new \*DIMM\*".`)
+	assert.NotContains(t, ticket, takeOut)
+	_, err := cluster.Kubectl(t.Context(), "uncordon", "steps-metal")
+	require.NoError(t, err)
+	assert.Contains(t, viewer.succeeds(t, "ticket", "steps-metal"), takeOut)
+
+	for name, test := range map[string]struct {
+		record fleet.Maintenance
+		want   string
+	}{
+		"steps-cordoned": {fleet.Maintenance{Phase: fleet.Released}, "pods may still run on it. Drain it"},
+		"steps-draining": {fleet.Maintenance{Phase: fleet.Draining}, "has not finished"},
+		"steps-repair":   {fleet.Maintenance{Phase: fleet.Drained, Owner: fleet.Owner{Kind: fleet.ByRepair}}, "Take it over"},
+		"steps-wave":     {fleet.Maintenance{Phase: fleet.Drained, Owner: fleet.Owner{Kind: fleet.ByWave}}, "may put it back in service"},
+	} {
+		add(t, closed(name, nodeapi.Enforce, "").with(func(f fixture) {
+			f.Spec.Unschedulable = true
+			test.record.Record(f.Node)
+		}))
+		assert.Contains(t, viewer.succeeds(t, "ticket", name), test.want)
+	}
 }
