@@ -104,3 +104,11 @@ func TestWatchPrintsEachChange(t *testing.T) {
 	require.NoError(t, syscall.Kill(watch.PID(), syscall.SIGINT))
 	watch.exits(t, 0)
 }
+
+func TestStatusTellsAPoolsBudgetFromAGates(t *testing.T) {
+	limited := func(f fixture) { f.summary.Gates[2].Pools.MaxTainted = "50%" }
+	add(t, closed("unpooled", nodeapi.Observe, "").with(limited),
+		closed("rackless", nodeapi.Observe, "").with(func(f fixture) { f.summary.Gates[2].PoolLabel = "rack" }),
+		closed("pooled", nodeapi.Observe, "").with(limited).with(func(f fixture) { f.Labels["pool"] = "blue" }))
+	golden(t, "status-pools", viewer.succeeds(t, "status"))
+}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/advice"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
@@ -57,13 +58,22 @@ func (r *Report) gateTable() [][]string {
 }
 
 func (r *Report) budgetTable() [][]string {
-	table := [][]string{{"BUDGET", "POOL", "USED", "LIMIT", "CLOSED BUT UNTAINTED"}}
+	table := [][]string{{"BUDGET", "APPLIES TO", "USED", "LIMIT", "CLOSED BUT UNTAINTED"}}
 	for _, b := range r.Budgets {
 		limit := b.MaxTainted
 		if b.Limit != nil && limit != strconv.Itoa(*b.Limit) {
 			limit = fmt.Sprintf("%d (%s)", *b.Limit, limit)
 		}
-		table = append(table, []string{b.Name(), b.Pool, strconv.Itoa(b.Used), limit, strconv.Itoa(b.Wanted)})
+		name, nodes := "gate "+b.Name(), "the whole cluster"
+		if b.Kind == nodeapi.PoolMaxTainted {
+			name, nodes = "all gates together", "nodes with no pool label"
+		}
+		if label, value, _ := strings.Cut(b.Pool, "="); label != "" && value == "" {
+			nodes = "nodes without " + label
+		} else if label != "" {
+			nodes = "nodes with " + b.Pool
+		}
+		table = append(table, []string{name, nodes, strconv.Itoa(b.Used), limit, strconv.Itoa(b.Wanted)})
 	}
 	return table
 }
