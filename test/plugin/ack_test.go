@@ -24,6 +24,7 @@ func TestAckAndSilenceReachARealAgent(t *testing.T) {
 	awaitNode(t, "ordered", untainted)
 	assert.Regexp(t, `ordered +silenced .* running memtest`, status())
 	golden(t, "silence-lift", operator.succeeds(t, "silence", "ordered", "memory", "--lift"))
+	assert.Contains(t, operator.succeeds(t, "silence", "ordered", "memory", "--lift"), "memory had no silence to lift")
 	awaitNode(t, "ordered", tainted)
 
 	assert.Contains(t, operator.succeeds(t, "ack", "ordered", "memory"), "ordered: memory acknowledged\n")

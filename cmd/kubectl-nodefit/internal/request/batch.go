@@ -64,7 +64,12 @@ func (b *Batch) Send(ctx context.Context) {
 		}
 		return
 	}
-	request, whenConfirmed := b.request(ctx)
+	// The wait updates each target's probe, so the words are chosen before it.
+	whenConfirmed := map[string]string{}
+	for _, t := range b.targets {
+		whenConfirmed[t.Node] = b.confirmedMessage(t.Probe)
+	}
+	request := b.request(ctx)
 	b.dropFailed(agentrequest.SendAll(ctx, b.client, b.targets, request))
 	if b.options.Timeout <= 0 {
 		for _, t := range b.targets {
@@ -74,7 +79,7 @@ func (b *Batch) Send(ctx context.Context) {
 	}
 	b.dropFailed(b.await(ctx, b.targets, b.options.Timeout, request.ConfirmedBy))
 	for _, t := range b.targets {
-		b.results[t.Node].Set(Confirmed, "%s %s", t.Probe.Name, whenConfirmed)
+		b.results[t.Node].Set(Confirmed, "%s", whenConfirmed[t.Node])
 	}
 }
 
@@ -102,15 +107,27 @@ func (b *Batch) AwaitRecovery(ctx context.Context) (waited bool) {
 	return true
 }
 
-// request returns what to send, and what to say of the probe once the agent has confirmed it.
-func (b *Batch) request(ctx context.Context) (request agentrequest.Request, whenConfirmed string) {
+func (b *Batch) request(ctx context.Context) agentrequest.Request {
 	switch b.options.Action {
 	case Silence:
-		return agentrequest.Silence(b.Report.Until, b.options.Reason), "silenced until " + screen.Time(b.Report.Until)
+		return agentrequest.Silence(b.Report.Until, b.options.Reason)
 	case LiftSilence:
-		return agentrequest.LiftSilence(), "is not silenced"
+		return agentrequest.LiftSilence()
 	}
-	return agentrequest.Ack(b.client.RequestID(ctx)), "acknowledged"
+	return agentrequest.Ack(b.client.RequestID(ctx))
+}
+
+// confirmedMessage takes the probe as it was before the request.
+func (b *Batch) confirmedMessage(p nodeapi.Probe) string {
+	switch {
+	case b.options.Action == Ack:
+		return p.Name + " acknowledged"
+	case b.options.Action == Silence:
+		return p.Name + " silenced until " + screen.Time(b.Report.Until)
+	case p.Silence == nil:
+		return p.Name + " had no silence to lift"
+	}
+	return "lifted the silence of " + p.Name
 }
 
 func (b *Batch) dryRunMessage(p nodeapi.Probe) string {
