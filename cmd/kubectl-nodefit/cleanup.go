@@ -33,7 +33,8 @@ func (p *plugin) cleanupCommand() *cobra.Command {
 		Long: `Cleanup removes every condition, taint, label, annotation, Lease and
 DeviceTaintRule of nodefit's, and nothing else. It shows them and asks first. It
 refuses while the agent is still installed, since that would put them back.
-It leaves cordons as they are.`,
+It leaves cordons as they are, and the Lease of a controller that still runs.
+It names the controller's ConfigMaps and Jobs, but does not remove them.`,
 		Example: `  kubectl nodefit cleanup --dry-run -o wide
   kubectl nodefit cleanup --yes`,
 		Args: exactArgs(),

@@ -313,5 +313,5 @@ func (f fleetLab) isNoAgentToThePlugin(t *testing.T) {
 	plan, _ := f.plugin(t, "cleanup", "--dry-run", "--output=json")
 	assert.Contains(t, plan, "the agent's pod on silent")
 	assert.NotContains(t, plan, "the agent's pod on bystander")
-	assert.NotContains(t, plan, nodeapi.ControllerName)
+	assert.NotContains(t, plan, "leaderLeases", "a controller that has a pod keeps its Lease")
 }

@@ -1,6 +1,8 @@
 package plugin
 
 import (
+	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -112,4 +115,56 @@ func TestCleanupAsJSONSaysWhatWasRemoved(t *testing.T) {
 	got, _ = document[report](t, operator, 0, "", "cleanup", "--yes")
 	assert.Equal(t, removed{[]string{"stranded", "tainted"}, []string{"kube-system/nodefit.hardware.0"}}, got.Removed)
 	assert.Empty(t, getNode(t, "tainted").Spec.Taints)
+}
+
+func TestCleanupRemovesTheControllersLeaseOnlyOnceItHasStopped(t *testing.T) {
+	const namespace = "kube-system"
+	leases := cluster.Client.CoordinationV1().Leases(namespace)
+	deleteLater(t, leases.Delete, nodeapi.ControllerName)
+	lease := func() *coordinationv1.Lease {
+		l, err := leases.Get(t.Context(), nodeapi.ControllerName, metav1.GetOptions{})
+		require.NoError(t, err)
+		return l
+	}
+	controller := cluster.NewController(t, lab.ControllerOptions{Namespace: namespace, Config: "leader: {leaseDuration: 6s}"})
+	require.NoError(t, lab.Await(t.Context(), func(ctx context.Context) error {
+		_, err := leases.Get(ctx, nodeapi.ControllerName, metav1.GetOptions{})
+		return err
+	}))
+	first := lease().UID
+	assert.Contains(t, operator.fails(t, "cleanup", "--yes"), "a controller is still using Lease kube-system/nodefit-controller")
+	assert.Equal(t, first, lease().UID)
+
+	controller.Kill() // so that it leaves its name in the Lease
+	t.Run("while it has a pod", func(t *testing.T) {
+		pod := lab.Pod("restarting")
+		pod.Namespace, pod.Labels = namespace, map[string]string{"app.kubernetes.io/name": nodeapi.ControllerName}
+		addPod(t, pod)
+		output := operator.succeeds(t, "cleanup", "--yes")
+		assert.Contains(t, output, "The controller is still installed")
+		assert.NotContains(t, output, "Nothing")
+	})
+	add(t, withoutAgent("selected"))
+	operator.succeeds(t, "cleanup", "--yes", "-l", "kubernetes.io/hostname=selected")
+	assert.Equal(t, first, lease().UID)
+
+	output := operator.succeeds(t, "cleanup", "--yes")
+	assert.Contains(t, output, "and 1 Lease.")
+	assert.Contains(t, output, `If any are left, "kubectl -n kube-system delete configmaps -l nodefit.io/wave" removes them.`)
+	_, err := leases.Get(t.Context(), nodeapi.ControllerName, metav1.GetOptions{})
+	assert.True(t, apierrors.IsNotFound(err), "the Lease is still there: %v", err)
+}
+
+func TestCleanupNamesTheWavesAndJobsThatItLeaves(t *testing.T) {
+	apply(t, fmt.Sprintf(`
+{apiVersion: v1, kind: ConfigMap, metadata: {name: old-wave, labels: {%s: kernel}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: unrelated}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: old-job, labels: {%s: wave}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: main}]}}}`, nodeapi.WaveLabel, nodeapi.JobLabel),
+		"configmap/old-wave", "configmap/unrelated", "job/old-job")
+	golden(t, "cleanup-kept", user(cluster.Kubeconfig).succeeds(t, "cleanup", "--yes"))
 }

@@ -36,6 +36,8 @@ type Options struct {
 type Plan struct {
 	Nodes  []Leftovers  `json:"nodes"`
 	Leases []fleet.Slot `json:"leases"`
+	// LeaderLeases are those of controllers that have no pod.
+	LeaderLeases []LeaderLease `json:"leaderLeases,omitempty"`
 	// DeviceRules are DeviceTaintRules.
 	DeviceRules []DeviceRule `json:"deviceTaintRules,omitempty"`
 	// Installed are the DaemonSets and pods that would put it all back.
@@ -102,10 +104,13 @@ func Find(ctx context.Context, c *cluster.Client, options Options) (*Plan, error
 			p.DeviceRules = append(p.DeviceRules, rule)
 		}
 	}
-	if options.Selector == "" {
-		err = p.findDaemonSets(ctx, c)
+	if options.Selector != "" {
+		return p, nil
 	}
-	return p, err
+	if err := p.findController(ctx, c); err != nil {
+		return nil, err
+	}
+	return p, p.findDaemonSets(ctx, c)
 }
 
 func (p *Plan) noteIfAny(nodes []string, format string) {
@@ -126,7 +131,9 @@ func (p *Plan) findDaemonSets(ctx context.Context, c *cluster.Client) error {
 }
 
 // Empty reports whether there is nothing to remove.
-func (p *Plan) Empty() bool { return len(p.Nodes)+len(p.Leases)+len(p.DeviceRules) == 0 }
+func (p *Plan) Empty() bool {
+	return len(p.Nodes)+len(p.Leases)+len(p.LeaderLeases)+len(p.DeviceRules) == 0
+}
 
 // CheckUninstalled returns an error if nodefit is still installed.
 func (p *Plan) CheckUninstalled() error {
@@ -139,7 +146,7 @@ func (p *Plan) CheckUninstalled() error {
 
 // Print counts each Node's entries, or names them if wide is set.
 func (p *Plan) Print(s *screen.Screen, wide bool) {
-	if p.Empty() {
+	if p.Empty() && len(p.Notes) == 0 {
 		s.Line("Nothing of nodefit's is left.")
 		return
 	}
@@ -159,6 +166,13 @@ func (p *Plan) Print(s *screen.Screen, wide bool) {
 	for _, slot := range p.Leases {
 		s.Line("Lease %s/%s", slot.Namespace, slot.Name)
 	}
+	for _, lease := range p.LeaderLeases {
+		if wait := time.Until(lease.renewalDue).Round(time.Second); wait > 0 {
+			s.Line("Lease %s, unless a controller renews it within %s", lease.String(), wait.String())
+		} else {
+			s.Line("Lease %s", lease.String())
+		}
+	}
 	for _, rule := range p.DeviceRules {
 		s.Line("DeviceTaintRule %s, for node %s", rule.Name, rule.Node)
 	}
@@ -173,7 +187,7 @@ func (p *Plan) Describe() string {
 	if len(p.DeviceRules) > 0 {
 		text += ", " + words.Count(len(p.DeviceRules), "DeviceTaintRule")
 	}
-	return text + ", and " + words.Count(len(p.Leases), "Lease")
+	return text + ", and " + words.Count(len(p.Leases)+len(p.LeaderLeases), "Lease")
 }
 
 // Execute removes it all, and adds what is gone to removed. One Node's failure
@@ -215,6 +229,13 @@ func (p *Plan) Execute(ctx context.Context, c *cluster.Client, removed *Removed)
 			errs = append(errs, fmt.Errorf("delete Lease %s/%s: %w", slot.Namespace, slot.Name, err))
 		} else {
 			removed.Leases = append(removed.Leases, slot.Namespace+"/"+slot.Name)
+		}
+	}
+	for _, lease := range p.LeaderLeases {
+		if err := lease.delete(ctx, c); err != nil {
+			errs = append(errs, err)
+		} else {
+			removed.Leases = append(removed.Leases, lease.String())
 		}
 	}
 	return errors.Join(errs...)
