@@ -40,7 +40,7 @@ The tests load the whole machine, so a node that has pods is refused.`,
 	}
 	cmd.Flags().BoolVar(&options.Force, "force", false, "run the tests beside the node's pods; its speeds are then not judged")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only say whether the tests would be asked for")
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", 30*time.Minute, "how long to wait for the result; 0 does not wait")
+	cmd.Flags().Var(newDuration(&options.Timeout, 30*time.Minute), "timeout", "how long to wait for the result; 0 does not wait")
 	outputFlag(cmd, &format)
 	return cmd
 }

@@ -59,7 +59,7 @@ pool, and what the Nodes do not tell. It exits 1 if any would newly fail.`,
 	}
 	selectorFlag(cmd, &options.Selector)
 	outputFlag(cmd, &format)
-	cmd.Flags().DurationVar(&options.StuckAfter, "stuck-after", 5*time.Minute, "how long a kubelet's certificate request may wait")
+	cmd.Flags().Var(newDuration(&options.StuckAfter, 5*time.Minute), "stuck-after", "how long a kubelet's certificate request may wait")
 	cmd.Flags().StringVar(&configPath, "config", "", "preview this config `file` before it is rolled out")
 	must(cmd.MarkFlagFilename("config"))
 	return cmd

@@ -58,7 +58,7 @@ func poolLabelFlag(cmd *cobra.Command, label *string) {
 }
 
 func answerTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
-	cmd.Flags().DurationVar(timeout, "timeout", 30*time.Second, "how long the agent has to answer; 0 does not wait")
+	cmd.Flags().Var(newDuration(timeout, 30*time.Second), "timeout", "how long the agent has to answer; 0 does not wait")
 }
 
 // must panics on an error that only a misspelt flag name in this program can cause.

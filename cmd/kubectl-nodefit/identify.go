@@ -48,7 +48,7 @@ agent stops, as when the node is shut down.`,
 			return p.identify(ctx, c, args[0], flags)
 		}),
 	}
-	cmd.Flags().DurationVar(&flags.length, "for", 30*time.Minute, "how long to keep it lit, up to 24h")
+	cmd.Flags().Var(newDuration(&flags.length, 30*time.Minute), "for", "how long to keep it lit, up to 24h")
 	cmd.Flags().BoolVar(&flags.off, "off", false, "put it out now")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only say what would be asked of the node")
 	answerTimeoutFlag(cmd, &flags.timeout)

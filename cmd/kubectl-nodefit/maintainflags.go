@@ -36,10 +36,10 @@ func (f *maintainFlags) addTo(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.maxPer, "max-per", nil, "how many nodes that share a label's value may be out at once, as `label=number` or label=percentage")
 	flags.StringArrayVar(&f.windows, "window", nil, "start nodes only in these `hours`, such as \"Mon-Fri 22:00-06:00 Europe/Berlin\"; may be repeated")
 	flags.BoolVar(&f.RequireRoom, "require-room", false, "start a node only when its pods have room on other nodes")
-	flags.DurationVar(&f.TurnTimeout, "turn-timeout", time.Hour, "how long --run waits for a place under the limits, or for room")
+	flags.Var(newDuration(&f.TurnTimeout, time.Hour), "turn-timeout", "how long --run waits for a place under the limits, or for room")
 
-	flags.DurationVar(&f.Timeout, "timeout", 15*time.Minute, "how long one node's evictions may take")
-	flags.DurationVar(&f.WaitForJobs, "wait-for-jobs", 0, "let Jobs finish first, for up to this long")
+	flags.Var(newDuration(&f.Timeout, 15*time.Minute), "timeout", "how long one node's evictions may take")
+	flags.Var(newDuration(&f.WaitForJobs, 0), "wait-for-jobs", "let Jobs finish first, for up to this long")
 	flags.BoolVar(&f.Force, "force", false, "evict pods that no controller will replace")
 	flags.BoolVar(&f.DeleteEmptyDirData, "delete-emptydir-data", false, "evict pods that have an emptyDir, and lose its data")
 	flags.BoolVar(&f.EvictionRequest, "eviction-request", false, "declare EvictionRequests, and evict directly only if nothing acts on them")
@@ -47,15 +47,15 @@ func (f *maintainFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.Run, "run", "", "a shell `command` to run here for each drained node, with its name in $NODE")
 	flags.BoolVar(&f.Detach, "detach", false, "leave the wave to the controller, which runs --job")
 	flags.StringVar(&f.job, "job", "", "a `file` with the Job to run on each drained node, for --detach")
-	flags.DurationVar(&f.CommandTimeout, "run-timeout", time.Hour, "how long the command or the Job may take")
+	flags.Var(newDuration(&f.CommandTimeout, time.Hour), "run-timeout", "how long the command or the Job may take")
 	flags.BoolVar(&f.Again, "again", false, "run the command even on nodes that were maintained for this reason before")
 
 	flags.BoolVar(&f.Release.AwaitReboot, "await-reboot", false, "after the command, wait for the node to come back from a reboot")
 	flags.BoolVar(&f.Release.RequireTests, "require-tests", false, "after the command, run the acceptance tests, within --release-timeout")
-	flags.DurationVar(&f.Release.Timeout, "release-timeout", 20*time.Minute, "how long after the command a node has to pass its checks")
-	flags.DurationVar(&f.Release.ChangePatience, "patience", 20*time.Second, "how long a node may be worse than before, until the wave halts")
+	flags.Var(newDuration(&f.Release.Timeout, 20*time.Minute), "release-timeout", "how long after the command a node has to pass its checks")
+	flags.Var(newDuration(&f.Release.ChangePatience, 20*time.Second), "patience", "how long a node may be worse than before, until the wave halts")
 	flags.IntVar(&f.Canary, "canary", 0, "finish this `number` of nodes before any other starts")
-	flags.DurationVar(&f.Release.Soak, "soak", 0, "watch the canaries for this long after their release; with no --canary, every node")
+	flags.Var(newDuration(&f.Release.Soak, 0), "soak", "watch the canaries for this long after their release; with no --canary, every node")
 	must(cmd.MarkFlagFilename("job", "yaml", "yml", "json"))
 }
 

@@ -62,16 +62,16 @@ and a node with a bound local PersistentVolume.`,
 	flags.BoolVar(&o.DeleteLocalData, "delete-local-data", false, "lose the data in bound local PersistentVolumes; the volumes and claims are not deleted")
 	flags.BoolVar(&o.MachineIsOff, "machine-is-off", false, "you have made sure that the machine is off: let Kubernetes delete its pods and detach its volumes by force")
 
-	flags.DurationVar(&o.Drain.Timeout, "timeout", 15*time.Minute, "how long the evictions may take")
-	flags.DurationVar(&o.Drain.WaitForJobs, "wait-for-jobs", 0, "let Jobs finish first, for up to this long")
+	flags.Var(newDuration(&o.Drain.Timeout, 15*time.Minute), "timeout", "how long the evictions may take")
+	flags.Var(newDuration(&o.Drain.WaitForJobs, 0), "wait-for-jobs", "let Jobs finish first, for up to this long")
 	flags.BoolVar(&o.Drain.Force, "force", false, "evict pods that no controller will replace")
 	flags.BoolVar(&o.Drain.DeleteEmptyDirData, "delete-emptydir-data", false, "evict pods that have an emptyDir, and lose its data")
 
-	flags.DurationVar(&o.VolumeTimeout, "volume-timeout", 10*time.Minute, "how long the volumes may take to detach")
+	flags.Var(newDuration(&o.VolumeTimeout, 10*time.Minute), "volume-timeout", "how long the volumes may take to detach")
 	flags.StringSliceVar(&o.LeaveAttached, "leave-attached", nil, "do not wait for these `volumes` to detach")
 	flags.StringVar(&o.Run, "run", "", "a shell `command` to run here before the Node is deleted, with its name in $NODE")
-	flags.DurationVar(&o.RunTimeout, "run-timeout", time.Hour, "how long the command may take")
-	flags.DurationVar(&o.DeleteTimeout, "delete-timeout", 5*time.Minute, "how long a finalizer may hold the deleted Node")
+	flags.Var(newDuration(&o.RunTimeout, time.Hour), "run-timeout", "how long the command may take")
+	flags.Var(newDuration(&o.DeleteTimeout, 5*time.Minute), "delete-timeout", "how long a finalizer may hold the deleted Node")
 	must(cmd.MarkFlagFilename("save", "json"))
 	return cmd
 }

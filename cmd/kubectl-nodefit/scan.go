@@ -73,7 +73,7 @@ pods can read it. If it has writePaths under /host, the trial write is made ther
 	cmd.Flags().StringSliceVar(&flags.PullSecrets, "image-pull-secret", nil, "`name` of a Secret in the namespace to pull the image with (repeatable)")
 	cmd.Flags().StringVar(&flags.configPath, "config", "", "config `file` for check; without one the newest rules apply")
 	cmd.Flags().IntVar(&flags.Parallel, "parallel", 50, "how many `nodes` to scan at once")
-	cmd.Flags().DurationVar(&flags.Timeout, "timeout", 2*time.Minute, "how long each node has, with the pull of the image")
+	cmd.Flags().Var(newDuration(&flags.Timeout, 2*time.Minute), "timeout", "how long each node has, with the pull of the image")
 	must(cmd.MarkFlagFilename("config"))
 	return cmd
 }

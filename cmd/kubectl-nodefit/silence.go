@@ -17,8 +17,9 @@ func (p *plugin) silenceCommand() *cobra.Command {
 		Use:   "silence (NODE | -l QUERY) PROBE (--for DURATION --reason TEXT | --lift)",
 		Short: "Stop a probe from running and gating, for a time",
 		Long: `Silence stops a probe on one node, or with -l on many, so that a GPU can be reset
-or a false alarm sat out. Until it expires the probe closes no gate, its
-condition is Unknown, and "status" shows the node as silenced.`,
+or a false alarm sat out. Until it expires the probe closes no gate, and its
+condition is Unknown. "status" shows the node as silenced, unless it has
+something worse, such as a warning. "status -o wide" always shows the silence.`,
 		Example: `  kubectl nodefit silence gpu-07 gpu --for 2h --reason "resetting GPU 3"
   kubectl nodefit silence -l pool=gpu gpu --for 1h --reason "new driver"
   kubectl nodefit silence gpu-07 gpu --lift`,
@@ -31,7 +32,7 @@ condition is Unknown, and "status" shows the node as silenced.`,
 			return nil
 		},
 	}, &options)
-	cmd.Flags().DurationVar(&options.Length, "for", 0, "how long, such as 2h")
+	cmd.Flags().Var(newDuration(&options.Length, 0), "for", "how long, such as 2h or 3d")
 	cmd.Flags().StringVar(&options.Reason, "reason", "", "why, for whoever looks next")
 	cmd.Flags().BoolVar(&lift, "lift", false, "end the silence now")
 	cmd.MarkFlagsMutuallyExclusive("lift", "for")
