@@ -11,10 +11,13 @@ import (
 func (n Node) History() (nodeapi.History, error) {
 	h, err := nodeapi.ReadHistory(n.Annotations)
 	h.Node = n.Name
+	if n.Summary != nil && n.Summary.Mode == nodeapi.Observe {
+		return h, err // any taint is about to be lifted
+	}
 	for i, e := range h.Entries {
-		// A taint follows its gate's closing within moments, and the annotation hears of it only at the next change.
+		// The annotation hears of a taint only at the next change.
 		if e.Kind == nodeapi.ClosedEntry && e.Open() && e.Tainted.IsZero() && n.HasTaint(n.FailedPrefix()+e.Gate) {
-			h.Entries[i].Tainted = e.Time
+			h.Entries[i].Tainted = e.GuessTainted(h.Entries)
 		}
 	}
 	return h, err

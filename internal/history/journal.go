@@ -5,8 +5,8 @@
 //	the file, the Node ──Merge─┘            └──▶ Annotation ──▶ the Node
 //
 // A finding, a closed gate or a silence is one entry from its start to its end, so that dropping
-// entries never leaves half of one. An entry is open until it has ended. [Steps] turns entries
-// into the lines that a person reads.
+// entries never leaves half of one. An entry is open until it has ended. A closed gate goes on in a
+// new entry when observe mode lifts its taint. [Steps] turns entries into the lines that a person reads.
 package history
 
 import (

@@ -21,6 +21,8 @@ type node struct {
 	summary  nodeapi.Summary
 	measured bool
 	taints   []nodeapi.Taint
+	// annotated is set while the Node has the mode annotation.
+	annotated bool
 }
 
 var (
@@ -39,7 +41,7 @@ func newNode() *node {
 }
 
 func (n *node) observe() {
-	n.Observe(n.now, State{Summary: &n.summary, Measured: func(string) bool { return n.measured }, NodeSeen: true, Taints: n.taints})
+	n.Observe(n.now, State{Summary: &n.summary, Measured: func(string) bool { return n.measured }, NodeSeen: true, Taints: n.taints, ObserveRequested: n.annotated})
 }
 
 // publish lets ten seconds pass.
@@ -136,6 +138,83 @@ func TestATaintIsNoticedEvenAfterAReboot(t *testing.T) {
 	n.reboot()
 	closed := n.entries[slices.IndexFunc(n.entries, func(e nodeapi.HistoryEntry) bool { return e.Kind == nodeapi.ClosedEntry })]
 	assert.Equal(t, closed.Time, closed.Tainted)
+}
+
+// switchTo changes the mode by the annotation. The taint follows ten seconds later.
+func (n *node) switchTo(mode nodeapi.Mode) {
+	n.summary.Mode, n.annotated = mode, mode == nodeapi.Observe
+	n.publish(nodeapi.Closed, held)
+	n.taints = nil
+	if mode == nodeapi.Enforce {
+		n.taints = []nodeapi.Taint{taint}
+	}
+	n.publish(nodeapi.Closed, held)
+}
+
+func lines(entries []nodeapi.HistoryEntry) (lines []string) {
+	for _, step := range Steps(entries) {
+		lines = append(lines, step.What+": "+step.Detail)
+	}
+	return lines
+}
+
+func TestAGateClosesOnceHoweverOftenTheModeChanges(t *testing.T) {
+	n := newNode()
+	n.switchTo(nodeapi.Enforce)
+	n.switchTo(nodeapi.Observe)
+	n.switchTo(nodeapi.Enforce)
+	n.switchTo(nodeapi.Observe)
+	n.publish(nodeapi.Open, held)
+	want := []string{
+		"closed: gate hardware",
+		"mode: the annotation nodefit.io/mode=observe was set",
+		"untainted: gate hardware is still closed, but the node is in observe mode",
+		"mode: the annotation nodefit.io/mode=observe was removed, after 20s",
+		"tainted: gate hardware, closed for 50s",
+		"mode: the annotation nodefit.io/mode=observe was set",
+		"untainted: gate hardware is still closed, but the node is in observe mode",
+		"open: gate hardware, after 1m20s",
+	}
+	assert.Equal(t, want, lines(n.entries)[2:])
+	assert.Equal(t, want, lines(annotated(t, &n.Journal).Entries)[2:])
+	assert.Equal(t, want[5:], lines(Since(n.entries, n.now))[1:], "without the entry in which it closed")
+}
+
+func TestATaintThatComesLateGetsALine(t *testing.T) {
+	n := newNode()
+	n.publish(nodeapi.Closed, held)
+	n.now = n.now.Add(time.Hour)
+	n.switchTo(nodeapi.Enforce)
+	assert.Equal(t, "boot fail closed tainted", story(n.entries))
+}
+
+func TestTheModeCountsOnlyOnceTheNodeIsSeen(t *testing.T) {
+	n := newNode()
+	n.switchTo(nodeapi.Enforce)
+	n.summary.Mode = nodeapi.Observe
+	n.Observe(n.now, State{Summary: &n.summary, Measured: func(string) bool { return false }})
+	assert.Equal(t, "boot fail closed", story(n.entries))
+}
+
+func TestObserveModeLiftsTheTaintOfAGateThatIsPendingAfterAReboot(t *testing.T) {
+	n := newNode()
+	n.switchTo(nodeapi.Enforce)
+	n.summary.Mode = nodeapi.Observe
+	n.reboot()
+	n.observe() // the Node still has the taint
+	n.publish(nodeapi.Open, held)
+	assert.Equal(t, "boot fail closed boot untainted open", story(n.entries))
+}
+
+func TestATaintThatIsNoticedAfterARebootCameWithTheMode(t *testing.T) {
+	n := newNode()
+	n.switchTo(nodeapi.Enforce)
+	n.switchTo(nodeapi.Observe)
+	n.summary.Mode, n.annotated = nodeapi.Enforce, false
+	n.publish(nodeapi.Closed, held)
+	n.taints = []nodeapi.Taint{taint}
+	n.reboot()
+	assert.Contains(t, lines(n.entries), "tainted: gate hardware, closed for 40s")
 }
 
 func TestTheNodeFillsInWhatTheFileLacks(t *testing.T) {

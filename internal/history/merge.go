@@ -88,7 +88,7 @@ func Cleaned(entries []nodeapi.HistoryEntry) []nodeapi.HistoryEntry {
 		} {
 			*text = nodeapi.Cut(nodeapi.Clean(*text), maxMessage)
 		}
-		e.Time, e.Tainted, e.Ended = e.Time.UTC(), e.Tainted.UTC(), e.Ended.UTC()
+		e.Time, e.Tainted, e.ClosedSince, e.Ended = e.Time.UTC(), e.Tainted.UTC(), e.ClosedSince.UTC(), e.Ended.UTC()
 	}
 	return entries
 }

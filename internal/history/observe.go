@@ -26,6 +26,8 @@ type State struct {
 	// NodeSeen is false while the Node is not known, with its Taints and its requests.
 	NodeSeen bool
 	Taints   []nodeapi.Taint
+	// ObserveRequested is set while the Node's annotation asks for observe mode.
+	ObserveRequested bool
 }
 
 // Observe ends the open entries that no longer stand, and opens one for all that is new.
@@ -38,7 +40,11 @@ func (j *Journal) Observe(now time.Time, s State) {
 		}
 		at := slices.IndexFunc(standing, func(other nodeapi.HistoryEntry) bool { return sameThing(*e, other) })
 		switch {
-		case at >= 0 && !s.hasChanged(*e, standing[at]):
+		case s.liftsTaint(*e):
+			j.end(now, e, nodeapi.EndedByChange)
+			standing = append(withoutGate(standing, e.Gate), nodeapi.HistoryEntry{Kind: e.Kind, Gate: e.Gate, Message: e.Message, ClosedSince: e.Began()})
+			continue
+		case at >= 0 && !hasChanged(*e, standing[at]):
 			j.update(now, e, standing[at])
 			standing = slices.Delete(standing, at, at+1)
 		case at >= 0:
@@ -48,10 +54,11 @@ func (j *Journal) Observe(now time.Time, s State) {
 			j.end(now, e, j.causeOfEnd(*e, s))
 			continue
 		case e.Kind == nodeapi.ClosedEntry: // it is pending after a reboot, and still not open
-			standing = slices.DeleteFunc(standing, func(other nodeapi.HistoryEntry) bool { return other.Gate == e.Gate })
+			standing = withoutGate(standing, e.Gate)
 			// The node may have gone down before its agent saw the taint.
-			if slices.ContainsFunc(s.Taints, func(t nodeapi.Taint) bool { return t.Key == s.Summary.FailedPrefix+e.Gate }) {
-				j.update(now, e, nodeapi.HistoryEntry{Tainted: e.Time})
+			hasTaint := slices.ContainsFunc(s.Taints, func(t nodeapi.Taint) bool { return t.Key == s.Summary.FailedPrefix+e.Gate })
+			if hasTaint && e.Tainted.IsZero() && s.Summary.Mode == nodeapi.Enforce {
+				e.Tainted, j.changed = e.GuessTainted(j.beforeThisBoot()), true
 			}
 		}
 		open++
@@ -71,12 +78,28 @@ func (j *Journal) Observe(now time.Time, s State) {
 	})
 }
 
+func withoutGate(entries []nodeapi.HistoryEntry, gate string) []nodeapi.HistoryEntry {
+	return slices.DeleteFunc(entries, func(e nodeapi.HistoryEntry) bool { return e.Gate == gate })
+}
+
+func (j *Journal) beforeThisBoot() []nodeapi.HistoryEntry {
+	for i, e := range slices.Backward(j.entries) {
+		if e.Kind == nodeapi.BootEntry {
+			return j.entries[:i]
+		}
+	}
+	return nil
+}
+
 func isWait(e nodeapi.HistoryEntry) bool {
 	return e.Kind == nodeapi.PendingEntry || e.Kind == nodeapi.FindingEntry && e.Reason == nodeapi.CheckFailed
 }
 
 // standing returns an entry for everything that lasts, and stands now.
 func (s State) standing(now time.Time) (entries []nodeapi.HistoryEntry) {
+	if s.ObserveRequested {
+		entries = append(entries, nodeapi.HistoryEntry{Kind: nodeapi.ObserveEntry})
+	}
 	for _, p := range s.Summary.Probes {
 		if p.Silence != nil {
 			entries = append(entries, nodeapi.HistoryEntry{Kind: nodeapi.SilenceEntry, Probe: p.Name, Message: nodeapi.Cut("until "+p.Silence.String(), maxMessage)})
@@ -126,13 +149,20 @@ func sameThing(a, b nodeapi.HistoryEntry) bool {
 	return a.Subject == b.Subject
 }
 
+// liftsTaint reports whether observe mode takes the taint from a gate that has not opened. Until the
+// Node is seen the mode is not known, since the Node's labels choose the config's overrides.
+func (s State) liftsTaint(e nodeapi.HistoryEntry) bool {
+	if e.Kind != nodeapi.ClosedEntry || e.Tainted.IsZero() || !s.NodeSeen || s.Summary.Mode == nodeapi.Enforce {
+		return false
+	}
+	g, exists := s.Summary.Gate(e.Gate)
+	return exists && g.State != nodeapi.Open
+}
+
 // hasChanged reports whether an open entry must end, and go on in another.
-func (s State) hasChanged(e, now nodeapi.HistoryEntry) bool {
-	switch e.Kind {
-	case nodeapi.SilenceEntry:
+func hasChanged(e, now nodeapi.HistoryEntry) bool {
+	if e.Kind == nodeapi.SilenceEntry {
 		return e.Message != now.Message
-	case nodeapi.ClosedEntry:
-		return !e.Tainted.IsZero() && s.Summary.Mode != nodeapi.Enforce
 	}
 	return e.Severity != now.Severity || e.Action != now.Action
 }
@@ -141,8 +171,8 @@ func (s State) hasChanged(e, now nodeapi.HistoryEntry) bool {
 func (j *Journal) update(at time.Time, e *nodeapi.HistoryEntry, now nodeapi.HistoryEntry) {
 	before := *e
 	e.Part = e.Part.Or(now.Part)
-	if e.Tainted.IsZero() {
-		e.Tainted = now.Tainted
+	if e.Tainted.IsZero() && !now.Tainted.IsZero() {
+		e.Tainted = j.stamp(at)
 	}
 	// What a gate waits for at first is mostly checks that have not finished.
 	if e.Kind == nodeapi.PendingEntry && at.Sub(e.Time) > shortWait/2 && now.Message != "" {

@@ -10,6 +10,8 @@ import (
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
+const observeAnnotation = nodeapi.ModeAnnotation + "=" + string(nodeapi.Observe)
+
 // A Step is one line of a history: the start of an entry, or its end.
 type Step struct {
 	Time time.Time
@@ -30,6 +32,9 @@ func Steps(entries []nodeapi.HistoryEntry) (steps []Step) {
 	for _, e := range Cleaned(entries) {
 		what, detail := start(e)
 		steps = append(steps, Step{e.Time, what, detail})
+		if taintedLater(e) {
+			steps = append(steps, Step{e.Tainted, "tainted", "gate " + e.Gate + ", closed for " + Length(e.Tainted.Sub(e.Began()))})
+		}
 		if !e.Ended.IsZero() && e.EndedBy != nodeapi.EndedByChange {
 			what, detail := end(e)
 			steps = append(steps, Step{e.Ended, what, detail})
@@ -37,6 +42,12 @@ func Steps(entries []nodeapi.HistoryEntry) (steps []Step) {
 	}
 	slices.SortStableFunc(steps, func(a, b Step) int { return a.Time.Compare(b.Time) })
 	return steps
+}
+
+// taintedLater reports whether a gate's taint came back, or was held up by the mode or the budget.
+// One that follows the closing at once is not worth a line.
+func taintedLater(e nodeapi.HistoryEntry) bool {
+	return !e.Tainted.IsZero() && (!e.ClosedSince.IsZero() || e.Tainted.Sub(e.Time) >= shortWait)
 }
 
 // Table returns the steps under a heading.
@@ -68,6 +79,9 @@ func start(e nodeapi.HistoryEntry) (what, detail string) {
 		}
 		return e.Severity, join("; ", join(": ", e.Probe, join(" ", e.Reason, e.Subject), e.Message), e.Part.String(), prefixed("action: ", e.Action))
 	case nodeapi.ClosedEntry:
+		if !e.ClosedSince.IsZero() {
+			return "untainted", "gate " + e.Gate + " is still closed, but the node is in observe mode"
+		}
 		return "closed", "gate " + e.Gate + prefixed(", by ", e.Message)
 	case nodeapi.PendingEntry:
 		return "pending", "gate " + e.Gate + prefixed(", waiting for ", e.Message)
@@ -75,6 +89,8 @@ func start(e nodeapi.HistoryEntry) (what, detail string) {
 		return "silenced", join(" ", e.Probe, e.Message)
 	case nodeapi.IdentifyEntry:
 		return "identify", join(" ", "the chassis LED was lit", e.Message)
+	case nodeapi.ObserveEntry:
+		return "mode", "the annotation " + observeAnnotation + " was set"
 	case nodeapi.BootEntry:
 		return "boot", "the node started" + prefixed(", boot ", e.ID)
 	case nodeapi.AckEntry:
@@ -90,7 +106,7 @@ func start(e nodeapi.HistoryEntry) (what, detail string) {
 }
 
 func end(e nodeapi.HistoryEntry) (what, detail string) {
-	after := "after " + Length(e.Ended.Sub(e.Time))
+	after := "after " + Length(e.Ended.Sub(e.Began()))
 	switch e.Kind {
 	case nodeapi.FindingEntry:
 		if e.Reason == nodeapi.CheckFailed {
@@ -103,6 +119,8 @@ func end(e nodeapi.HistoryEntry) (what, detail string) {
 		return "resumed", e.Probe + ", " + after
 	case nodeapi.IdentifyEntry:
 		return "identify", "the chassis LED was put out, " + after
+	case nodeapi.ObserveEntry:
+		return "mode", "the annotation " + observeAnnotation + " was removed, " + after
 	}
 	return "ended", join(" ", string(e.Kind), e.Gate, e.Probe) + ", " + after
 }

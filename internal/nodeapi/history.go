@@ -38,6 +38,7 @@ const (
 	PendingEntry  EntryKind = "pending" // a gate that is slow to open
 	SilenceEntry  EntryKind = "silence"
 	IdentifyEntry EntryKind = "identify"
+	ObserveEntry  EntryKind = "observe" // ModeAnnotation, while it is on the Node
 )
 
 // These happen at one moment.
@@ -70,8 +71,11 @@ type HistoryEntry struct {
 	UntilReboot bool `json:"untilReboot,omitempty"`
 	// Tainted is when a closed gate's taint came onto the Node.
 	Tainted time.Time `json:"tainted,omitzero"`
-	Ended   time.Time `json:"ended,omitzero"`
-	EndedBy EndedBy   `json:"endedBy,omitempty"`
+	// ClosedSince is when the gate closed, if that was before Time. An entry holds one spell with a
+	// taint, so a closed gate goes on in a new one when observe mode lifts its taint.
+	ClosedSince time.Time `json:"closedSince,omitzero"`
+	Ended       time.Time `json:"ended,omitzero"`
+	EndedBy     EndedBy   `json:"endedBy,omitempty"`
 }
 
 // EndedBy says what ended an entry. It is empty for one that ended by itself.
@@ -89,7 +93,34 @@ const (
 
 // Lasts reports whether the entry is of a kind that has an end.
 func (e HistoryEntry) Lasts() bool {
-	return e.Kind == FindingEntry || e.Kind == ClosedEntry || e.Kind == PendingEntry || e.Kind == SilenceEntry || e.Kind == IdentifyEntry
+	switch e.Kind {
+	case FindingEntry, ClosedEntry, PendingEntry, SilenceEntry, IdentifyEntry, ObserveEntry:
+		return true
+	}
+	return false
+}
+
+// Began returns when the entry's subject began, which may be in an earlier entry.
+func (e HistoryEntry) Began() time.Time {
+	if e.ClosedSince.IsZero() {
+		return e.Time
+	}
+	return e.ClosedSince
+}
+
+// GuessTainted returns when a closed gate's taint came, for one that its entry has missed. A taint
+// follows within moments of the closing, or of the last of the entries that may have changed the mode.
+func (e HistoryEntry) GuessTainted(entries []HistoryEntry) time.Time {
+	guess := e.Time
+	for _, other := range entries {
+		if other.Kind == ConfigEntry && other.Time.After(guess) {
+			guess = other.Time
+		}
+		if other.Kind == ObserveEntry && other.Ended.After(guess) {
+			guess = other.Ended
+		}
+	}
+	return guess
 }
 
 // Open reports whether the entry has yet to end.

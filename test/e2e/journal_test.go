@@ -87,6 +87,31 @@ func TestTheHistoryHasEachKindOfChangeAndCostsNoWriteOfItsOwn(t *testing.T) {
 	assert.GreaterOrEqual(t, changes, 4)
 }
 
+func TestTheHistorySaysWhyATaintWentAndCameBack(t *testing.T) {
+	t.Parallel()
+	n := healthyNode(t, enforcing)
+	n.damageMemory()
+	steps := "boot config fail closed"
+	for _, change := range []struct {
+		make  func()
+		steps string
+	}{
+		{func() { n.annotate(nodeapi.ModeAnnotation, "observe") }, " mode untainted"},
+		{func() { n.update(func(node *corev1.Node) { delete(node.Annotations, nodeapi.ModeAnnotation) }) }, " mode tainted"},
+		{func() { n.configure(observing) }, " config untainted"},
+		{func() { n.configure(enforcing) }, " config tainted"},
+		{func() { n.annotate(nodeapi.AckPrefix+"memory", "1") }, " acknowledged cleared open"},
+	} {
+		n.eventually(func() error {
+			page, err := n.Get(t.Context(), "/history")
+			return errors.Join(err, expect("whether the agent has seen a taint", true, strings.Contains(page, `"tainted"`)))
+		})
+		change.make()
+		steps += change.steps
+		n.awaitSteps(steps)
+	}
+}
+
 func TestTheHistorySurvives(t *testing.T) {
 	t.Parallel()
 	for name, mishap := range map[string]func(n *node){

@@ -19,7 +19,7 @@ func sumUp(h nodeapi.History, since, until time.Time) (faults NodeFaults, byReas
 		t := byReason[e.Reason]
 		switch {
 		case e.Kind == nodeapi.ClosedEntry:
-			closed = append(closed, span{e.Time, end})
+			closed = append(closed, span{e.Began(), end})
 			if !e.Tainted.IsZero() {
 				tainted = append(tainted, span{e.Tainted, end})
 			}

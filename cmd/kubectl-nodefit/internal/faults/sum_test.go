@@ -33,6 +33,14 @@ func TestSumUp(t *testing.T) {
 			entries{closed(1, 1, 0), finding("fail", 1, 0, "")},
 			NodeFaults{Tally: Tally{Failures: 1, Closed: 36000, OutOfService: 36000}, Outages: 1, Reasons: []string{"R"}},
 		},
+		"in observe mode for a while": {
+			entries{closed(11, 11, 12), {Kind: nodeapi.ClosedEntry, ClosedSince: hour(11), Time: hour(12), Tainted: hour(14), Ended: hour(15)}},
+			NodeFaults{Tally: Tally{Closed: 14400, OutOfService: 7200}, Outages: 1},
+		},
+		"its first entry was dropped": {
+			entries{{Kind: nodeapi.ClosedEntry, ClosedSince: hour(11), Time: hour(12), Ended: hour(15)}},
+			NodeFaults{Tally: Tally{Closed: 14400}, Outages: 1},
+		},
 		"two gates at once":        {entries{closed(11, 11, 13), closed(12, 12, 14)}, NodeFaults{Tally: Tally{Closed: 10800, OutOfService: 10800}, Outages: 1}},
 		"withheld by the budget":   {entries{closed(11, 13, 14)}, NodeFaults{Tally: Tally{Closed: 10800, OutOfService: 3600}, Outages: 1}},
 		"twice, in observe mode":   {entries{closed(11, 0, 12), closed(13, 0, 14)}, NodeFaults{Tally: Tally{Closed: 7200}, Outages: 2, KeepsComingBack: true}},

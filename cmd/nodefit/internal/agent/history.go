@@ -46,7 +46,10 @@ func (l *loop) recordHistory(plan *verdict.Plan) *verdict.Plan {
 	for _, note := range l.engine.TakeNotes() {
 		r.journal.Note(now, note)
 	}
-	r.journal.Observe(now, history.State{Summary: plan.Summary, Measured: l.engine.Measured, NodeSeen: l.node.UID != "", Taints: l.node.Taints})
+	r.journal.Observe(now, history.State{
+		Summary: plan.Summary, Measured: l.engine.Measured, NodeSeen: l.node.UID != "", Taints: l.node.Taints,
+		ObserveRequested: l.node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe),
+	})
 
 	changed := r.journal.TakeChanged()
 	if changed || r.whole == nil {
