@@ -125,7 +125,7 @@ func probeProblems(s *nodeapi.Summary, p nodeapi.Probe) (problems []Problem) {
 	since := s.Time(p.Since)
 	switch {
 	case p.Silence != nil:
-		return []Problem{{State: state, Probe: p.Name, Reason: "Silenced", Message: p.Name + " until " + p.Silence.String(), Since: since}}
+		return []Problem{{State: state, Probe: p.Name, Reason: "Silenced", Message: p.Name + " " + p.Silence.Describe(), Since: since}}
 	case len(p.Findings) == 0:
 		return []Problem{{State: state, Probe: p.Name, Reason: "NotMeasured", Message: p.Name + " has not finished a check", Since: since}}
 	}

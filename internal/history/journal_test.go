@@ -269,6 +269,15 @@ func TestTheAnnotationSaysUpToWhenFailuresAreMissing(t *testing.T) {
 	assert.Equal(t, after(n.entries), after(h.Entries))
 }
 
+func TestASilencesReasonStandsApartFromItsTime(t *testing.T) {
+	for reason, want := range map[string]string{"wrong": " (wrong)", "": ""} {
+		n := newNode()
+		n.summary.Probes[0].Silence = &nodeapi.Silence{Until: time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC), Reason: reason}
+		n.observe()
+		assert.Contains(t, lines(n.entries), "silenced: memory until 2031-01-01T00:00:00Z"+want)
+	}
+}
+
 func TestStoredTextCannotSteerATerminal(t *testing.T) {
 	steps := Steps([]nodeapi.HistoryEntry{{Kind: "new\x1b[2J", Message: "a\r\nb\u202e"}})
 	assert.Equal(t, []Step{{What: "new [2J", Detail: "a b"}}, steps)

@@ -86,6 +86,9 @@ func start(e nodeapi.HistoryEntry) (what, detail string) {
 	case nodeapi.PendingEntry:
 		return "pending", "gate " + e.Gate + prefixed(", waiting for ", e.Message)
 	case nodeapi.SilenceEntry:
+		if silence, err := nodeapi.ParseSilence(strings.TrimPrefix(e.Message, "until ")); err == nil {
+			e.Message = silence.Describe()
+		}
 		return "silenced", join(" ", e.Probe, e.Message)
 	case nodeapi.IdentifyEntry:
 		return "identify", join(" ", "the chassis LED was lit", e.Message)

@@ -149,6 +149,16 @@ func cutEndTime(value string) (until time.Time, rest string, err error) {
 	return until.UTC(), rest, nil
 }
 
+// Describe is for people, as in "until 2030-01-31T18:00:00Z (new firmware)".
+func (s Silence) Describe() string {
+	text := "until " + s.Until.UTC().Format(time.RFC3339)
+	if s.Reason != "" {
+		text += " (" + s.Reason + ")"
+	}
+	return text
+}
+
+// String is the form that [ParseSilence] reads.
 func (s Silence) String() string {
 	return strings.TrimSpace(s.Until.UTC().Format(time.RFC3339) + " " + s.Reason)
 }

@@ -22,7 +22,7 @@ func TestAckAndSilenceReachARealAgent(t *testing.T) {
 
 	assert.Contains(t, operator.succeeds(t, "silence", "ordered", "memory", "--for=150m", "--reason=running memtest"), "ordered: memory silenced until")
 	awaitNode(t, "ordered", untainted)
-	assert.Regexp(t, `ordered +silenced .* running memtest`, status())
+	assert.Regexp(t, `ordered +silenced .* \(running memtest\)`, status())
 	golden(t, "silence-lift", operator.succeeds(t, "silence", "ordered", "memory", "--lift"))
 	assert.Contains(t, operator.succeeds(t, "silence", "ordered", "memory", "--lift"), "memory had no silence to lift")
 	awaitNode(t, "ordered", tainted)
