@@ -11,21 +11,18 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"nodefit.io/nodefit/internal/yamlcost"
 )
 
 // Text returns a file's content in UTF-8, without its byte-order mark.
-func Text(data []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
-	return text
-}
+func Text(data []byte) []byte { return yamlcost.Text(data) }
 
 // Parse reads one YAML or JSON document. It returns nil if there is none, or if that is null.
 func Parse(data []byte) (*Tree, error) {
 	text := Text(data)
-	if err := checkBeforeParsing(text); err != nil {
-		return nil, err
+	if line, problem := yamlcost.Check(text); problem != "" {
+		return nil, &Error{Line: line, Problem: problem}
 	}
 	var tree *Tree
 	var e expander

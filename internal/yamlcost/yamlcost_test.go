@@ -1,4 +1,4 @@
-package yamlconf
+package yamlcost
 
 import (
 	"math/rand/v2"
