@@ -50,10 +50,16 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{bounded,colour,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words}/**", "!$test"]
+          files: ["**/internal/{bounded,colour,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words,yamlcost}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
+        helmvalues:
+          list-mode: lax
+          files: ["**/internal/helmvalues/**", "!$test"]
+          allow: [nodefit.io/nodefit/internal/yamlcost$]
+          deny:
+            - {pkg: nodefit.io/nodefit, desc: "the plugin imports this, and must build for macOS and Windows"}
         devicerule:
           list-mode: lax
           files: ["**/internal/devicerule/**", "!$test"]
@@ -174,6 +180,7 @@ linters:
             - nodefit.io/nodefit/internal/cluster$
             - nodefit.io/nodefit/internal/devicerule$
             - nodefit.io/nodefit/internal/fleet$
+            - nodefit.io/nodefit/internal/helmvalues$
             - nodefit.io/nodefit/internal/history$
             - nodefit.io/nodefit/internal/inventory$
             - nodefit.io/nodefit/internal/maintenance$

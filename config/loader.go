@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"nodefit.io/nodefit/internal/bounded"
+	"nodefit.io/nodefit/internal/helmvalues"
 	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/probes"
 )
@@ -89,6 +91,10 @@ func parse(data []byte, c catalog, defaultRuleset probes.Ruleset) (*File, error)
 	tree, err := yamlconf.Parse(data)
 	if err != nil {
 		return nil, err
+	}
+	if keys := tree.Keys(); helmvalues.Resemble(keys) {
+		foreign := keys[slices.IndexFunc(keys, func(key string) bool { return !slices.Contains(helmvalues.ConfigKeys, key) })]
+		return nil, tree.Get(foreign).Errorf(`unknown key; the file looks like Helm values, and the agent's config is only what those have under "config"`)
 	}
 	f := &File{catalog: c, text: yamlconf.Text(data), whole: tree, base: tree.Without("overrides")}
 	if err := checkLimits(f.base); err != nil {

@@ -30,7 +30,7 @@ With --config it previews a config file instead: which nodes it would fail, by
 pool, and what the Nodes do not tell. It exits 1 if any would newly fail.`,
 		Example: `  kubectl nodefit doctor
   kubectl nodefit doctor -l pool=canary
-  kubectl nodefit doctor --config nodefit.yaml`,
+  kubectl nodefit doctor --config values.yaml`,
 		Args: exactArgs(),
 		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
 			switch {
@@ -60,7 +60,7 @@ pool, and what the Nodes do not tell. It exits 1 if any would newly fail.`,
 	selectorFlag(cmd, &options.Selector)
 	outputFlag(cmd, &format)
 	cmd.Flags().Var(newDuration(&options.StuckAfter, 5*time.Minute), "stuck-after", "how long a kubelet's certificate request may wait")
-	cmd.Flags().StringVar(&configPath, "config", "", "preview this config `file` before it is rolled out")
+	cmd.Flags().StringVar(&configPath, "config", "", "preview this config `file`, or Helm values, before the rollout")
 	must(cmd.MarkFlagFilename("config"))
 	return cmd
 }

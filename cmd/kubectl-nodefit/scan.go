@@ -71,7 +71,7 @@ pods can read it. If it has writePaths under /host, the trial write is made ther
 	outputFlag(cmd, &flags.format)
 	cmd.Flags().StringVar(&flags.Image, "image", "", "nodefit's `image` (default: that of this release, or else the installed agent's)")
 	cmd.Flags().StringSliceVar(&flags.PullSecrets, "image-pull-secret", nil, "`name` of a Secret in the namespace to pull the image with (repeatable)")
-	cmd.Flags().StringVar(&flags.configPath, "config", "", "config `file` for check; without one the newest rules apply")
+	cmd.Flags().StringVar(&flags.configPath, "config", "", "config `file` for check, or Helm values; without one the newest rules apply")
 	cmd.Flags().IntVar(&flags.Parallel, "parallel", 50, "how many `nodes` to scan at once")
 	cmd.Flags().Var(newDuration(&flags.Timeout, 2*time.Minute), "timeout", "how long each node has, with the pull of the image")
 	must(cmd.MarkFlagFilename("config"))

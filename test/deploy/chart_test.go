@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -12,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/config"
+	"nodefit.io/nodefit/internal/helmvalues"
+	"nodefit.io/nodefit/internal/yamlconf"
 	"nodefit.io/nodefit/test/lab"
 	"nodefit.io/nodefit/test/need"
 )
@@ -82,6 +85,43 @@ func TestTheProfileLeavesRoomForACustomProbeThatDisplacesPods(t *testing.T) {
 		require.NoError(t, err, custom)
 		_, err = file.For(nil)
 		assert.NoError(t, err, custom)
+	}
+}
+
+func TestTheCommandsFindTheConfigThatTheChartMakes(t *testing.T) {
+	const unprivileged = "profile: unprivileged\n"
+	// The chart fills in the default mode, and orders the keys.
+	var flatten func(path string, tree *yamlconf.Tree) []string
+	flatten = func(path string, tree *yamlconf.Tree) (leaves []string) {
+		for _, key := range tree.Keys() {
+			leaves = append(leaves, flatten(path+"."+key, tree.Get(key))...)
+		}
+		for i, item := range tree.Items() {
+			leaves = append(leaves, flatten(fmt.Sprintf("%s[%d]", path, i), item)...)
+		}
+		if leaf := path + "=" + tree.Text(); tree.Text() != "" && leaf != ".mode=observe" {
+			leaves = append(leaves, leaf)
+		}
+		return leaves
+	}
+	settings := func(text []byte) []string {
+		tree, err := yamlconf.Parse(text)
+		require.NoError(t, err)
+		return flatten("", tree)
+	}
+	for _, values := range []string{
+		read(t, "../../deploy/chart/values.yaml"),
+		read(t, "testdata/everything.yaml"),
+		unprivileged,
+		unprivileged + "config: {probes: {gpu: {interval: 1m}, pods: {enabled: yes}}}",
+		unprivileged + "config: {custom: {pods: {file: {path: /run/ready}}}}",
+		unprivileged + "config: {overrides: [{nodeSelector: {a: b}, custom: {mine: {file: {path: /a}, condition: {type: nodefit.io/PodsReady}}}}]}",
+		"podLabels: &pool {pool: db}\nconfig: {overrides: [{nodeSelector: {<<: *pool, a: 1.10, b: '1.10', c: 010, d: off, e: 20000000}}]}",
+	} {
+		found, _, err := helmvalues.Config([]byte(values))
+		require.NoError(t, err, values)
+		rendered := find[corev1.ConfigMap](t, render(t, values), "ConfigMap").Data["config.yaml"]
+		assert.ElementsMatch(t, settings([]byte(rendered)), settings(found), values)
 	}
 }
 

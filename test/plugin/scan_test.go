@@ -94,6 +94,10 @@ func TestScanGivesItsConfigToCheck(t *testing.T) {
 	assert.Contains(t, output, "UNKNOWN script CheckFailed on 1 node")
 	assert.Contains(t, output, "1 node: 1 unknown.", "a warning does not hide that")
 	assert.Regexp(t, `(?s)UNSCANNED NoReport.*exited with code 64: .*line 1.*probs`, scan(3, "probs: {}\n"))
+	const values = "image: {tag: x}\nconfig:\n  custom:\n    tuned: {file: {path: /run/tuned}, severities: {FileCheckFailed: warn}}\n"
+	assert.Contains(t, scan(0, values), "WARN tuned FileCheckFailed on 1 node")
+	assert.Regexp(t, `(?s)UNSCANNED NoReport.*line 5.*probs`, scan(3, values+"  probs: {}\n"))
+	assert.Contains(t, scan(1, values+"mode: enforce\n"), `line 5: "mode" is a key of the agent's config`)
 	assert.Contains(t, scan(1, strings.Repeat("#", 201<<10)), "is larger than the 200 KiB")
 	assert.Contains(t, scan(1, "\xff"), "is not UTF-8 text")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"nodefit.io/nodefit/config"
+	"nodefit.io/nodefit/internal/helmvalues"
 )
 
 func configCommand(loader config.Loader) *cobra.Command {
@@ -27,26 +28,44 @@ func configCommand(loader config.Loader) *cobra.Command {
 
 func validateCommand(loader config.Loader) *cobra.Command {
 	return &cobra.Command{
-		Use:     "validate FILE",
-		Short:   "Check a config file, with each of its overrides",
-		Long:    "Validate exits 0 if the agent would accept the file. If not, it names the line and exits 64.",
-		Example: "  nodefit config validate config.yaml",
+		Use:   "validate FILE",
+		Short: "Check a config file, with each of its overrides",
+		Long: `Validate exits 0 if the agent would accept the file. If not, it names the line and exits 64.
+Of a file of Helm values, it checks the config that the chart would make.`,
+		Example: "  nodefit config validate config.yaml\n  nodefit config validate values.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := loader.Load(args[0])
+			data, err := config.Read(args[0])
 			if err != nil {
 				return err
 			}
-			if err := file.CheckComplete(nil); err != nil {
+			file, source, err := parseConfigOrValues(loader, data)
+			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			for _, note := range file.Notes() {
+			for _, note := range append(source.Notes(), file.Notes()...) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", args[0])
+			if source == helmvalues.ConfigFile {
+				fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", args[0])
+			} else {
+				fmt.Fprintf(cmd.OutOrStdout(), "%s holds Helm values, and the agent's config in them is valid\n", args[0])
+			}
 			return nil
 		},
 	}
+}
+
+func parseConfigOrValues(loader config.Loader, data []byte) (*config.File, helmvalues.Source, error) {
+	data, source, err := helmvalues.Config(data)
+	if err != nil {
+		return nil, source, err
+	}
+	file, err := loader.Parse(data)
+	if err != nil {
+		return nil, source, err
+	}
+	return file, source, file.CheckComplete(nil)
 }
 
 func defaultCommand(loader config.Loader) *cobra.Command {

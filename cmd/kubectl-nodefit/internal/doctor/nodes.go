@@ -112,7 +112,7 @@ func (nc *nodeChecks) addUnwatched(n fleet.Node, agentProblem *fleet.AgentProble
 func (nc *nodeChecks) checkReport(n fleet.Node) {
 	explain := `Run "kubectl nodefit explain ` + n.Name + `". `
 	if n.Summary.ConfigError != "" {
-		nc.misconfigured.add(n.Summary.ConfigError, `Mend the config; "nodefit config validate" checks it.`, n.Name)
+		nc.misconfigured.add(n.Summary.ConfigError, `Mend the config; "kubectl nodefit doctor --config FILE" checks it, or your Helm values.`, n.Name)
 	}
 	for _, g := range n.Summary.Gates {
 		if n.TaintState(g) == fleet.WouldTaint {

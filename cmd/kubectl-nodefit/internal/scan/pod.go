@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodefit.io/nodefit/internal/bounded"
+	"nodefit.io/nodefit/internal/helmvalues"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -18,14 +19,23 @@ const (
 	containerName = "nodefit"
 	// maxConfig leaves room for others among the 256 KiB that a pod's annotations may have.
 	maxConfig = 200 << 10
+	// maxFile is for Helm values, which hold more than the config.
+	maxFile = 1 << 20
 )
 
-// ReadConfig reads a config file for Options. The image judges whether it is valid, since it may have other probes than this plugin knows.
+// ReadConfig reads a config file for Options. Of Helm values it takes only the config, since the pods show it to others.
+// The image judges whether it is valid, since it may have other probes than this plugin knows.
 func ReadConfig(path string) ([]byte, error) {
-	text, err := bounded.ReadFile(path, maxConfig)
-	switch {
-	case err != nil:
+	text, err := bounded.ReadFile(path, maxFile)
+	if err != nil {
 		return nil, err
+	}
+	if len(text) <= maxFile {
+		if text, _, err = helmvalues.Config(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	switch {
 	case len(text) > maxConfig:
 		return nil, fmt.Errorf("%s is larger than the %d KiB that a scan can give to its pods", path, maxConfig>>10)
 	case !utf8.Valid(text):

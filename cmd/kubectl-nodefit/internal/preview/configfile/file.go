@@ -12,6 +12,7 @@ import (
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/preview"
 	"nodefit.io/nodefit/config"
 	"nodefit.io/nodefit/internal/fleet"
+	"nodefit.io/nodefit/internal/helmvalues"
 	"nodefit.io/nodefit/internal/pool"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/internal/yamlconf"
@@ -22,7 +23,8 @@ const maxCached = 64
 
 // A File implements preview.File.
 type File struct {
-	file *config.File
+	file   *config.File
+	source helmvalues.Source
 	// base has the keys that no override may set.
 	base verdict.Policy
 	// newerKey is a key of the file that the first release does not know, if it has any.
@@ -40,7 +42,7 @@ type nodeConfig struct {
 	err error
 }
 
-// Load reads a file, and fails as the agent would.
+// Load reads a config file, or the config in Helm values, and fails as the agent would.
 func Load(path string) (*File, error) {
 	data, err := config.Read(path)
 	if err != nil {
@@ -54,6 +56,10 @@ func Load(path string) (*File, error) {
 }
 
 func parse(data []byte) (*File, error) {
+	data, source, err := helmvalues.Config(data)
+	if err != nil {
+		return nil, err
+	}
 	file, err := config.Parse(data)
 	if err != nil {
 		return nil, err
@@ -69,7 +75,9 @@ func parse(data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{file: file, base: base.Policy, newerKey: newerKey(tree), selectorKeys: selectorKeys(tree), cache: map[string]*nodeConfig{}}, nil
+	return &File{
+		file: file, source: source, base: base.Policy, newerKey: newerKey(tree), selectorKeys: selectorKeys(tree), cache: map[string]*nodeConfig{},
+	}, nil
 }
 
 func newerKey(tree *yamlconf.Tree) string {
@@ -91,7 +99,7 @@ func newerKey(tree *yamlconf.Tree) string {
 func (f *File) Ruleset() int { return int(f.file.Ruleset()) }
 
 // Notes are those of "nodefit config validate".
-func (f *File) Notes() []string { return f.file.Notes() }
+func (f *File) Notes() []string { return append(f.source.Notes(), f.file.Notes()...) }
 
 // Forecast says what the file would do to a node.
 func (f *File) Forecast(n fleet.Node, agentProblem *fleet.AgentProblem) preview.Forecast {
