@@ -41,7 +41,7 @@ func addConstant(found names, text string, kind types.Type) {
 	switch typeName := kind.String(); {
 	case ourCondition.MatchString(text):
 		found.add("condition", text)
-	case ourKey.MatchString(text):
+	case ourKey.MatchString(text) && text != module:
 		found.add("key", text)
 	case text == "":
 	case typeName == "k8s.io/api/core/v1.NodeConditionType" && !slices.Contains(kubeletConditions, text):
