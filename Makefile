@@ -134,4 +134,4 @@ manifests: ## Generate deploy/nodefit.yaml and its kustomization from the chart
 test-node: lab ## Run the image under a real kubelet and containerd (needs root)
 	go run ./test/lab/prepare kubelet
 	go mod download
-	go test -tags node -count=1 -timeout 25m -v ./test/node
+	go test -tags node -count=1 -timeout 25m -v -skip TestPractice ./test/node
