@@ -143,7 +143,7 @@ func (s *syncer) createEach(ctx context.Context, node *corev1.Node, rules []rule
 // all, unless the Node's annotation says to observe.
 func (s *syncer) deleteRules(ctx context.Context, plan *verdict.Plan, node *corev1.Node) {
 	t := &s.editor.devices
-	keepAll := plan.Summary == nil && node.Annotations[nodeapi.ModeAnnotation] != string(nodeapi.Observe)
+	keepAll := plan.Summary == nil && !nodeapi.ObserveRequested(node.Annotations)
 	if keepAll || t.unread || time.Now().Before(t.nextDelete) {
 		return
 	}

@@ -162,3 +162,8 @@ func (s Silence) Describe() string {
 func (s Silence) String() string {
 	return strings.TrimSpace(s.Until.UTC().Format(time.RFC3339) + " " + s.Reason)
 }
+
+// ObserveRequested reports whether a Node's annotations hold it in observe mode, whatever its config says.
+func ObserveRequested(annotations map[string]string) bool {
+	return annotations[ModeAnnotation] == string(Observe)
+}

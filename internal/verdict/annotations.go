@@ -109,7 +109,7 @@ func (e *Engine) problemWith(key, value string) string {
 }
 
 func (e *Engine) mode() nodeapi.Mode {
-	if e.node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe) {
+	if nodeapi.ObserveRequested(e.node.Annotations) {
 		return nodeapi.Observe
 	}
 	return e.policy.Mode

@@ -31,7 +31,7 @@ func planKeeping(node Node, heartbeat time.Duration, problem string, keep func(n
 	}
 	plan := &Plan{NodeUID: node.UID, Labels: map[string]string{}, Heartbeat: heartbeat}
 
-	observeOnly := node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe)
+	observeOnly := nodeapi.ObserveRequested(node.Annotations)
 	for _, t := range node.Taints {
 		ours := t.Key == summary.JoinTaint || slices.Contains(summary.Owns.Taints, t.Key) ||
 			t.Key == nodeapi.DefaultPendingPrefix || strings.HasPrefix(t.Key, nodeapi.DefaultPendingPrefix+"-") ||

@@ -65,7 +65,7 @@ func (nc *nodeChecks) add(n fleet.Node) {
 	if !needsAgent(n) {
 		return
 	}
-	if n.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe) {
+	if nodeapi.ObserveRequested(n.Annotations) {
 		nc.heldInObserve.add("The annotation "+nodeapi.ModeAnnotation+"=observe lifts every taint, whatever the config says.",
 			`When the need has passed, run "kubectl annotate nodes NODE `+nodeapi.ModeAnnotation+`-". Put --all in place of NODE for every node.`, n.Name)
 	}

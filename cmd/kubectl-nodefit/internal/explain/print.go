@@ -61,7 +61,7 @@ func (p page) heading() {
 	}
 	if s := p.Summary; s != nil {
 		mode := string(s.Mode)
-		if p.node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe) {
+		if nodeapi.ObserveRequested(p.node.Annotations) {
 			mode += " (by the annotation " + nodeapi.ModeAnnotation + ")"
 		}
 		p.field(0, "Agent", "%s, in mode %s", s.Agent, mode)

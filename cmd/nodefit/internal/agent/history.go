@@ -48,7 +48,7 @@ func (l *loop) recordHistory(plan *verdict.Plan) *verdict.Plan {
 	}
 	r.journal.Observe(now, history.State{
 		Summary: plan.Summary, Measured: l.engine.Measured, NodeSeen: l.node.UID != "", Taints: l.node.Taints,
-		ObserveRequested: l.node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe),
+		ObserveRequested: nodeapi.ObserveRequested(l.node.Annotations),
 	})
 
 	changed := r.journal.TakeChanged()

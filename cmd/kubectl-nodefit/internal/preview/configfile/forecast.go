@@ -186,7 +186,7 @@ func (f *forecaster) addFailure(failure preview.Failure, gates []verdict.GatePol
 		failure.Effect = preview.NoGate
 	case !closes:
 		failure.Effect = preview.AtNextBoot
-	case f.policy.Mode == nodeapi.Observe, f.node.Annotations[nodeapi.ModeAnnotation] == string(nodeapi.Observe):
+	case f.policy.Mode == nodeapi.Observe, nodeapi.ObserveRequested(f.node.Annotations):
 		failure.Effect = preview.Observed
 	default:
 		failure.Effect = preview.Taints
