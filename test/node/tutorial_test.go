@@ -31,6 +31,7 @@ func (c *cluster) tutorial(t *testing.T) {
 	env := c.writeReaderFiles(t, t.TempDir(), listener.Addr())
 	dir := t.TempDir()
 	require.NoError(t, os.Symlink(filepath.Join(c.checkout, "deploy"), filepath.Join(dir, "deploy")))
+	defer c.helm(t, "uninstall", "nodefit", "--ignore-not-found") // so that a failure here spares the later tests
 	before := n.await(t, func(node *corev1.Node) bool { return len(node.Spec.Taints) == 0 })
 
 	_, page, _ := strings.Cut(read(t, c.checkout, "docs/tutorial.md"), "\n## 2. ")
