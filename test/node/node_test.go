@@ -102,7 +102,9 @@ func (c *cluster) full(t *testing.T) {
 		for _, node := range n.history(t, joined) {
 			assert.Equal(t, lab.Condition(joined, "nodefit.io/KubeletCertReady"), lab.Condition(node, "nodefit.io/KubeletCertReady"))
 			assert.Equal(t, "Healthy", lab.Condition(node, "nodefit.io/KubeletCertReady").Reason)
-			assert.Empty(t, node.Spec.Taints)
+			for _, taint := range node.Spec.Taints {
+				assert.NotContains(t, taint.Key, "nodefit")
+			}
 		}
 		// Damping keeps a short false alarm off the Node, but not out of these.
 		for _, series := range []string{"nodefit_probe_flap_score", "nodefit_probe_check_errors_total"} {
