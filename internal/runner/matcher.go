@@ -33,12 +33,8 @@ type miss struct {
 // match gives a record to the probe. It does so even if the record has already counted,
 // because the probe may need it to understand later ones. Its findings are then dropped.
 func (m *matcher) match(reader probes.LogReader, rec host.Record, found func(verdict.Sighting)) {
-	call := contain.Call
-	if m.recentMiss() != nil {
-		call = callQuietly // a flood of records must not become a flood of stack traces
-	}
 	var findings []probes.Finding
-	err := call(func() { findings = reader.ReadLog(rec) })
+	err := m.call(func() { findings = reader.ReadLog(rec) })
 	if err == nil && len(findings) > 0 {
 		err = checkResult(probes.Result{Findings: findings})
 	}
@@ -51,6 +47,15 @@ func (m *matcher) match(reader probes.LogReader, rec host.Record, found func(ver
 			found(verdict.Sighting{Probe: m.name, Finding: f, Position: rec.Position, At: rec.At})
 		}
 	}
+}
+
+// call turns a panic into an error. It calls each function by name: through a variable, f would
+// be allocated for every record and every probe.
+func (m *matcher) call(f func()) error {
+	if m.recentMiss() != nil {
+		return callQuietly(f) // a flood of records must not become a flood of stack traces
+	}
+	return contain.Call(f)
 }
 
 var errCrashedAgain = errors.New("the probe crashed again")
