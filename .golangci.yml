@@ -40,7 +40,7 @@ linters:
             - {pkg: k8s.io/client-go, desc: a probe asks probes.Cluster}
         runner:
           list-mode: lax
-          files: ["**/internal/{probeconf,runner,yamlconf}/**", "**/probes/probetest/**", "!$test"]
+          files: ["**/internal/{probeconf,runner}/**", "**/probes/probetest/**", "!$test"]
           allow:
             - nodefit.io/nodefit/internal/
             - nodefit.io/nodefit/probes$
@@ -50,14 +50,14 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{bounded,colour,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words,yamlcost}/**", "!$test"]
+          files: ["**/internal/{bounded,colour,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words,yamlconf}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
         helmvalues:
           list-mode: lax
           files: ["**/internal/helmvalues/**", "!$test"]
-          allow: [nodefit.io/nodefit/internal/yamlcost$]
+          allow: [nodefit.io/nodefit/internal/yamlconf$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "the plugin imports this, and must build for macOS and Windows"}
         devicerule:

@@ -89,6 +89,9 @@ type SettingError struct {
 
 func (e *SettingError) Error() string { return e.Key + ": " + e.Problem }
 
+// Setting returns the two fields. With them, the config's reader finds the line of the mistake.
+func (e *SettingError) Setting() (key, problem string) { return e.Key, e.Problem }
+
 // Invalid returns a SettingError.
 func Invalid(key, format string, args ...any) error {
 	return &SettingError{Key: key, Problem: fmt.Sprintf(format, args...)}

@@ -3,29 +3,26 @@ package helmvalues
 import (
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"nodefit.io/nodefit/internal/yamlconf"
 )
 
-// applyProfile adds to a config what the chart's template "nodefit.config" does. A test renders the
-// chart to keep the two alike. The chart's only other addition, "mode: observe", is the agent's default.
-func applyProfile(profile string, config *value) {
+// profileDefaults returns what the chart's template "nodefit.config" lays under a config. A test renders
+// the chart to keep the two alike. The chart's only other addition, "mode: observe", is the agent's default.
+func profileDefaults(profile string, config *yamlconf.Tree) (*yamlconf.Tree, error) {
 	if profile != "unprivileged" {
-		return
+		return yamlconf.Parse([]byte("{}"))
 	}
-	off := []string{"gpu", "kubeletcert"}
-	if !displacesPods(config) && !slices.ContainsFunc(config.get("overrides").itemsOrNil(), displacesPods) {
-		off = append(off, "pods")
+	off := "gpu: {enabled: false}, kubeletcert: {enabled: false}"
+	if !displacesPods(config) && !slices.ContainsFunc(config.Get("overrides").Items(), displacesPods) {
+		off += ", pods: {enabled: false}"
 	}
-	for _, name := range off {
-		config.setDefault("probes", value{kind: yaml.MappingNode}).
-			setDefault(name, value{kind: yaml.MappingNode}).
-			setDefault("enabled", value{kind: yaml.ScalarNode, text: "false"})
-	}
+	return yamlconf.Parse([]byte("probes: {" + off + "}"))
 }
 
 // displacesPods reports whether a custom probe takes the place of the built-in "pods", which may then have no settings.
-func displacesPods(settings *value) bool {
-	return slices.ContainsFunc(settings.get("custom").itemsOrNil(), func(probe *value) bool {
-		return probe.key == "pods" || probe.get("condition").get("type").textOrEmpty() == "nodefit.io/PodsReady"
+func displacesPods(settings *yamlconf.Tree) bool {
+	custom := settings.Get("custom")
+	return slices.ContainsFunc(custom.Keys(), func(name string) bool {
+		return name == "pods" || custom.Get(name).Get("condition").Get("type").Text() == "nodefit.io/PodsReady"
 	})
 }

@@ -4,14 +4,12 @@ package helmvalues
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	helmyaml "sigs.k8s.io/yaml"
 
-	"nodefit.io/nodefit/internal/yamlcost"
+	"nodefit.io/nodefit/internal/yamlconf"
 )
 
 // ChartKeys are the top-level keys of the chart's values, and ConfigKeys those of the agent's config.
@@ -60,85 +58,61 @@ func (s Source) Notes() []string {
 // Config returns the config that the chart would make of some values. Each key is on the line that
 // it has in the values, so that an error in the config names the right line of the file.
 //
-// Any other text is returned as it is, for the config's own parser to judge.
+// Any other YAML is returned as it is, for the config's own parser to judge.
 func Config(text []byte) ([]byte, Source, error) {
-	if line, problem := yamlcost.Check(yamlcost.Text(text)); problem != "" {
-		return nil, ConfigFile, errorAt(line, "%s", problem)
-	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	root, _ := nextDocument(decoder) // that parser words a syntax error better
-	if root == nil || !slices.ContainsFunc(keysOf(root), isChartKey) {
-		return text, ConfigFile, nil
-	}
-	if second, err := nextDocument(decoder); err != nil {
-		return nil, Values, err
-	} else if second != nil {
-		return nil, Values, errorAt(second.Line, "a second document starts here; the file must hold one")
-	}
-	values, err := new(expander).expand(root, 0)
+	values, err := yamlconf.ParseLong(text)
 	if err != nil {
-		return nil, Values, err
+		return nil, ConfigFile, err
+	}
+	if !slices.ContainsFunc(values.Keys(), isChartKey) {
+		return text, ConfigFile, nil
 	}
 	if err := checkKeys(values); err != nil {
 		return nil, Values, err
 	}
-	config, source := values.get("config"), Values
+	config, source := values.Get("config"), Values
 	switch {
-	case config.isNull():
-		config, source = &value{kind: yaml.MappingNode}, ValuesWithoutConfig
-	case config.kind != yaml.MappingNode:
-		return nil, Values, errorAt(config.line, "config: in Helm values, this must hold the agent's keys and values, and not text or a list")
+	case config.Null():
+		source = ValuesWithoutConfig
+	case !config.IsMapping():
+		return nil, Values, config.Errorf("in Helm values, this must hold the agent's keys and values, and not text or a list")
 	}
-	applyProfile(values.get("profile").textOrEmpty(), config)
-	return config.format(), source, nil
+	defaults, err := profileDefaults(values.Get("profile").Text(), config)
+	if err != nil {
+		return nil, Values, err
+	}
+	return yamlconf.Merge(defaults, config).Flow(asHelmReadsIt), source, nil
 }
 
-// nextDocument skips empty documents, and returns nil after the last.
-func nextDocument(decoder *yaml.Decoder) (*yaml.Node, error) {
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return nil, nil
-		case err != nil:
-			return nil, err
-		case document.Content[0].Tag != "!!null":
-			return document.Content[0], nil
+// asHelmReadsIt returns a value that has no quotes as Helm passes it on: "no" becomes "false", and "1.10" becomes "1.1".
+func asHelmReadsIt(text string) string {
+	var parsed any
+	if helmyaml.Unmarshal([]byte(text), &parsed) != nil {
+		return text
+	}
+	switch parsed.(type) {
+	case bool, float64:
+		if written, err := helmyaml.Marshal(parsed); err == nil {
+			return string(bytes.TrimSpace(written))
 		}
 	}
-}
-
-func keysOf(node *yaml.Node) (keys []string) {
-	if node.Kind == yaml.MappingNode {
-		for pair := range slices.Chunk(node.Content, 2) {
-			if pair[0].Tag != "!!merge" {
-				keys = append(keys, pair[0].Value)
-			}
-		}
-	}
-	return keys
+	return text
 }
 
 // checkKeys refuses what the chart would. A misspelt "config" would otherwise pass for the defaults.
-func checkKeys(values *value) error {
-	chartKey := values.get("config")
-	if chartKey == nil {
-		chartKey = values.items[slices.IndexFunc(values.items, func(v *value) bool { return isChartKey(v.key) })]
+func checkKeys(values *yamlconf.Tree) error {
+	keys, chartKey := values.Keys(), "config"
+	if !slices.Contains(keys, chartKey) {
+		chartKey = keys[slices.IndexFunc(keys, isChartKey)]
 	}
-	for _, v := range values.items {
-		switch first := values.get(v.key); {
-		case isConfigKey(v.key):
-			return errorAt(v.line, `%q is a key of the agent's config, but %q on line %d is one of Helm values; `+
-				`in values, move %[1]q under "config", and in a config file, take out %[2]q`, v.key, chartKey.key, chartKey.line)
-		case !isChartKey(v.key):
-			return errorAt(v.line, "the file looks like Helm values, since it has %q, but the chart has no value %.80q", chartKey.key, v.key)
-		case first != v:
-			return errorAt(v.line, "%s: already set on line %d", v.key, first.line)
+	for _, key := range keys {
+		switch line := values.Get(key).Line(); {
+		case isConfigKey(key):
+			return fmt.Errorf(`line %d: %q is a key of the agent's config, but %q on line %d is one of Helm values; `+
+				`in values, move %[2]q under "config", and in a config file, take out %[3]q`, line, key, chartKey, values.Get(chartKey).Line())
+		case !isChartKey(key):
+			return fmt.Errorf("line %d: the file looks like Helm values, since it has %q, but the chart has no value %.80q", line, chartKey, key)
 		}
 	}
 	return nil
-}
-
-func errorAt(line int, format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
 }

@@ -22,7 +22,7 @@ func TestTheChartKeysAreThoseOfItsSchema(t *testing.T) {
 }
 
 func TestWhatIsNotValuesIsLeftAlone(t *testing.T) {
-	for _, text := range []string{"", "{}", "mode: enforce # a comment\n", "probs: {}", "[config]", "!!merge image: {}", "config: {", "\xff"} {
+	for _, text := range []string{"", "{}", "mode: enforce # a comment\n", "probs: {}", "[config]", "!!merge image: {}"} {
 		got, source, err := Config([]byte(text))
 		require.NoError(t, err, text)
 		assert.Equal(t, ConfigFile, source, text)
@@ -37,7 +37,12 @@ func TestOnlyTheConfigIsTakenAndItKeepsItsLines(t *testing.T) {
 	}{
 		{"extraEnv: [{name: A, value: private}]\nconfig:\n  # a comment\n  mode: enforce\nrbac: {}\n", "\n{\n\n\"mode\": \"enforce\"}\n", Values},
 		{`{"image": {}, "config": {"a": [1, null, "x\n\u001b"]}}`, `{"a": ["1",null,"x\n\x1b"]}` + "\n", Values},
-		{"podLabels: &l {a: b, c: d}\nconfig: {<<: *l, c: no}\n---\n", "\n" + `{"c": "false","a": "b"}` + "\n", Values},
+		{"podLabels: &l {a: b, c: d}\nconfig: {<<: *l, c: no}\n---\n", "\n" + `{"a": "b","c": "false"}` + "\n", Values},
+		{"scripts: {long.sh: " + strings.Repeat("x", 100<<10) + "}\nconfig: {a: 'no'}", "\n" + `{"a": "no"}` + "\n", Values},
+		{
+			"profile: unprivileged\nconfig:\n  custom: {pods: {}}\n  probes:\n    gpu: {enabled: true}",
+			"\n{\n" + `"custom": {"pods": {}},` + "\n" + `"probes": {"kubeletcert": {"enabled": "false"},` + "\n" + `"gpu": {"enabled": "true"}}}` + "\n", Values,
+		},
 		{"image: {tag: x}\n", "{}\n", ValuesWithoutConfig},
 		{"config:\n", "{}\n", ValuesWithoutConfig},
 	} {
@@ -57,7 +62,7 @@ func TestBadValuesAreRefusedWithTheCause(t *testing.T) {
 		"config: |\n  mode: enforce":           "line 1: config: in Helm values, this must hold the agent's keys",
 		"config: {}\nconfig: {}":               "line 2: config: already set on line 1",
 		"config: {}\n---\nconfig: {}":          "line 3: a second document",
-		"config: {<<: text}":                   "can merge only",
+		"config: {":                            "not valid YAML",
 		"config: {[a]: b}":                     "a key must be plain text",
 		"config: &self {a: *self}":             "repeats itself too much",
 		"%TAG ! x\n---\nconfig: {}":            "line 1: a config cannot have a %TAG directive",

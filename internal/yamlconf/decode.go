@@ -14,13 +14,16 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
-
-	"nodefit.io/nodefit/probes"
 )
 
 type (
 	defaulter interface{ SetDefaults() }
 	validator interface{ Validate() error }
+	// A settingError is a probes.SettingError. That package builds only for Linux.
+	settingError interface {
+		error
+		Setting() (key, problem string)
+	}
 )
 
 // Defaults returns a T on which SetDefaults has run, innermost struct first.
@@ -70,7 +73,7 @@ func decode(t *Tree, v reflect.Value) error {
 			return err
 		})
 	case encoding.TextUnmarshaler:
-		if t.mapping() && len(fieldsOf(v)) > 0 {
+		if t.IsMapping() && len(fieldsOf(v)) > 0 {
 			break // it has a long form too
 		}
 		return t.scalar("a single value", func(text string) error { return out.UnmarshalText([]byte(text)) })
@@ -182,7 +185,7 @@ func decodeList(t *Tree, v reflect.Value) error {
 }
 
 func decodeMap(t *Tree, v reflect.Value) error {
-	if !t.mapping() {
+	if !t.IsMapping() {
 		return t.mismatch("keys and values")
 	}
 	merged := reflect.MakeMap(v.Type()) // the defaults may be shared, so they are not written to
@@ -211,7 +214,7 @@ func decodeMap(t *Tree, v reflect.Value) error {
 }
 
 func decodeStruct(t *Tree, v reflect.Value) error {
-	if !t.mapping() {
+	if !t.IsMapping() {
 		return t.mismatch("keys and values")
 	}
 	fields := fieldsOf(v)
@@ -266,8 +269,9 @@ func validate(t *Tree, v reflect.Value) error {
 		return nil
 	}
 	err := checker.Validate()
-	if setting, ok := errors.AsType[*probes.SettingError](err); ok {
-		return t.KeyErrorf(setting.Key, "%s", setting.Problem)
+	if invalid, ok := errors.AsType[settingError](err); ok {
+		key, problem := invalid.Setting()
+		return t.KeyErrorf(key, "%s", problem)
 	} else if err != nil {
 		return t.Errorf("%v", err)
 	}

@@ -1,7 +1,9 @@
 package yamlconf
 
-// With those of package yamlcost, these bound the memory and the time that any file can cost.
+// These bound the memory and the time that any file can cost.
 const (
+	// maxNodes counts keys, values and comments as they are written.
+	maxNodes = 120_000
 	// maxValues and maxTextBytes count what aliases expand to.
 	maxValues     = 100_000
 	maxTextBytes  = 4 << 20

@@ -11,21 +11,29 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"nodefit.io/nodefit/internal/yamlcost"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Text returns a file's content in UTF-8, without its byte-order mark.
-func Text(data []byte) []byte { return yamlcost.Text(data) }
+func Text(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
+	return text
+}
 
 // Parse reads one YAML or JSON document. It returns nil if there is none, or if that is null.
-func Parse(data []byte) (*Tree, error) {
+func Parse(data []byte) (*Tree, error) { return parse(data, maxValueBytes) }
+
+// ParseLong is Parse for a file in which a single value may be very long, such as a script.
+func ParseLong(data []byte) (*Tree, error) { return parse(data, maxTextBytes) }
+
+func parse(data []byte, longest int) (*Tree, error) {
 	text := Text(data)
-	if line, problem := yamlcost.Check(text); problem != "" {
-		return nil, &Error{Line: line, Problem: problem}
+	if err := checkCost(text); err != nil {
+		return nil, err
 	}
 	var tree *Tree
-	var e expander
+	e := expander{longest: longest}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var document yaml.Node
@@ -73,14 +81,18 @@ func syntaxError(text []byte, err error) error {
 }
 
 // An expander turns the library's nodes into Trees, and counts what it has made.
-type expander struct{ values, textBytes int }
+type expander struct {
+	// longest is the most bytes that a key or value may have.
+	longest           int
+	values, textBytes int
+}
 
 // expand fills in a Tree that so far has only its place in the file.
 func (e *expander) expand(t *Tree, node *yaml.Node, depth int) error {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	t.kind, t.text, t.null = node.Kind, node.Value, node.Tag == "!!null"
+	t.kind, t.text, t.null, t.plain = node.Kind, node.Value, node.Tag == "!!null", node.Style == 0
 	e.values++
 	e.textBytes += len(t.key) + len(t.text)
 	if problem := e.limitPassed(t, depth); problem != "" {
@@ -109,8 +121,8 @@ func (e *expander) limitPassed(t *Tree, depth int) (problem string) {
 		return fmt.Sprintf(tooMuch+"the limit is %d values, with aliases expanded", maxValues)
 	case e.textBytes > maxTextBytes:
 		return fmt.Sprintf(tooMuch+"the limit is %d MiB of text, with aliases expanded", maxTextBytes>>20)
-	case max(len(t.key), len(t.text)) > maxValueBytes:
-		return fmt.Sprintf("a key or value is longer than the limit of %d KiB", maxValueBytes>>10)
+	case max(len(t.key), len(t.text)) > e.longest:
+		return fmt.Sprintf("a key or value is longer than the limit of %d KiB", e.longest>>10)
 	}
 	return ""
 }

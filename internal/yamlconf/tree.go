@@ -1,5 +1,5 @@
 // Package yamlconf reads YAML into structs strictly, in layers, and gives
-// the line of every mistake. The YAML libraries do none of the three.
+// the line of every mistake. The YAML libraries do none of the three. It builds for every system.
 package yamlconf
 
 import (
@@ -39,7 +39,9 @@ type Tree struct {
 
 	kind yaml.Kind
 	null bool
-	text string
+	// plain says that a single value is written with no quotes or tag.
+	plain bool
+	text  string
 	// values are the items of a list, or the values of a mapping.
 	values []*Tree
 }
@@ -65,11 +67,12 @@ func printable(text string) string {
 // Null reports whether the file gives no value here.
 func (t *Tree) Null() bool { return t == nil || t.null }
 
-func (t *Tree) mapping() bool { return t != nil && t.kind == yaml.MappingNode }
+// IsMapping reports whether the value is keys and values.
+func (t *Tree) IsMapping() bool { return t != nil && t.kind == yaml.MappingNode }
 
 // entries returns the values of a mapping.
 func (t *Tree) entries() []*Tree {
-	if !t.mapping() {
+	if !t.IsMapping() {
 		return nil
 	}
 	return t.values
@@ -98,7 +101,7 @@ func (t *Tree) Get(key string) *Tree {
 
 // Items returns the items of a list, and nil for any other value.
 func (t *Tree) Items() []*Tree {
-	if t == nil || t.mapping() {
+	if t == nil || t.IsMapping() {
 		return nil
 	}
 	return t.values
@@ -137,7 +140,7 @@ func (t *Tree) Find(other *Tree) *Tree {
 		return t
 	}
 	parent := t.Find(other.parent)
-	if other.parent.mapping() {
+	if other.parent.IsMapping() {
 		return parent.Get(other.key)
 	}
 	if items := parent.Items(); int(other.index) < len(items) {
@@ -195,7 +198,7 @@ func Merge(under, over *Tree) *Tree {
 	if over.Null() {
 		return under
 	}
-	if !under.mapping() || !over.mapping() {
+	if !under.IsMapping() || !over.IsMapping() {
 		return over
 	}
 	merged := *over

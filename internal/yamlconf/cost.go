@@ -1,5 +1,4 @@
-// Package yamlcost refuses text on which the YAML library would spend too much memory.
-package yamlcost
+package yamlconf
 
 import (
 	"bytes"
@@ -7,37 +6,25 @@ import (
 	"regexp"
 	"sync"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// maxNodes counts keys, values and comments as they are written.
-const maxNodes = 120_000
-
-// Text returns a file's content in UTF-8, without its byte-order mark.
-func Text(data []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
-	return text
-}
 
 // tagDirective starts a line, after any of YAML's line breaks.
 var tagDirective = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|[\n\r\x{85}\x{2028}\x{2029}\x{feff}])%TAG`) })
 
-// Check returns a problem, and its line, for text in UTF-8 that must not be parsed. The library has
-// no limit of its own, and 1 MiB of "{a,a,a" makes it allocate 160 MiB of nodes.
-func Check(text []byte) (line int, problem string) {
+// checkCost refuses text in UTF-8 on which the YAML library would spend too much memory. The library
+// has no limit of its own, and 1 MiB of "{a,a,a" makes it allocate 160 MiB of nodes.
+func checkCost(text []byte) error {
 	lineAt := func(offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 	if nodes, end := mostNodes(text); nodes > maxNodes {
-		return lineAt(end), fmt.Sprintf("the file passes the limit of %d keys, values and comments, counted by their punctuation", maxNodes)
+		return &Error{Line: lineAt(end), Problem: fmt.Sprintf("the file passes the limit of %d keys, values and comments, counted by their punctuation", maxNodes)}
 	}
 	// The library copies such a directive, which may be of any length, into every node that uses it.
 	if bytes.Contains(text, []byte("%TAG")) {
 		if at := tagDirective().FindIndex(text); at != nil {
-			return lineAt(at[1]), "a config cannot have a %TAG directive"
+			return &Error{Line: lineAt(at[1]), Problem: "a config cannot have a %TAG directive"}
 		}
 	}
-	return 0, ""
+	return nil
 }
 
 // mostNodes returns an upper bound on the nodes in text[:end]. It stops once that passes maxNodes.

@@ -1,4 +1,4 @@
-package yamlcost
+package yamlconf
 
 import (
 	"math/rand/v2"
