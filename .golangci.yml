@@ -50,7 +50,7 @@ linters:
             - {pkg: k8s.io, desc: running a probe needs no cluster}
         shared:
           list-mode: lax
-          files: ["**/internal/{bounded,colour,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words,yamlconf}/**", "!$test"]
+          files: ["**/internal/{apierr,bounded,colour,contain,cudatask,jsonerr,nodeapi,pool,samples,version,window,words,yamlconf}/**", "!$test"]
           allow: [nodefit.io/nodefit/internal/jsonerr$]
           deny:
             - {pkg: nodefit.io/nodefit, desc: "anything may import this, the plugin too, which must build for macOS and Windows"}
@@ -150,6 +150,7 @@ linters:
           files: ["**/internal/{agentrequest,baseline,cluster,fleet,maintenance,nodejob,room,ticket,wave}/**", "!**/cmd/**", "!$test"]
           allow:
             - nodefit.io/nodefit/internal/acceptance$
+            - nodefit.io/nodefit/internal/apierr$
             - nodefit.io/nodefit/internal/baseline$
             - nodefit.io/nodefit/internal/bounded$
             - nodefit.io/nodefit/internal/maintenance$
@@ -174,6 +175,7 @@ linters:
             - nodefit.io/nodefit/cmd/kubectl-nodefit/
             - nodefit.io/nodefit/internal/acceptance$
             - nodefit.io/nodefit/internal/agentrequest$
+            - nodefit.io/nodefit/internal/apierr$
             - nodefit.io/nodefit/internal/bounded$
             - nodefit.io/nodefit/internal/colour$
             - nodefit.io/nodefit/internal/testreport$

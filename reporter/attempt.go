@@ -60,23 +60,8 @@ func (a *attempter) run(ctx context.Context) attempt {
 // takeSlot uses a slot of the set that the node already holds, or else tries to take one.
 func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, full *fullSet, err error) {
 	c := a.claim
-	if set.needsMembers() {
-		// The pool is listed only after the write. Lists made before it would be old by then.
-		if _, err := a.writtenNode(); err != nil {
-			return "", nil, err
-		}
-	}
-	var peek errgroup.Group
-	lineIsEmpty := false
-	if a.hurry && set.limit.N > 0 {
-		peek.Go(func() error {
-			tickets, err := a.listLeases(ctx, nodeapi.TicketLabel, set.id(), 1)
-			lineIsEmpty = len(tickets) == 0
-			return err
-		})
-	}
-	o, err := a.readOccupancy(ctx, set)
-	if err = cmp.Or(err, peek.Wait()); err != nil {
+	o, lineIsEmpty, err := a.readSlotsAndLine(ctx, set)
+	if err != nil {
 		return "", nil, err
 	}
 	if name, found := a.held.findUsable(o, c.taintKey); found {
@@ -100,16 +85,45 @@ func (a *attempter) takeSlot(ctx context.Context, set slotSet) (slot string, ful
 		}
 		ids = o.candidates(slotsPerAttempt, &c.search)
 	}
+	if slot, err = a.createFirstFree(ctx, o, ids); slot != "" || err != nil {
+		return slot, nil, err
+	}
+	return "", full, nil
+}
+
+// readSlotsAndLine reads a set's occupancy. Only in a hurry does it find out whether the line is empty.
+func (a *attempter) readSlotsAndLine(ctx context.Context, set slotSet) (o occupancy, lineIsEmpty bool, err error) {
+	if set.needsMembers() {
+		// The pool is listed only after the write. Lists made before it would be old by then.
+		if _, err := a.writtenNode(); err != nil {
+			return occupancy{}, false, err
+		}
+	}
+	var peek errgroup.Group
+	if a.hurry && set.limit.N > 0 {
+		peek.Go(func() error {
+			tickets, err := a.listLeases(ctx, nodeapi.TicketLabel, set.id(), 1)
+			lineIsEmpty = len(tickets) == 0
+			return err
+		})
+	}
+	o, err = a.readOccupancy(ctx, set)
+	err = cmp.Or(err, peek.Wait())
+	return o, lineIsEmpty, err
+}
+
+// createFirstFree tries slots in their order, and returns the name of the one that it gets, if any.
+func (a *attempter) createFirstFree(ctx context.Context, o occupancy, ids []slotID) (string, error) {
 	for _, id := range ids {
 		if id.takeovers > 0 && !a.lookAt(ctx, o.taken[id.number].holder) {
 			continue // it has come back since the last look
 		}
-		wanted := newSlot(a.node, set, id, c.taintKey)
+		wanted := newSlot(a.node, o.set, id, a.claim.taintKey)
 		if ours, err := a.create(ctx, wanted); ours || err != nil {
-			return wanted.Name, nil, err
+			return wanted.Name, err
 		}
 	}
-	return "", full, nil
+	return "", nil
 }
 
 // create reports whether this node now holds the Lease.

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/version"
 )
 
@@ -86,14 +87,8 @@ func groupClient(config rest.Config, transport *http.Client, path string, group 
 	return client{c}, err
 }
 
-// isDenied reports whether the API server rejected a request in a way that a
-// retry will not change. An admission policy or webhook may give any of these errors.
-func isDenied(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-}
-
 // mayHaveSucceeded reports whether a write that returned err may have been made
 // anyway, as when the response is lost.
 func mayHaveSucceeded(err error) bool {
-	return err != nil && !isDenied(err) && !apierrors.IsTooManyRequests(err)
+	return err != nil && !apierr.IsDenied(err) && !apierrors.IsTooManyRequests(err)
 }

@@ -18,6 +18,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 	"nodefit.io/nodefit/probes"
@@ -143,7 +144,7 @@ func (t *deviceTaints) recordFailure(now time.Time, err error) {
 	t.failures++
 	t.mustList = true
 	switch {
-	case isDenied(err):
+	case apierr.IsDenied(err):
 		t.refuse(err.Error())
 	case t.failures > maxBudgetFailures:
 		t.refuse("the API server does not answer about DeviceTaintRules") // the error's own words may differ each time

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -34,7 +35,7 @@ func (s *syncer) sendWithHistory(ctx context.Context, d diff, edits []edit) erro
 		return s.sendEdits(ctx, d.node, edits)
 	}
 	denial := s.sendEdits(ctx, d.node, append(slices.Clone(edits), history))
-	if !isDenied(denial) {
+	if !apierr.IsDenied(denial) {
 		return denial
 	}
 	if err := s.sendEdits(ctx, d.node, edits); err != nil {

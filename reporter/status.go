@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 )
@@ -74,7 +75,7 @@ func (s *syncer) recordSync(plan *verdict.Plan, err error) {
 	case err != nil && working:
 		slog.Warn("cannot write the Node; still trying", "err", err)
 	}
-	if !isDenied(err) {
+	if !apierr.IsDenied(err) {
 		s.deniedSyncs = 0
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/verdict"
 )
@@ -72,7 +73,7 @@ func (s *syncer) sync(ctx context.Context, plan *verdict.Plan) (next time.Time, 
 
 	head := s.beginHeadStart(ctx, s.editor.devices.asTaints(node))
 	statusErr := s.write(ctx, plan, heartbeatDue, func(d diff) ([]edit, error) { return s.editor.statusEdits(d, heartbeatDue) })
-	if err = statusErr; err == nil || isDenied(err) {
+	if err = statusErr; err == nil || apierr.IsDenied(err) {
 		// Write taints before waiting for slots, so that removing a taint never waits for the budget.
 		err = s.write(ctx, plan, false, s.editor.taintEdits)
 	}
@@ -144,13 +145,13 @@ func (s *syncer) write(ctx context.Context, plan *verdict.Plan, isHeartbeat bool
 			s.heldBack = edits[len(edits)-1].entry
 			return nil
 		}
-		if err = s.sendWithHistory(ctx, d, edits); isDenied(err) {
+		if err = s.sendWithHistory(ctx, d, edits); apierr.IsDenied(err) {
 			err = s.sendOneByOne(ctx, edits, err)
 		}
 		if err == nil && !isHeartbeat {
 			s.rate.spend(time.Now())
 		}
-		if err != nil && !isDenied(err) {
+		if err != nil && !apierr.IsDenied(err) {
 			s.editor.recordFailure(d)
 		}
 		if !apierrors.IsConflict(err) || try == conflictRetries {
@@ -193,7 +194,7 @@ func (s *syncer) sendOneByOne(ctx context.Context, edits []edit, denial error) e
 		if node, err = s.cachedNode(); err != nil {
 			return err
 		}
-		if err := s.sendEdits(ctx, node, []edit{e}); isDenied(err) {
+		if err := s.sendEdits(ctx, node, []edit{e}); apierr.IsDenied(err) {
 			s.editor.writeBackoff.recordDenial(time.Now(), e)
 			denied, denial = append(denied, e.entry.String()), err
 		} else if err != nil {

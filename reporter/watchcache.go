@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"nodefit.io/nodefit/internal/apierr"
 )
 
 type object interface {
@@ -99,7 +101,7 @@ func (c *watchCache[O, V]) run(ctx context.Context) {
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			w, err := source.WatchWithContext(ctx, options)
 			// An older server refuses a streaming list, and the reflector then asks for a plain one.
-			if err == nil || options.SendInitialEvents == nil || !isDenied(err) {
+			if err == nil || options.SendInitialEvents == nil || !apierr.IsDenied(err) {
 				c.setError(err)
 			}
 			return w, err

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -82,7 +83,7 @@ func (w *Watcher) Await(ctx context.Context, targets []*Target, limit time.Durat
 		case watchCtx.Err() != nil: // the time is up, as Poll is about to say
 		case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
 			w.resourceVersion = ""
-		case cluster.IsTransient(err):
+		case apierr.IsTransient(err):
 			broken = err
 		default:
 			return false, err

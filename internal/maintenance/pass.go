@@ -7,7 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/fleet"
 )
 
@@ -32,7 +32,7 @@ type step func(context.Context) (done bool, err error)
 // Advance does all that can be done now. After an error the pass is over, and the node stays as it is.
 func (p *Pass) Advance(ctx context.Context) (done bool, err error) {
 	done, err = p.advance(ctx)
-	stalled := cluster.IsTransient(err) || apierrors.IsConflict(err)
+	stalled := apierr.IsTransient(err) || apierrors.IsConflict(err)
 	if tooLong := lasted(&p.stalledSince, stalled, APIPatience, time.Now()); stalled && !tooLong {
 		if ctx.Err() == nil {
 			p.Worker.waitFor(Wait{For: ForAPIServer})

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
@@ -27,7 +27,7 @@ func (w *Worker) Release(ctx context.Context, o ReleaseOptions) (done bool, err 
 		w.waits = nil
 	}
 	done, err = w.tryRelease(ctx)
-	if cluster.IsTransient(err) { // the node in maintenance may be the API server's own
+	if apierr.IsTransient(err) { // the node in maintenance may be the API server's own
 		w.waitFor(Wait{For: ForAPIServer})
 		err = nil
 	}

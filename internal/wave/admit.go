@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/maintenance"
 	"nodefit.io/nodefit/internal/room"
 )
@@ -41,7 +41,7 @@ func (r *Run) admit(ctx context.Context) {
 	wait, err := r.look(ctx)
 	switch {
 	case ctx.Err() != nil:
-	case cluster.IsTransient(err):
+	case apierr.IsTransient(err):
 		r.waitFor(maintenance.Wait{For: maintenance.ForAPIServer})
 	case err != nil:
 		r.Failures = append(r.Failures, err)
@@ -111,7 +111,7 @@ func (r *Run) fillPlaces(ctx context.Context, out maintenance.Census) (first *ma
 func (r *Run) takeTurn(ctx context.Context, t maintenance.Target, out maintenance.Census) (again bool, err error) {
 	wait, err := r.worker(t.Name).TakeTurn(ctx, r.wave.limits.of(t), r.wave.Spec.Release.Expect)
 	switch {
-	case cluster.IsTransient(err), ctx.Err() != nil:
+	case apierr.IsTransient(err), ctx.Err() != nil:
 		r.line.unsure = true
 		return false, err
 	case err != nil:

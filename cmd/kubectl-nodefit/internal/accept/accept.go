@@ -11,6 +11,7 @@ import (
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/lookup"
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/screen"
 	"nodefit.io/nodefit/internal/acceptance"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/nodeapi"
@@ -93,7 +94,7 @@ func (r *Report) await(ctx context.Context, c *cluster.Client, request string, l
 	var told string
 	return cluster.Poll(ctx, limit, func(ctx context.Context) (done bool, err error) {
 		node, err := c.Node(ctx, r.Node)
-		if cluster.IsTransient(err) {
+		if apierr.IsTransient(err) {
 			return false, nil
 		} else if err != nil {
 			return false, err

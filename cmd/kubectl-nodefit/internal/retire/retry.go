@@ -7,7 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodefit.io/nodefit/cmd/kubectl-nodefit/internal/maintain"
-	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/maintenance"
 )
 
@@ -20,7 +20,7 @@ func (r *retirement) repeat(ctx context.Context, step func() (done bool, err err
 		case ctx.Err() != nil, time.Since(lastAnswer) > maintenance.APIPatience:
 		case apierrors.IsConflict(err):
 			return false, nil
-		case cluster.IsTransient(err):
+		case apierr.IsTransient(err):
 			r.sayWaiting(maintenance.Wait{For: maintenance.ForAPIServer}, "the API server")
 			return false, nil
 		}

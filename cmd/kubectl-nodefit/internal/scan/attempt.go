@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/cluster"
 )
 
@@ -45,7 +46,7 @@ func (s *Scan) attempt(ctx context.Context, pod *corev1.Pod) (result, *Unscanned
 	defer func() { _ = s.deletePod(context.WithoutCancel(ctx), name) }()
 	pod, err := s.create(ctx, pod)
 	switch {
-	case isRefusal(err):
+	case apierr.IsDenied(err):
 		return result{}, unscanned(PodRefused, "%v", err)
 	case err != nil:
 		return result{}, unscanned(RequestFailed, "create the pod: %v", err)
@@ -103,17 +104,12 @@ func (s *Scan) create(ctx context.Context, pod *corev1.Pod) (created *corev1.Pod
 			created, err = s.readPod(whole, pod.Name)
 		}
 		quotaFull := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
-		return !quotaFull && !apierrors.IsConflict(err) && !cluster.IsTransient(err), nil
+		return !quotaFull && !apierrors.IsConflict(err) && !apierr.IsTransient(err), nil
 	})
 	if created == nil && err == nil {
 		err = ctx.Err()
 	}
 	return created, err
-}
-
-// isRefusal reports whether the cluster has judged the pod and will not have it.
-func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // describeWait says how far a pod has come. Only Events tell of a slow pull or of a sandbox that does not start.

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/cluster"
 )
 
@@ -53,7 +54,7 @@ func (s *Scan) checkAdmission(ctx context.Context) error {
 			"Choose one that does, such as -n kube-system, or make one:\n"+
 			"  kubectl create namespace nodefit-scan\n"+
 			"  kubectl label namespace nodefit-scan pod-security.kubernetes.io/enforce=privileged", s.Namespace)
-	case isRefusal(err):
+	case apierr.IsDenied(err):
 		return fmt.Errorf("the namespace %q refuses the scan's privileged pods; try another with -n. The cluster says: %s", s.Namespace, err.Error())
 	}
 	return fmt.Errorf("try to create a pod: %w", err)

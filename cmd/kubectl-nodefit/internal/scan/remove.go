@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/words"
@@ -60,7 +61,7 @@ func (s *Scan) removeOwnPods(ctx context.Context) (err error) {
 	selector := nodeapi.ScanLabel + "=" + s.id
 	_ = wait.PollUntilContextTimeout(context.WithoutCancel(ctx), time.Second, requestTimeout, true, func(ctx context.Context) (bool, error) {
 		_, err = s.deletePods(ctx, selector, func(*corev1.Pod) bool { return true })
-		return !cluster.IsTransient(err), nil
+		return !apierr.IsTransient(err), nil
 	})
 	if err != nil {
 		return fmt.Errorf(`some pods may be left. They stop by themselves, and a later scan removes them, as does "kubectl delete pods -n %s -l %s": %s`,

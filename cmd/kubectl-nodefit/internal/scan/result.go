@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
-	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
@@ -53,7 +53,7 @@ type Gate struct {
 // readResult reads what check printed before it exited.
 func (s *Scan) readResult(ctx context.Context, pod string, exitCode int) (result, *Unscanned) {
 	var log []byte
-	err := retry.OnError(wait.Backoff{Steps: 3, Duration: time.Second}, func(err error) bool { return ctx.Err() == nil && cluster.IsTransient(err) }, func() (err error) {
+	err := retry.OnError(wait.Backoff{Steps: 3, Duration: time.Second}, func(err error) bool { return ctx.Err() == nil && apierr.IsTransient(err) }, func() (err error) {
 		log, err = s.readLog(ctx, pod)
 		return err
 	})

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/cluster"
 )
 
@@ -31,7 +32,7 @@ func (s *Scan) awaitEnd(ctx context.Context, pod *corev1.Pod) (_ *corev1.Pod, er
 		// An API server that has restarted cannot resume a watch.
 		if pod, err = s.watchUntilOver(ctx, pod); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			err = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (_ bool, err error) {
-				if pod, err = s.readPod(ctx, name); cluster.IsTransient(err) {
+				if pod, err = s.readPod(ctx, name); apierr.IsTransient(err) {
 					return false, nil
 				}
 				return true, err

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodefit.io/nodefit/internal/acceptance"
-	"nodefit.io/nodefit/internal/cluster"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/maintenance"
 	"nodefit.io/nodefit/internal/nodeapi"
 	"nodefit.io/nodefit/internal/nodejob"
@@ -40,7 +40,7 @@ func (r *reconciler) makeJob(ctx context.Context, v view) (*acceptance.Test, err
 	case err == nil:
 		run.Job, run.BootID, run.Trouble = job, maintenance.BootID(v.Node.Node), ""
 		return nil, r.save(ctx, v, run, false)
-	case cluster.IsTransient(err), ctx.Err() != nil:
+	case apierr.IsTransient(err), ctx.Err() != nil:
 		return nil, err
 	}
 	return new(couldNotTest(run.Test, "%v", err)), nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"nodefit.io/nodefit/cmd/nodefit-controller/internal/events"
+	"nodefit.io/nodefit/internal/apierr"
 	"nodefit.io/nodefit/internal/cluster"
 	"nodefit.io/nodefit/internal/fleet"
 	"nodefit.io/nodefit/internal/maintenance"
@@ -43,7 +44,7 @@ func load(ctx context.Context, live *cluster.Client, namespace string, d *wave.D
 		return nil, err
 	}
 	jobs := nodejob.Runner{Client: live, Namespace: namespace, Template: d.Job, Timeout: d.Spec.CommandTimeout}
-	if err := jobs.Check(ctx, fleet.ByWave); cluster.IsTransient(err) {
+	if err := jobs.Check(ctx, fleet.ByWave); apierr.IsTransient(err) {
 		return nil, err
 	} else if err != nil {
 		failures = append(failures, err)

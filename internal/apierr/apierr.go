@@ -1,4 +1,5 @@
-package cluster
+// Package apierr sorts the API server's errors by whether another try can help.
+package apierr
 
 import (
 	"errors"
@@ -6,6 +7,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
+
+// IsDenied reports whether the API server rejected a request in a way that a
+// retry will not change. An admission policy or webhook may give any of these errors.
+func IsDenied(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
 
 // IsTransient reports whether a request may well succeed if it is sent again.
 func IsTransient(err error) bool {
