@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 	"time"
@@ -21,6 +23,10 @@ const (
 
 	// maxIssuerSkew is how far the clock of a new certificate's issuer may be ahead of ours.
 	maxIssuerSkew = 5 * time.Minute
+
+	// These end the names of the links to a certificate that the kubelet rotates.
+	currentLink = "-current.pem"
+	updatedLink = "-updated.pem"
 )
 
 type certificate struct {
@@ -36,7 +42,7 @@ type certificate struct {
 }
 
 func readCertificate(h *host.Host, file string) (certificate, error) {
-	data, err := h.ReadRedacted(file, onlyLeaf)
+	data, err := readLeaf(h, file)
 	if err != nil {
 		return certificate{}, err
 	}
@@ -48,9 +54,23 @@ func readCertificate(h *host.Host, file string) (certificate, error) {
 		file:        file,
 		notBefore:   leaf.NotBefore,
 		notAfter:    leaf.NotAfter,
-		rotates:     strings.HasSuffix(file, "-current.pem"),
+		rotates:     strings.HasSuffix(file, currentLink),
 		placeholder: path.Base(file) == "kubelet.crt" && selfSigned(leaf),
 	}, nil
+}
+
+// readLeaf also finds a certificate in the middle of its rotation. The kubelet links to the new one as
+// updatedLink, removes currentLink, and only then renames the one to the other.
+func readLeaf(h *host.Host, file string) ([]byte, error) {
+	data, err := h.ReadRedacted(file, onlyLeaf)
+	stem, rotates := strings.CutSuffix(file, currentLink)
+	if !rotates || !errors.Is(err, fs.ErrNotExist) {
+		return data, err
+	}
+	if data, err := h.ReadRedacted(stem+updatedLink, onlyLeaf); err == nil {
+		return data, nil
+	}
+	return h.ReadRedacted(file, onlyLeaf) // it may have been renamed since the first read
 }
 
 // onlyLeaf drops all but the first certificate: the kubelet keeps its key in the same file.

@@ -209,6 +209,22 @@ func TestRotationWakesTheProbeAndIsFollowed(t *testing.T) {
 	assert.Equal(t, float64(now.Add(year).Unix()), expiry)
 }
 
+func TestACheckInTheMiddleOfARotationFindsTheNewCertificate(t *testing.T) {
+	for role, current := range map[string]string{"client": clientCurrent, "serving": serverCurrent} {
+		updated := strings.Replace(current, "-current", "-updated", 1)
+		node := newNode(t, files{pki + "old.pem": signed(year, year/5), pki + "new.pem": signed(year, year), current: "-> " + pki + "old.pem"})
+		probe := newProbe(node, Config{})
+		require.Equal(t, probetest.OK, node.Check(probe).Status)
+
+		node.Write(files{updated: "-> " + pki + "new.pem"})
+		node.Remove(current)
+		out := node.Check(probe)
+		assert.Equal(t, probetest.OK, out.Status, role)
+		expiry, _ := out.Reading("kubeletcert_not_after_timestamp_seconds", role)
+		assert.Equal(t, float64(now.Add(year).Unix()), expiry, role)
+	}
+}
+
 func TestOnlyTheLeafIsKept(t *testing.T) {
 	leaf, authority := issue("n1", "ca", year, day), issue("ca", "ca", year, day)
 	assert.Equal(t, leaf, string(onlyLeaf([]byte("token\n"+keyPEM("RSA PRIVATE KEY")+leaf+authority+keyPEM("PRIVATE KEY")))))
