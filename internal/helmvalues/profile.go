@@ -2,6 +2,7 @@ package helmvalues
 
 import (
 	"slices"
+	"strings"
 
 	"nodefit.io/nodefit/internal/yamlconf"
 )
@@ -12,11 +13,16 @@ func profileDefaults(profile string, config *yamlconf.Tree) (*yamlconf.Tree, err
 	if profile != "unprivileged" {
 		return yamlconf.Parse([]byte("{}"))
 	}
-	off := "gpu: {enabled: false}, kubeletcert: {enabled: false}"
-	if !displacesPods(config) && !slices.ContainsFunc(config.Get("overrides").Items(), displacesPods) {
-		off += ", pods: {enabled: false}"
+	var off []string
+	for _, name := range []string{"gpu", "kubeletcert", "pods"} {
+		displaced := name == "pods" && (displacesPods(config) || slices.ContainsFunc(config.Get("overrides").Items(), displacesPods))
+		// In Helm a null takes the place of a default, while Merge would overlook it.
+		probe := config.Get("probes").Get(name)
+		if !displaced && (probe == nil || !probe.Null() && probe.Get("enabled") == nil) {
+			off = append(off, name+": {enabled: false}")
+		}
 	}
-	return yamlconf.Parse([]byte("probes: {" + off + "}"))
+	return yamlconf.Parse([]byte("probes: {" + strings.Join(off, ", ") + "}"))
 }
 
 // displacesPods reports whether a custom probe takes the place of the built-in "pods", which may then have no settings.

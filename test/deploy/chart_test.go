@@ -114,6 +114,7 @@ func TestTheCommandsFindTheConfigThatTheChartMakes(t *testing.T) {
 		read(t, "testdata/everything.yaml"),
 		unprivileged,
 		unprivileged + "config: {probes: {gpu: {interval: 1m}, pods: {enabled: yes}}}",
+		unprivileged + "config: {probes: {gpu: null, kubeletcert: {enabled: null}}}",
 		unprivileged + "config: {custom: {pods: {file: {path: /run/ready}}}}",
 		unprivileged + "config: {overrides: [{nodeSelector: {a: b}, custom: {mine: {file: {path: /a}, condition: {type: nodefit.io/PodsReady}}}}]}",
 		"podLabels: &pool {pool: db}\nconfig: {overrides: [{nodeSelector: {<<: *pool, a: 1.10, b: '1.10', c: 010, d: off, e: 20000000}}]}",
