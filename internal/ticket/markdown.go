@@ -53,8 +53,10 @@ func (t *Ticket) printSteps(d document) {
 		fmt.Fprintln(d.text, "- Take the node out of service:", maintain)
 	case !m.IsOut():
 		fmt.Fprintln(d.text, "- The node is cordoned, but pods may still run on it. Drain it:", maintain)
+	case m.LeftToAPerson():
+		fmt.Fprintln(d.text, "- The controller has cordoned the node, and given up its repair. Take it over:", maintain)
 	case m.Owner.Kind == fleet.ByRepair:
-		fmt.Fprintln(d.text, "- The controller has cordoned the node for a repair. Take it over:", maintain)
+		fmt.Fprintln(d.text, "- The controller is repairing the node, and may reboot it or put it back in service. Wait until it has finished or given up.")
 	case m.Phase == fleet.Draining:
 		d.line(`- The drain for "%s" has not finished. Pods may run on the node until it has.`, m.Reason)
 	case m.Owner.Kind == fleet.ByWave || m.Work != "":

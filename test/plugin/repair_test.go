@@ -111,7 +111,8 @@ func TestATicketAsksOnlyForStepsThatAreLeftAndPossible(t *testing.T) {
 	}{
 		"steps-cordoned": {fleet.Maintenance{Phase: fleet.Released}, "pods may still run on it. Drain it"},
 		"steps-draining": {fleet.Maintenance{Phase: fleet.Draining}, "has not finished"},
-		"steps-repair":   {fleet.Maintenance{Phase: fleet.Drained, Owner: fleet.Owner{Kind: fleet.ByRepair}}, "Take it over"},
+		"steps-repair":   {fleet.Maintenance{Phase: fleet.Drained, Owner: fleet.Owner{Kind: fleet.ByRepair}}, "Wait until it has finished"},
+		"steps-given-up": {fleet.Maintenance{Phase: fleet.Drained, Owner: fleet.Owner{Kind: fleet.ByRepair}, Reason: "repair of gpu", Failure: "it came back"}, "Take it over: `kubectl nodefit maintain steps-given-up --reason repair`"},
 		"steps-wave":     {fleet.Maintenance{Phase: fleet.Drained, Owner: fleet.Owner{Kind: fleet.ByWave}}, "may put it back in service"},
 	} {
 		add(t, closed(name, nodeapi.Enforce, "").with(func(f fixture) {
@@ -120,4 +121,5 @@ func TestATicketAsksOnlyForStepsThatAreLeftAndPossible(t *testing.T) {
 		}))
 		assert.Contains(t, viewer.succeeds(t, "ticket", name), test.want)
 	}
+	operator.succeeds(t, "maintain", "steps-given-up", "--reason", "repair")
 }
