@@ -134,7 +134,7 @@ func budgetHazards(protected []protectedPods, homeless []string) (hazards []Haza
 		switch allowed := int(p.budget.Status.DisruptionsAllowed); {
 		case allowed <= 0:
 			h.Kind, h.Effect = NoHeadroom, Blocks
-		case allowed < len(p.pods) && allowed <= len(stranded):
+		case allowed < len(stranded):
 			h.Kind, h.Effect, h.Names = HeadroomNotRegained, Blocks, stranded
 		case allowed < len(p.pods):
 			h.Kind, h.Effect = LittleHeadroom, Slows

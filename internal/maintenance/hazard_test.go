@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -41,5 +43,16 @@ func TestPodHazardsDependOnWhatTheOperatorAccepts(t *testing.T) {
 			got = append(got, string(h.Kind)+" "+string(h.Effect))
 		}
 		assert.Equal(t, c.want, got, name)
+	}
+}
+
+func TestABudgetBlocksOnlyIfMorePodsAreStrandedThanItLetsGo(t *testing.T) {
+	budget := &policyv1.PodDisruptionBudget{Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 1}}
+	pods := []string{"a", "b", "c"}
+	// The last pod to be evicted needs no replacement for the drain to end.
+	for stranded, want := range []Effect{Slows, Slows, Blocks, Blocks} {
+		hazards := budgetHazards([]protectedPods{{budget, pods}}, pods[len(pods)-stranded:])
+		require.Len(t, hazards, 1)
+		assert.Equal(t, want, hazards[0].Effect, "%d stranded", stranded)
 	}
 }
