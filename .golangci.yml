@@ -195,6 +195,7 @@ linters:
             - nodefit.io/nodefit/internal/wave$
             - nodefit.io/nodefit/internal/window$
             - nodefit.io/nodefit/internal/words$
+            - nodefit.io/nodefit/internal/yamlconf$
           deny:
             - {pkg: nodefit.io/nodefit, desc: the rest of our code builds only for Linux}
         configfile: # the one part of the plugin that is built only for Linux

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
 	"nodefit.io/nodefit/internal/yamlconf"
@@ -16,7 +15,7 @@ const (
 )
 
 // ErrEmpty is what [File.CheckComplete] says of a file that holds no settings.
-var ErrEmpty = errors.New(`the file is empty, or holds only comments; to ask for the defaults, write "{}"`)
+var ErrEmpty = yamlconf.ErrEmpty
 
 // CheckComplete refuses a file that is empty, or that shows signs of having been cut off, as by
 // a full disk. Most such files are valid YAML, and would put the defaults in force for whatever

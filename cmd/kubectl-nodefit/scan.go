@@ -95,7 +95,11 @@ func (f *scanFlags) complete(cmd *cobra.Command, names []string) (err error) {
 	case f.Timeout < time.Second || f.Timeout > time.Hour:
 		return usageError(cmd, errors.New("--timeout must be from 1s to 1h"))
 	case f.configPath != "":
-		f.Config, err = scan.ReadConfig(f.configPath)
+		var notes []string
+		f.Config, notes, err = scan.ReadConfig(f.configPath)
+		for _, note := range notes {
+			cmd.PrintErrln("note:", note)
+		}
 	}
 	return err
 }

@@ -15,6 +15,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// ErrEmpty is for a caller that refuses a file with no document.
+var ErrEmpty = errors.New(`the file is empty, or holds only comments; to ask for the defaults, write "{}"`)
+
 // Text returns a file's content in UTF-8, without its byte-order mark.
 func Text(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces

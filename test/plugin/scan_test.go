@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -99,7 +100,12 @@ func TestScanGivesItsConfigToCheck(t *testing.T) {
 	assert.Regexp(t, `(?s)UNSCANNED NoReport.*line 5.*probs`, scan(3, values+"  probs: {}\n"))
 	assert.Contains(t, scan(1, values+"mode: enforce\n"), `line 5: "mode" is a key of the agent's config`)
 	assert.Contains(t, scan(1, strings.Repeat("#", 201<<10)), "is larger than the 200 KiB")
-	assert.Contains(t, scan(1, "\xff"), "is not UTF-8 text")
+	assert.Contains(t, scan(1, "\xff"), "invalid leading UTF-8 octet")
+	assert.Contains(t, scan(1, "\ufeff# nothing\r\n"), "the file is empty")
+	assert.Contains(t, scan(0, "image: {tag: x}\n"), "the chart's default config applies")
+	asWindowsSavesIt, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(warns, "\n", "\r\n"))
+	require.NoError(t, err)
+	assert.Contains(t, scan(0, asWindowsSavesIt), "WARN tuned FileCheckFailed on 1 node")
 }
 
 func TestScanNeverPassesANodeThatItCouldNotScan(t *testing.T) {

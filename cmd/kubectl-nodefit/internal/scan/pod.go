@@ -3,46 +3,16 @@ package scan
 import (
 	"fmt"
 	"math"
-	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"nodefit.io/nodefit/internal/bounded"
-	"nodefit.io/nodefit/internal/helmvalues"
 	"nodefit.io/nodefit/internal/nodeapi"
 )
 
-const (
-	// containerName is also that of the agent's container.
-	containerName = "nodefit"
-	// maxConfig leaves room for others among the 256 KiB that a pod's annotations may have.
-	maxConfig = 200 << 10
-	// maxFile is for Helm values, which hold more than the config.
-	maxFile = 1 << 20
-)
-
-// ReadConfig reads a config file for Options. Of Helm values it takes only the config, since the pods show it to others.
-// The image judges whether it is valid, since it may have other probes than this plugin knows.
-func ReadConfig(path string) ([]byte, error) {
-	text, err := bounded.ReadFile(path, maxFile)
-	if err != nil {
-		return nil, err
-	}
-	if len(text) <= maxFile {
-		if text, _, err = helmvalues.Config(text); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	switch {
-	case len(text) > maxConfig:
-		return nil, fmt.Errorf("%s is larger than the %d KiB that a scan can give to its pods", path, maxConfig>>10)
-	case !utf8.Valid(text):
-		return nil, fmt.Errorf("%s is not UTF-8 text", path)
-	}
-	return text, nil
-}
+// containerName is also that of the agent's container.
+const containerName = "nodefit"
 
 func (s *Scan) podName(number int) string { return fmt.Sprintf("nodefit-scan-%s-%d", s.id, number) }
 
