@@ -36,7 +36,7 @@ func TestOnlyValidateTakesHelmValues(t *testing.T) {
 		{"config validate", values, 0, "holds Helm values, and the agent's config in them is valid"},
 		{"config validate", "image: {tag: x}\n", 0, `note: these Helm values have nothing under "config"`},
 		{"config validate", values + "  overrides:\n\n    - nodeSelector: {a: b}\n      heartbeat: 5\n", exitUsage, "line 10: overrides[0].heartbeat: 5 has no unit"},
-		{"config validate", values + "  mode: observe\n", exitUsage, "line 7: mode: already set on line 6"},
+		{"config validate", values + "  mode: observe\n", exitUsage, "line 7: config.mode: already set on line 6"},
 		{"config validate", values + "ruleset: 2\n", exitUsage, `line 7: "ruleset" is a key of the agent's config`},
 		{"check --config", values, exitUsage, "looks like Helm values"},
 	} {
