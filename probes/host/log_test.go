@@ -185,6 +185,19 @@ func TestWaitBlocksAgainAfterOneWasCancelled(t *testing.T) {
 	assert.Equal(t, []string{"news"}, next(t, l))
 }
 
+// The Go runtime sends its threads SIGURG, and any signal interrupts a poll.
+func TestASignalDoesNotEndAWait(t *testing.T) {
+	l, device, _ := fakeDevice(t)
+	device.poll = func([]unix.PollFd, int) (int, error) {
+		device.poll = unix.Poll
+		return -1, unix.EINTR
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	l.Wait(ctx)
+	assert.Error(t, ctx.Err(), "Wait returned with nothing to read")
+}
+
 // fakeSyslog answers as the kernel does: with the newest whole lines that fit.
 type fakeSyslog struct {
 	lines      []string

@@ -17,6 +17,7 @@ type logDevice struct {
 	file *os.File
 	conn syscall.RawConn
 	read func(fd int, p []byte) (int, error)
+	poll func(fds []unix.PollFd, timeout int) (int, error)
 	buf  [maxRecord]byte
 }
 
@@ -39,7 +40,7 @@ func newLogDevice(file *os.File) (*logDevice, error) {
 		file.Close()
 		return nil, err
 	}
-	return &logDevice{file: file, conn: conn, read: unix.Read}, nil
+	return &logDevice{file: file, conn: conn, read: unix.Read, poll: unix.Poll}, nil
 }
 
 func (d *logDevice) next() ([]byte, error) {
@@ -67,11 +68,17 @@ func (d *logDevice) next() ([]byte, error) {
 func (d *logDevice) wait(ctx context.Context) {
 	_ = d.file.SetReadDeadline(time.Time{}) // an earlier wait may have been cancelled
 	defer context.AfterFunc(ctx, func() { _ = d.file.SetReadDeadline(time.Now()) })()
-	// The next read gets any error again, and reports it.
-	_ = d.conn.Read(func(fd uintptr) bool {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		return n > 0 || err != nil
-	})
+	_ = d.conn.Read(d.readable) // the next read gets any error again, and reports it
+}
+
+// readable reports whether a read would give a record or an error.
+func (d *logDevice) readable(fd uintptr) bool {
+	for {
+		n, err := d.poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0 || err != nil
+		}
+	}
 }
 
 func (d *logDevice) close() { d.file.Close() }
